@@ -1,0 +1,1 @@
+"""Fits, coefficients and predictions."""

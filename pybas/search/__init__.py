@@ -1,0 +1,1 @@
+"""Searches of the model space: choice of method, tasks, merging and convergence."""

@@ -1,0 +1,85 @@
+"""The one parallel mechanism: tasks that release the GIL, whose results are read in order."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TypeVar
+
+from pybas._checks import check_count, check_flag
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# An executor does not say how many workers it has, so it gets enough tasks for a large cluster.
+_TASKS_AHEAD_ON_EXECUTOR = 256
+_SECONDS_BEFORE_PROGRESS = 1.0
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where tasks run. No result may depend on it."""
+
+    threads: int | None = None
+    executor: Executor | None = None
+    progress: bool | None = None  # None: on a terminal or in a notebook
+
+    def __post_init__(self) -> None:
+        if self.threads is not None:
+            object.__setattr__(self, "threads", check_count("threads", self.threads, at_most=4096))
+        if self.executor is not None and not isinstance(self.executor, Executor):
+            raise TypeError(
+                f"executor must be a concurrent.futures.Executor, not {self.executor!r}"
+            )
+        if self.progress is not None:
+            check_flag("progress", self.progress)
+
+    def __reduce__(self) -> tuple[type["Runner"], tuple[int | None, None, bool | None]]:
+        return Runner, (self.threads, None, self.progress)  # an executor stays in its process
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """Yield `function(task)` for each task, in order.
+
+        Tasks are drawn only a little ahead of the results, so memory is bounded, and Ctrl-C waits
+        only for those that are running. For an executor, the function and the tasks must pickle.
+        """
+        tasks = iter(tasks)
+        first = list(islice(tasks, 2))
+        threads = self.threads or available_cores()
+        if self.executor is None and (threads == 1 or len(first) < 2):
+            yield from map(function, chain(first, tasks))
+            return
+        pending: deque[Future[Result]] = deque()
+        ahead = _TASKS_AHEAD_ON_EXECUTOR if self.executor else 4 * threads
+        with ExitStack() as stack:
+            executor = self.executor or stack.enter_context(ThreadPoolExecutor(threads))
+            stack.callback(lambda: [future.cancel() for future in pending])
+            for task in chain(first, tasks):
+                pending.append(executor.submit(function, task))
+                while len(pending) >= ahead or (pending and pending[0].done()):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    @contextmanager
+    def progress_bar(self, total: float, unit: str) -> Iterator[Callable[[float], object]]:
+        """Yield a function that advances a bar, which appears only once the work proves long."""
+        interactive = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        if not (interactive if self.progress is None else self.progress):
+            yield lambda done: None
+            return
+        from tqdm import tqdm
+
+        delay = 0 if self.progress else _SECONDS_BEFORE_PROGRESS
+        with tqdm(total=total, unit=f" {unit}", unit_scale=True, delay=delay, leave=False) as bar:
+            yield bar.update

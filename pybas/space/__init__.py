@@ -1,0 +1,1 @@
+"""Sets of models, and the space of admissible ones that every search obeys."""

@@ -1,0 +1,83 @@
+"""Many small sets of indices in two arrays."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class IndexSets:
+    """Set i is `indices[offsets[i]:offsets[i + 1]]`, ascending.
+
+    A list of models is one of these: each model is its columns, without the intercept.
+    """
+
+    offsets: IntArray  # int64
+    indices: IntArray  # int32
+
+    @classmethod
+    def from_sizes(cls, sizes: ArrayLike, indices: ArrayLike) -> Self:
+        offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+        return cls(offsets, np.ascontiguousarray(indices, dtype=np.int32))
+
+    @classmethod
+    def from_lists(cls, sets: Iterable[Iterable[int]]) -> Self:
+        lists = [sorted(members) for members in sets]
+        return cls.from_sizes([len(members) for members in lists], [i for s in lists for i in s])
+
+    @classmethod
+    def from_matrix(cls, members: ArrayLike) -> Self:
+        """From a sets x indices matrix of booleans."""
+        return cls.from_sizes(np.count_nonzero(members, axis=1), np.nonzero(members)[1])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["IndexSets"]) -> Self:
+        return cls.from_sizes(
+            np.concatenate([part.sizes for part in parts]),
+            np.concatenate([part.indices for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, position: int) -> IntArray:
+        position = range(len(self))[position]
+        return self.indices[self.offsets[position] : self.offsets[position + 1]]
+
+    def __iter__(self) -> Iterator[IntArray]:
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def sizes(self) -> IntArray:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> IntArray:
+        """For each entry of `indices`, the set that it belongs to."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def take(self, positions: IntArray | slice) -> Self:
+        """The sets at the given positions, in that order."""
+        starts, sizes = self.offsets[:-1][positions], self.sizes[positions]
+        shifts = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+        return self.from_sizes(sizes, self.indices[shifts + np.arange(len(shifts))])
+
+    def to_matrix(self, n_indices: int) -> BoolArray:
+        members = np.zeros((len(self), n_indices), dtype=bool)
+        members[self.owners, self.indices] = True
+        return members
+
+    def sum_by_set(self, values: FloatArray) -> FloatArray:
+        """For each set, the sum of `values` at its indices."""
+        sums = np.bincount(self.owners, values[self.indices], minlength=len(self))
+        return sums.astype(np.float64, copy=False)
+
+    def sum_by_index(self, weights: FloatArray, n_indices: int) -> FloatArray:
+        """For each index, the total weight of the sets that hold it."""
+        sums = np.bincount(self.indices, np.repeat(weights, self.sizes), minlength=n_indices)
+        return sums.astype(np.float64, copy=False)

@@ -1,0 +1,75 @@
+"""Builds every module of pybas/_kernels.
+
+A kernel whose source has the line "# pybas: vectorised" is compiled once more for each wider
+instruction set, and `pybas._kernels.load` picks one at run time. Set PYBAS_BOUNDSCHECK=1 to
+check every index.
+"""
+
+import os
+import platform
+import sys
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = Path("pybas/_kernels")
+CHECKED = os.environ.get("PYBAS_BOUNDSCHECK") == "1"
+GENERATED = Path("build/generated-checked" if CHECKED else "build/generated")
+SHARED_UTILITIES = "pybas._kernels._cython_utilities"
+
+if sys.platform == "win32":
+    BASE_FLAGS = ["/O2"]
+    WIDE_FLAGS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
+else:
+    # Not -ffast-math: it breaks NaN checks and can switch off subnormals for the whole process.
+    BASE_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+    AVX2 = ["-mavx2", "-mfma"]
+    AVX512 = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+    WIDE_FLAGS = {"avx2": AVX2, "avx512": AVX2 + AVX512}
+if platform.machine().lower() not in ("x86_64", "amd64"):
+    WIDE_FLAGS = {}
+
+
+def extension(source: Path, flags: list[str]) -> Extension:
+    return Extension(
+        f"pybas._kernels.{source.stem}",
+        [source.as_posix()],
+        include_dirs=[numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        extra_compile_args=BASE_FLAGS + flags,
+    )
+
+
+def kernels() -> list[Extension]:
+    GENERATED.mkdir(parents=True, exist_ok=True)
+    extensions = [Extension(SHARED_UTILITIES, ["_cython_utilities.c"])]
+    for source in sorted(KERNELS.glob("*.pyx")):
+        extensions.append(extension(source, []))
+        if "# pybas: vectorised" not in source.read_text(encoding="utf-8").splitlines():
+            continue
+        for level, flags in WIDE_FLAGS.items():
+            variant = GENERATED / f"{source.stem}_{level}.pyx"
+            if not variant.exists():
+                variant.write_text(f'include "{source.name}"\n', encoding="utf-8")
+            extensions.append(extension(variant, flags))
+    return extensions
+
+
+setup(
+    ext_modules=cythonize(
+        kernels(),
+        build_dir=str(GENERATED / "c"),
+        include_path=[".", str(KERNELS)],
+        shared_utility_qualified_name=SHARED_UTILITIES,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
