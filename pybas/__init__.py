@@ -1,5 +1,6 @@
 """Bayesian variable selection and model averaging: a fast, exact replacement for R's BAS."""
 
+from pybas import datasets
 from pybas._version import __version__
 from pybas.priors.models import (
     bernoulli,
@@ -17,6 +18,7 @@ __all__ = [
     "bernoulli",
     "bernoulli_heredity",
     "beta_binomial",
+    "datasets",
     "size_prior",
     "tr_beta_binomial",
     "tr_poisson",
