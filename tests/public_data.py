@@ -28,4 +28,4 @@ FACTORS = {
 def load(name):
     """The data set, with the factors that it has in R."""
     path = Path(__file__).parent / "data" / f"{name}.csv"
-    return pd.read_csv(path, dtype=FACTORS.get(name), float_precision="round_trip")
+    return pd.read_csv(path, dtype=FACTORS.get(name))

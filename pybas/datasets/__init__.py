@@ -97,4 +97,4 @@ def stackloss() -> pd.DataFrame:
 
 def _read(name: str, **dtypes: str) -> pd.DataFrame:
     with files(__name__).joinpath(f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file, dtype=dtypes, float_precision="round_trip")
+        return pd.read_csv(file, dtype=dtypes)
