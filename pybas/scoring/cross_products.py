@@ -1,0 +1,37 @@
+"""The cross-products that the samplers score linear models from."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from pybas._kernels import load
+from pybas._kernels.scorer import KernelScorer
+from pybas._typing import FloatArray
+
+_MAX_COLUMNS_UP_FRONT = 2500  # 50 MB
+_CACHE_BYTES = 2**26
+
+
+class CrossProducts:
+    """Z'Z for Z = [X, y]: all at once, or for wide data a row at a time as a search needs it.
+
+    Args:
+        data: The standardised columns, or any matrix with the same cross-products, such as their
+            triangular factor. It is not copied if it is in Fortran order.
+        max_rank: The number of rows of the design, less one.
+    """
+
+    def __init__(self, data: FloatArray, max_rank: int) -> None:
+        self.columns = np.ascontiguousarray(data.T)
+        self.max_rank = min(max_rank, len(self.columns) - 1)
+        is_small = len(self.columns) <= max(_MAX_COLUMNS_UP_FRONT, len(data))
+        self.matrix = self.columns @ self.columns.T if is_small else None
+        columns = self.columns  # a closure over self would keep the data until a collection
+        self.row = lru_cache(_CACHE_BYTES // (8 * len(columns)))(lambda j: columns @ columns[j])
+
+    def __reduce__(self) -> tuple[type["CrossProducts"], tuple[FloatArray, int]]:
+        return CrossProducts, (self.columns.T, self.max_rank)
+
+    def kernel(self, bayes_factor: object) -> KernelScorer:
+        """A fresh kernel that scores models with the given `BayesFactor`."""
+        return load("linear_scorer").LinearKernel(self, bayes_factor)

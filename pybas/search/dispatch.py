@@ -1,0 +1,59 @@
+"""The choice of a search method."""
+
+from pybas.scoring.base import Scorer
+from pybas.scoring.linear import LinearScorer
+from pybas.search.enumeration import enumerate_linear
+from pybas.search.options import DEFAULT_STORED_MODELS, MAX_STORED_MODELS, SearchOptions
+from pybas.search.posterior import Posterior
+from pybas.search.runner import Runner
+from pybas.space.counting import count_models
+from pybas.space.model_space import ModelSpace
+
+# An enumeration that is asked for may be this many times longer than one that "auto" chooses.
+_PATIENCE = 2**16
+_LISTING_METHODS = ("BAS", "deterministic", "MCMC+BAS")
+
+
+def search(scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner) -> Posterior:
+    """Run the search that the options ask for."""
+    options.first_model(space.n_columns)  # a wrong length is an error under every method
+    method, keep = plan(scorer, space, options)
+    if method == "enumerate":
+        assert isinstance(scorer, LinearScorer)
+        return enumerate_linear(scorer, space, keep, runner)
+    raise NotImplementedError(method)
+
+
+def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str, int]:
+    """The method that will run, and how many models it stores. Refuses what cannot finish."""
+    limit = scorer.enumeration_limit * _PATIENCE
+    count = count_models(space, limit)
+    n_models = options.n_models or DEFAULT_STORED_MODELS
+    method = options.method
+    if method == "auto" and options.n_models is not None:
+        method = "BAS"
+    elif method == "auto":
+        method = "enumerate" if count <= scorer.enumeration_limit else "informed"
+    if count == 1 or (method in _LISTING_METHODS and n_models >= count):
+        method = "enumerate"
+
+    if method == "enumerate" and count > limit:
+        raise ValueError(
+            f"cannot enumerate the models of {space.n_columns} columns: there are more than "
+            f'{limit:.2g}. Use method="informed", or limit their size with a modelprior such as '
+            "tr_beta_binomial"
+        )
+    if method in _LISTING_METHODS:
+        if n_models > MAX_STORED_MODELS:
+            raise ValueError(
+                f"n_models must be at most {MAX_STORED_MODELS:,} for a search that stores every "
+                f'model it visits, not {n_models:,}. Leave it out and use method="informed"'
+            )
+        return method, n_models
+    keep = int(min(options.keep or n_models, count))
+    if keep > MAX_STORED_MODELS:
+        raise ValueError(
+            f"n_models asks to store {keep:,} models, and the limit is {MAX_STORED_MODELS:,}. "
+            "Set keep to store fewer: the results still sum over all models"
+        )
+    return method, keep
