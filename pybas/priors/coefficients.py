@@ -1,0 +1,331 @@
+"""Priors on coefficients, for linear and generalized linear models alike.
+
+Each is a small record of its arguments. The mixtures of g all belong to the truncated compound
+confluent hypergeometric (tCCH) family of Li and Clyde (2018), and say which member they are.
+"""
+
+import math
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybas._checks import check_number
+from pybas._typing import FloatArray
+
+# The quadrature is tested within these bounds.
+SMALLEST, LARGEST, LARGEST_POWER = 1e-12, 1e15, 1e6
+
+
+class TCCHParameters(NamedTuple):
+    """t = v / (1+g) has a density proportional to
+
+    t^(a/2-1) (1-t)^(b/2-1) (theta + (1-theta) t)^(-r) exp(-s t / (2v)).
+    """
+
+    a: FloatArray
+    b: FloatArray
+    r: FloatArray
+    s: FloatArray
+    v: FloatArray
+    theta: FloatArray
+
+
+@dataclass(frozen=True, repr=False)
+class CoefficientPrior:
+    """A prior on coefficients. Make one with `g_prior`, `hyper_g`, `bic_prior` and their kin.
+
+    `name` is the function that makes it, and its fields are that function's arguments.
+    """
+
+    name = "coefficient_prior"
+
+    def arguments(self) -> dict[str, float]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={value:.10g}" for name, value in self.arguments().items())
+        return f"{self.name}({listed})"
+
+
+@dataclass(frozen=True, repr=False)
+class GPrior(CoefficientPrior):
+    g: float
+    name = "g_prior"
+
+
+@dataclass(frozen=True, repr=False)
+class TestBFPrior(CoefficientPrior):
+    g: float
+    name = "testbf_prior"
+
+
+@dataclass(frozen=True, repr=False)
+class EBLocal(CoefficientPrior):
+    name = "eb_local"
+
+
+@dataclass(frozen=True, repr=False)
+class InformationCriterion(CoefficientPrior):
+    def penalty_at(self, n: float) -> float:
+        """What one more coefficient adds to the deviance, with n rows."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, repr=False)
+class AICPrior(InformationCriterion):
+    name = "aic_prior"
+
+    def penalty_at(self, n: float) -> float:
+        return 2.0
+
+
+@dataclass(frozen=True, repr=False)
+class BICPrior(InformationCriterion):
+    n: float | None
+    name = "bic_prior"
+
+    def penalty_at(self, n: float) -> float:
+        return math.log(self.n or n)
+
+
+@dataclass(frozen=True, repr=False)
+class ICPrior(InformationCriterion):
+    penalty: float
+    name = "ic_prior"
+
+    def penalty_at(self, n: float) -> float:
+        return self.penalty
+
+
+@dataclass(frozen=True, repr=False)
+class Mixture(CoefficientPrior):
+    """A density of g. If it is not `proper`, its constant is 1 and the null model is dropped."""
+
+    proper = True
+
+    def tcch(self, n: float, k: ArrayLike) -> TCCHParameters:
+        """The parameters with n rows, each in the shape of the ranks k (intercept excluded)."""
+        ranks = np.asarray(k, dtype=float)
+        return TCCHParameters(*(np.full(ranks.shape, value) for value in self._tcch(n, ranks)))
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, repr=False)
+class TCCH(Mixture):
+    alpha: float
+    beta: float
+    s: float
+    r: float
+    v: float
+    theta: float
+    name = "tcch"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return self.alpha, self.beta, self.r, self.s, self.v, self.theta
+
+
+@dataclass(frozen=True, repr=False)
+class CCH(Mixture):
+    alpha: float
+    beta: float
+    s: float
+    name = "cch"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return self.alpha, self.beta, 0.0, self.s, 1.0, 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class TruncatedGamma(Mixture):
+    alpha: float
+    name = "tg"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return self.alpha, 2.0, 0.0, 0.0, 1.0, 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class HyperG(Mixture):
+    alpha: float
+    name = "hyper_g"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return self.alpha - 2, 2.0, 0.0, 0.0, 1.0, 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class HyperGN(Mixture):
+    alpha: float
+    n: float | None
+    name = "hyper_g_n"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return self.alpha - 2, 2.0, self.alpha / 2, 0.0, 1.0, 1 / (self.n or n)
+
+
+@dataclass(frozen=True, repr=False)
+class Jeffreys(Mixture):
+    name = "jeffreys"
+    proper = False
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return 0.0, 2.0, 0.0, 0.0, 1.0, 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class BetaPrime(Mixture):
+    """Its b is positive only for k < n - 1.5."""
+
+    n: float | None
+    name = "beta_prime"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return 0.5, (self.n or n) - k - 1.5, 0.0, 0.0, 1.0, 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Robust(Mixture):
+    n: float | None
+    name = "robust"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        # A given n below k would let g be negative.
+        return 1.0, 2.0, 0.0, 0.0, np.maximum(((self.n or n) + 1) / (k + 1), 1.0), 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Intrinsic(Mixture):
+    n: float | None
+    d: float
+    name = "intrinsic"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        least_g = (self.n or n) / (k + self.d)
+        return 1.0, 1.0, 1.0, 0.0, 1 + least_g, 1 + 1 / least_g
+
+
+def g_prior(g: float) -> GPrior:
+    """Zellner's g-prior with a fixed `g`."""
+    return GPrior(check_number("g", g, above=0))
+
+
+def testbf_prior(g: float) -> TestBFPrior:
+    """For GLMs: the g-prior's Bayes factor based on the deviance, not the Wald statistic."""
+    return TestBFPrior(check_number("g", g, above=0))
+
+
+def eb_local() -> EBLocal:
+    """The g-prior with the g that is best for each model."""
+    return EBLocal()
+
+
+def aic_prior() -> AICPrior:
+    """Models are weighted by exp(-AIC / 2), and coefficients are not shrunk."""
+    return AICPrior()
+
+
+def bic_prior(n: float | None = None) -> BICPrior:
+    """Models are weighted by exp(-BIC / 2). `n` is by default the number of rows used."""
+    return BICPrior(_sample_size(n))
+
+
+def ic_prior(penalty: float) -> ICPrior:
+    """An information criterion with your own `penalty` for each coefficient: 2 gives AIC."""
+    return ICPrior(check_number("penalty", penalty, at_least=0))
+
+
+def hyper_g(alpha: float = 3) -> HyperG:
+    """g has the density (`alpha` - 2) / 2 (1+g)^(-`alpha`/2), for `alpha` > 2."""
+    return HyperG(_hyper_g_alpha(alpha))
+
+
+def hyper_g_n(alpha: float = 3, n: float | None = None) -> HyperGN:
+    """g / `n` has the `hyper_g` prior. This is exact, unlike the string "hyper-g-n"."""
+    return HyperGN(_hyper_g_alpha(alpha), _sample_size(n))
+
+
+def cch(alpha: float, beta: float, s: float = 0) -> CCH:
+    """The confluent hypergeometric prior: `tcch` with r = 0 and v = 1."""
+    return CCH(check_positive("alpha", alpha), check_positive("beta", beta), _rate(s))
+
+
+def tcch(
+    alpha: float = 1, beta: float = 2, s: float = 0, r: float = 1.5, v: float = 1, theta: float = 1
+) -> TCCH:
+    """The truncated compound confluent hypergeometric prior.
+
+    t = v / (1+g) lies in (0, 1), with a density proportional to
+    t^(alpha/2-1) (1-t)^(beta/2-1) (theta + (1-theta) t)^(-r) exp(-s t / (2v)).
+
+    Args:
+        alpha: Positive; the smaller, the heavier the tail of g.
+        beta: Positive; shapes the density at the least g.
+        s: The rate of the exponential factor.
+        r: The power of the linear factor.
+        v: At least 1; g exceeds v - 1.
+        theta: Positive; the linear factor at t = 0.
+    """
+    return TCCH(
+        check_positive("alpha", alpha),
+        check_positive("beta", beta),
+        _rate(s),
+        check_number("r", r, at_least=-LARGEST_POWER, at_most=LARGEST_POWER),
+        check_number("v", v, at_least=1, at_most=LARGEST),
+        check_positive("theta", theta, LARGEST),
+    )
+
+
+def tg(alpha: float = 2) -> TruncatedGamma:
+    """The truncated gamma prior: 1 / (1+g) is Beta(`alpha` / 2, 1)."""
+    return TruncatedGamma(check_positive("alpha", alpha))
+
+
+def jeffreys() -> Jeffreys:
+    """The improper density 1 / (1+g). The null model has no Bayes factor and is dropped."""
+    return Jeffreys()
+
+
+def beta_prime(n: float | None = None) -> BetaPrime:
+    """Maruyama and George's prior: 1 / (1+g) is Beta(1/4, (`n` - k - 3/2) / 2) at rank k."""
+    return BetaPrime(_sample_size(n))
+
+
+def robust(n: float | None = None) -> Robust:
+    """Bayarri and others' prior: a density in (1+g)^(-3/2) on 1 + g > (`n` + 1) / (k + 1)."""
+    return Robust(_sample_size(n))
+
+
+def intrinsic(n: float | None = None, d: float = 1) -> Intrinsic:
+    """The intrinsic prior: `n` / ((k + `d`) g) is Beta(1/2, 1/2). BayesVarSel has `d` = 2."""
+    return Intrinsic(_sample_size(n), check_positive("d", d))
+
+
+def check_positive(name: str, value: object, at_most: float = LARGEST_POWER) -> float:
+    check_number(name, value, above=0)
+    return check_number(name, value, at_least=SMALLEST, at_most=at_most)
+
+
+def _hyper_g_alpha(alpha: float) -> float:
+    return check_number("alpha", alpha, above=2, at_most=LARGEST_POWER)
+
+
+def _rate(s: float) -> float:
+    return check_number("s", s, at_least=-LARGEST_POWER, at_most=LARGEST)
+
+
+def _sample_size(n: float | None) -> float | None:
+    return None if n is None else check_number("n", n, at_least=1, at_most=LARGEST)
+
+
+MAKERS = {
+    maker.__name__: maker
+    for maker in (
+        *(g_prior, testbf_prior, eb_local, aic_prior, bic_prior, ic_prior, hyper_g, hyper_g_n),
+        *(cch, tcch, tg, jeffreys, beta_prime, robust, intrinsic),
+    )
+}

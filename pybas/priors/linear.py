@@ -1,0 +1,288 @@
+"""A coefficient prior, resolved for a linear model with n rows.
+
+Throughout, k is a model's rank without the intercept, e = 1 - R^2 and u = g / (1+g).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybas._checks import check_choice, check_number
+from pybas._kernels import load
+from pybas._kernels.bayes_factor import BayesFactor, Scoring
+from pybas._typing import FloatArray, IntArray
+from pybas.priors import coefficients
+from pybas.priors.coefficients import CoefficientPrior
+
+NAMES = (
+    *("g-prior", "hyper-g", "hyper-g-laplace", "hyper-g-n", "JZS", "ZS-null", "ZS-full"),
+    *("EB-local", "EB-global", "AIC", "BIC", "hyper-g-n-exact", "Jeffreys", "robust"),
+    *("intrinsic", "beta-prime", "RIC", "benchmark"),
+)
+_LAPLACE = {
+    "hyper-g-laplace": (Scoring.LAPLACE_IN_LOG_G, "hyper-g"),
+    "hyper-g-n": (Scoring.LAPLACE_IN_LOG_G, "hyper-g-n-exact"),
+    "ZS-null": (Scoring.LAPLACE_IN_G, "JZS"),
+    "ZS-full": (Scoring.AGAINST_FULL, "JZS"),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class ZellnerSiow(coefficients.Mixture):
+    """g is inverse gamma(1/2, alpha n / 2): this improper tCCH times exp(-alpha n / (2g))."""
+
+    alpha: float
+    name = "zellner_siow"
+
+    def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
+        return 1.0, -1.0, 0.0, 0.0, 1.0, 1.0
+
+
+@dataclass(frozen=True)
+class LinearPrior:
+    """How linear models are scored and shrunk. Make one with `resolve_linear_prior`.
+
+    Attributes:
+        name: The string that names the prior, or the repr of the prior object.
+        alpha: BAS's `alpha`, or None if the prior has none.
+        definition: The prior itself; for an approximation, the prior that it approximates.
+    """
+
+    name: str
+    alpha: float | None
+    definition: CoefficientPrior
+    n: int
+    n_columns: int
+
+    @property
+    def approximates(self) -> str | None:
+        """The name of the exact prior, if this one is a Laplace approximation."""
+        return _LAPLACE[self.name][1] if self.name in _LAPLACE else None
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether coefficients have a flat prior within a model."""
+        return self._scoring in (Scoring.PENALTY, Scoring.AGAINST_FULL)
+
+    @property
+    def is_mixture(self) -> bool:
+        """Whether g is uncertain within a model."""
+        return isinstance(self.definition, coefficients.Mixture) and not self.is_flat
+
+    @property
+    def excludes_null(self) -> bool:
+        return isinstance(self.definition, coefficients.Mixture) and not self.definition.proper
+
+    @property
+    def needs_residual_df(self) -> bool:
+        """Whether a saturated model, with k = n - 1, cannot be scored."""
+        return self.is_flat or self.excludes_null
+
+    @property
+    def g(self) -> float | None:
+        """The g of all models, if there is one."""
+        return self.definition.g if isinstance(self.definition, coefficients.GPrior) else None
+
+    def with_g(self, g: float) -> "LinearPrior":
+        """EB-global with its estimate of g, which may be 0."""
+        return replace(self, definition=coefficients.GPrior(float(g)))
+
+    def df(self, rank: ArrayLike, *, bas: bool = False) -> IntArray:
+        """The degrees of freedom of the t distributions at rank k.
+
+        With `bas`, BAS's `df`, which differs under ZS-full alone.
+        """
+        spent = self._scoring == Scoring.PENALTY if bas else self.is_flat
+        return self.n - 1 - spent * np.asarray(rank, dtype=np.int64)
+
+    def exact_fit_is_infinite(self, k: int) -> bool:
+        """Whether a model of rank k with no residual has an infinite Bayes factor."""
+        if k >= self.n - 1:
+            return self.needs_residual_df
+        if self.is_mixture and isinstance(self.definition, coefficients.Mixture):
+            return bool(self.n - 1 - k >= self.definition.tcch(self.n, k).a)
+        return self.g is None
+
+    def bayes_factor(
+        self, log_ssy: float = 0.0, full_k: int = 0, full_e: float = 1.0
+    ) -> BayesFactor:
+        """The kernel that scores models.
+
+        Args:
+            log_ssy: The log of the response's centred sum of squares, for AIC and BIC.
+            full_k: The rank of the model with every column, for ZS-full.
+            full_e: Its 1 - R^2.
+        """
+        settings: dict[str, Any] = {"log_ssy": log_ssy, "full_k": full_k, "full_e": full_e}
+        if isinstance(self.definition, coefficients.InformationCriterion):
+            settings["penalty"] = self.definition.penalty_at(self.n)
+        elif isinstance(self.definition, coefficients.Mixture):
+            settings["mixtures"] = self._mixtures(self.definition)
+        elif self.g is not None:
+            settings["g"] = self.g
+        # BAS's shrinkage where the data say nothing about g.
+        if self.name == "ZS-null":
+            settings |= {"null_shrinkage": 0.0, "saturated_shrinkage": 0.0}
+        elif self.name == "hyper-g-laplace" and self.alpha is not None:
+            settings["saturated_shrinkage"] = 2 / (2 + self.alpha)
+        elif self.name == "EB-global" and self.g is not None:
+            settings["null_shrinkage"] = self.g / (1 + self.g)
+        return BayesFactor(self._scoring, self.n, self.n_columns, **settings)
+
+    def scores(self, k: ArrayLike, e: ArrayLike) -> tuple[FloatArray, FloatArray]:
+        """Log marginals and shrinkage.
+
+        The log marginals of a flat prior depend on more: take those from `bayes_factor`.
+        """
+        return self._kernel.scores(k, e)
+
+    def draw_complement(self, k: ArrayLike, e: ArrayLike, rng: np.random.Generator) -> FloatArray:
+        """One draw of 1 - u from each model's posterior: the exact one, under a Laplace prior."""
+        ranks, residuals = self._kernel.checked_models(k, e)
+        order = np.argsort(residuals.ravel(), kind="stable")
+        draws = np.empty(ranks.size)
+        draws[order] = load("shrinkage").draw_complement(
+            self._kernel, ranks.ravel()[order], residuals.ravel()[order], rng.bit_generator
+        )
+        return draws.reshape(ranks.shape)
+
+    def complement_nodes(
+        self, k: ArrayLike, e: ArrayLike, least: float = 1e-12
+    ) -> tuple[IntArray, FloatArray, FloatArray]:
+        """A quadrature rule for each model's exact posterior of 1 - u, in order of g.
+
+        Returns:
+            The number of nodes of each model, then all the nodes and all the weights. Those that
+            weigh less than `least` are dropped, and the rest add up to 1 within a model.
+        """
+        ranks, residuals = self._kernel.checked_models(k, e)
+        return load("shrinkage").complement_nodes(
+            self._kernel, ranks.ravel(), residuals.ravel(), least
+        )
+
+    def complement_rule(
+        self, k: ArrayLike, e: ArrayLike, n_nodes: int = 8
+    ) -> tuple[FloatArray, FloatArray]:
+        """Gauss's nodes and weights for each model's exact posterior of 1 - u, a row a model.
+
+        They integrate polynomials of degree 2 `n_nodes` - 1. A fixed g has one node.
+        """
+        ranks, residuals = self._kernel.checked_models(k, e)
+        order = n_nodes if self.is_mixture else 1
+        diagonal, beside = load("shrinkage").jacobi_matrices(
+            self._kernel, ranks.ravel(), residuals.ravel(), order
+        )
+        jacobi, index = np.zeros((ranks.size, order, order)), np.arange(order)
+        jacobi[:, index, index], jacobi[:, index[1:], index[:-1]] = diagonal, beside
+        nodes, vectors = np.linalg.eigh(jacobi)
+        return nodes.clip(0, 1), vectors[:, 0] ** 2
+
+    def shrinkage_density(self, k: ArrayLike, e: ArrayLike, u: ArrayLike) -> FloatArray:
+        """Each model's exact posterior density at the points u, a row a model.
+
+        It is 0 for the null model, and unless the prior `is_mixture`.
+        """
+        ranks, residuals = self._kernel.checked_models(k, e)
+        return load("shrinkage").shrinkage_density(
+            self._kernel, ranks.ravel(), residuals.ravel(), np.asarray(u, dtype=float).ravel()
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON-able values for `from_dict`."""
+        return {
+            "name": self.name,
+            "alpha": self.alpha,
+            "definition": [self.definition.name, self.definition.arguments()],
+            "n": self.n,
+            "n_columns": self.n_columns,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "LinearPrior":
+        maker, arguments = saved["definition"]
+        if saved["name"] not in NAMES:
+            definition = coefficients.MAKERS[maker](**arguments)
+            return resolve_linear_prior(definition, None, saved["n"], saved["n_columns"])
+        prior = resolve_linear_prior(saved["name"], saved["alpha"], saved["n"], saved["n_columns"])
+        if prior.name == "EB-global" and "g" in arguments:
+            return prior.with_g(check_number("g", arguments["g"], at_least=0))
+        return prior
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+
+    @cached_property
+    def _kernel(self) -> BayesFactor:
+        return self.bayes_factor()
+
+    @property
+    def _scoring(self) -> Scoring:
+        if self.name in _LAPLACE:
+            return _LAPLACE[self.name][0]
+        if isinstance(self.definition, coefficients.Mixture):
+            return Scoring.MIXTURE
+        if isinstance(self.definition, coefficients.InformationCriterion):
+            return Scoring.PENALTY
+        return Scoring.LOCAL_G if self.g is None else Scoring.FIXED_G
+
+    def _mixtures(self, mixture: coefficients.Mixture) -> FloatArray:
+        ranks = np.minimum(np.arange(self.n_columns + 1), self.n - 1)
+        scale = mixture.alpha * self.n / 2 if isinstance(mixture, ZellnerSiow) else 0.0
+        return np.column_stack([*mixture.tcch(self.n, ranks), np.full(len(ranks), scale)])
+
+
+def resolve_linear_prior(
+    prior: str | CoefficientPrior, alpha: float | None, n: int, n_columns: int
+) -> LinearPrior:
+    """Check the arguments `prior` and `alpha` of `bas_lm`, for n rows."""
+    if not isinstance(prior, CoefficientPrior):
+        if callable(prior) and prior in coefficients.MAKERS.values():
+            raise TypeError(f"prior must be called, as in prior={prior.__name__}(...)")
+        name = check_choice("prior", prior, NAMES)
+        return LinearPrior(name, *_define(name, alpha, n, n_columns), n, n_columns)
+    if alpha is not None:
+        raise ValueError(f"alpha goes with a prior's name; {prior!r} holds its own parameters")
+    if isinstance(prior, coefficients.TestBFPrior):
+        raise ValueError(
+            f"prior={prior!r} is an approximation for GLMs: use g_prior({prior.g:.10g}), "
+            "which is exact in a linear model"
+        )
+    largest = min(n_columns, n - 2)
+    if isinstance(prior, coefficients.BetaPrime) and prior.tcch(n, largest).b <= 0:
+        raise ValueError(f"n in prior={prior!r} must exceed {largest + 1.5:g}, the top rank + 1.5")
+    return LinearPrior(repr(prior), None, prior, n, n_columns)
+
+
+def _define(
+    name: str, alpha: float | None, n: int, n_columns: int
+) -> tuple[float | None, CoefficientPrior]:
+    """The value of `alpha` and the prior that a name stands for."""
+    if name == "g-prior":
+        g = check_number("alpha", n if alpha is None else alpha, above=0)
+        return g, coefficients.g_prior(g)
+    if name.startswith("hyper-g"):
+        maker = coefficients.hyper_g_n if name.startswith("hyper-g-n") else coefficients.hyper_g
+        hyper = maker(3 if alpha is None else alpha)
+        return hyper.alpha, hyper
+    if name in ("JZS", "intrinsic"):
+        largest = coefficients.LARGEST if name == "JZS" else coefficients.LARGEST_POWER
+        value = coefficients.check_positive("alpha", 1 if alpha is None else alpha, largest)
+        return value, ZellnerSiow(value) if name == "JZS" else coefficients.intrinsic(d=value)
+    # The others take no alpha. BAS accepts one all the same, and reports these defaults.
+    default, definition = {
+        "ZS-null": (1, ZellnerSiow(1.0)),
+        "ZS-full": (n, ZellnerSiow(1.0)),
+        "EB-local": (2, coefficients.eb_local()),
+        "EB-global": (2, coefficients.eb_local()),
+        "AIC": (0, coefficients.aic_prior()),
+        "BIC": (n, coefficients.bic_prior()),
+        "Jeffreys": (None, coefficients.jeffreys()),
+        "robust": (None, coefficients.robust()),
+        "beta-prime": (None, coefficients.beta_prime()),
+        "RIC": (None, coefficients.GPrior(float(max(n_columns, 1) ** 2))),
+        "benchmark": (None, coefficients.GPrior(float(max(n, n_columns**2)))),
+    }[name]
+    return default if alpha is None else check_number("alpha", alpha), definition
