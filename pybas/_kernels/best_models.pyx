@@ -40,7 +40,7 @@ cdef class BestModels:
         return mask
 
     cdef void trim(self) noexcept nogil:
-        if self.count <= self.keep:
+        if self.count < self.keep or self.count == 0:
             return
         cdef double* values = &self.log_weights[0]
         cdef uint64_t* masks = &self.masks[0, 0]

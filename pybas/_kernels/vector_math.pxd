@@ -1,6 +1,6 @@
 # Branch-free exp and log that the compiler can vectorise, and reductions over arrays.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 cdef extern from *:
@@ -93,3 +93,21 @@ cdef inline double vector_dot(const double* x, const double* y, Py_ssize_t count
 
 cdef inline double _sum_of_lanes(const double* x) noexcept nogil:
     return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
+
+
+cdef inline void vector_range(
+    const double* x, Py_ssize_t count, double* low, double* high
+) noexcept nogil:
+    """The least and the greatest of `count` >= 1 values."""
+    cdef int64_t least = _ordered(<int64_t>bits_of(x[0])), greatest = least, key
+    cdef Py_ssize_t i
+    # Compilers vectorise the minimum of integers, but that of doubles only under -ffast-math.
+    for i in range(count):
+        key = _ordered(<int64_t>bits_of(x[i]))
+        least, greatest = min(least, key), max(greatest, key)
+    low[0], high[0] = from_bits(_ordered(least)), from_bits(_ordered(greatest))
+
+
+cdef inline int64_t _ordered(int64_t bits) noexcept nogil:
+    """Maps a double's bits to an integer of the same order, and back."""
+    return bits ^ <int64_t>(<uint64_t>(bits >> 63) >> 1)

@@ -33,6 +33,7 @@ class Runner:
     threads: int | None = None
     executor: Executor | None = None
     progress: bool | None = None  # None: on a terminal or in a notebook
+    checkpoint: str | os.PathLike[str] | None = None  # where an enumeration keeps its state
 
     def __post_init__(self) -> None:
         if self.threads is not None:

@@ -1,0 +1,37 @@
+"""Writing files so that a crash never leaves half of one."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+def check_writable(name: str, path: object) -> Path:
+    """A path where a file can be put."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"{name} must be a path, not {path!r}")
+    checked = Path(path)
+    if checked.is_dir():
+        raise ValueError(f"{name} must be a file, and {checked} is a directory")
+    if not checked.parent.is_dir():
+        raise ValueError(f"{name} is in the directory {checked.parent}, which does not exist")
+    return checked
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """A new file, which takes the place of `path` once it is whole and on disk."""
+    path = path.resolve()  # a link stays a link
+    partial = path.with_name(f".pybas-{secrets.token_hex(6)}.partial")
+    try:
+        with partial.open("xb") as file:
+            if path.exists():
+                partial.chmod(path.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,84 @@
+# pybas: vectorised
+"""Least squares and posterior moments for a list of linear models."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+
+from pybas._kernels.bayes_factor cimport BayesFactor, ModelMoments, Variance
+from pybas._kernels.least_squares cimport clamp_unexplained, solve
+from pybas._kernels.moment_sums cimport Family, add_family
+
+include "workspaces.pxi"
+
+
+cdef class ModelSolver(Solver):
+    """Solves models that are given as the offsets and indices of an `IndexSets`."""
+
+    cdef inline int load(self, const int32_t* columns, int k) noexcept nogil:
+        cdef int i
+        for i in range(k):
+            self.variables[i] = columns[i]
+        self.variables[k] = self.fit.n_variables - 1
+        return solve(&self.fit, &self.variables[0], k, k + 1)
+
+    def least_squares(
+        self, const int64_t[::1] offsets, indices, const double[::1] scales, bint whole_inverse
+    ):
+        """By model, the rank and 1 - R^2; by entry, the slope and the diagonal of (X'X)^-1; and, if
+        asked for, each whole inverse. `scales` are the norms that the variables were divided by."""
+        cdef const int32_t[::1] columns = np.append(indices, np.int32(0))
+        cdef Py_ssize_t n_models = offsets.shape[0] - 1, model, start, filled = 0
+        results = (
+            np.empty(n_models, dtype=np.int64), np.empty(n_models), *np.empty((2, len(indices))),
+            np.empty(np.square(np.diff(offsets)).sum() if whole_inverse else 0),
+        )
+        cdef int64_t[::1] rank = results[0]
+        cdef double[::1] unexplained = results[1], slopes = results[2], diagonal = results[3]
+        cdef double[::1] inverses = results[4], units = np.reciprocal(scales)
+        cdef double unit, response_scale = scales[scales.shape[0] - 1]
+        cdef const double* row
+        cdef int k, i, j
+        with nogil:
+            for model in range(n_models):
+                start, k = offsets[model], offsets[model + 1] - offsets[model]
+                rank[model] = self.load(&columns[start], k)
+                unexplained[model] = clamp_unexplained(self.fit.unexplained) if rank[model] else 1
+                for i in range(k):
+                    row, unit = self.fit.solution + i * self.fit.stride, units[columns[start + i]]
+                    slopes[start + i] = row[k] * response_scale * unit
+                    diagonal[start + i] = row[i] * unit * unit
+                    for j in range(k if whole_inverse else 0):
+                        inverses[filled] = row[j] * unit * units[columns[start + j]]
+                        filled += 1
+        return results
+
+    def moment_sums(
+        self,
+        const int64_t[::1] offsets,
+        indices,
+        const double[::1] weights,
+        BayesFactor bayes_factor,
+        Variance variance,
+        centre,
+    ):
+        """The `MomentStore.contents` of the weighted models."""
+        cdef const int32_t[::1] columns = np.append(indices, np.int32(0))
+        cdef MomentStore store = MomentStore(centre)
+        cdef double e, minus_shrinkage, complement, spread, noise
+        cdef Family family = Family(&self.variables[0], 0, 0, 0, &minus_shrinkage, &spread, 0)
+        cdef ModelMoments out = ModelMoments(&complement, &spread, &family.slope_scale, &noise)
+        cdef Py_ssize_t model
+        cdef int rank
+        with nogil:
+            for model in range(weights.shape[0]):
+                if weights[model] == 0:
+                    continue
+                family.k, family.weight = offsets[model + 1] - offsets[model], weights[model]
+                rank = self.load(&columns[offsets[model]], family.k)
+                e = clamp_unexplained(self.fit.unexplained) if rank else 1
+                bayes_factor.moments(rank, &e, 1, e, e, variance, out)
+                minus_shrinkage = complement - 1
+                add_family(&store.sums, &self.fit, &family)
+                store.values[0] += family.weight * noise
+        return store.contents()

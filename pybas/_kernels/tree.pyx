@@ -1,0 +1,481 @@
+# pybas: vectorised
+"""Enumeration of linear models in constant time a model.
+
+`Walker` descends the include/exclude tree with rotations (tree_node.pxd), which is exact but
+slow, until a few thousand models are left. It expands those at once from cross-products
+(tail.pxd), which is fast, and checks that this lost no digits; if it did, it decides the column at
+fault by rotations too. The weights of each tail go to `collect`, which subclasses define.
+"""
+
+import numpy as np
+
+from libc.math cimport INFINITY, exp, log
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
+
+from pybas._kernels cimport tail as tails, tree_node as nodes
+from pybas._kernels.bayes_factor cimport BayesFactor
+from pybas._kernels.best_models cimport BestModels, set_bit
+from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
+from pybas._kernels.tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
+from pybas._kernels.tree_node cimport Node, n_undecided, squared_diagonal
+from pybas._kernels.vector_math cimport LANES, Input, Output, vector_exp, vector_range, vector_sum
+
+cdef enum:
+    UNDECIDED, IN, OUT
+
+# What `expand_tail` returns in place of the position of a unit at fault.
+cdef enum:
+    EXPANDED = -2
+    NO_UNIT = -1
+
+cdef enum:
+    USUAL_TAIL = 4096  # models; it stays in the nearer caches
+    LARGEST_TAIL = 262144
+    EXACT_BITS = 52  # a double holds the mask of this many columns
+
+# In a tail, a pivot and a residual sum of squares may fall to these shares of their first values.
+cdef double LEAST_PIVOT = 1e-6, LEAST_RESIDUAL = 1e-3
+# Below this sum of squares, only rotations can tell whether a column is aliased.
+cdef double NEARLY_ALIASED = 100 * alias_level()
+
+include "skipping.pxi"
+
+
+cdef class Walker:
+    """Walks one subtree of a space. Weights are relative to exp(`log_scale`)."""
+
+    cdef const double[:, ::1] vectors
+    cdef int max_rank, n_columns
+    cdef BayesFactor bayes_factor
+    cdef Skipper skipper
+    cdef BestModels best
+    cdef double log_scale, n_scored
+    cdef bint needs_adjoint
+
+    # The space. The clauses of unit u are clause_starts[u], ..., clause_starts[u + 1] - 1.
+    cdef const int32_t[::1] forced, unit_columns, clause_units
+    cdef const int64_t[::1] unit_offsets, clause_offsets, clause_starts
+    cdef const double[::1] log_size_prior, log_odds
+    cdef bint has_odds
+
+    # The path from the root: one factor and one list of units for each included unit.
+    cdef double[:, ::1] factors
+    cdef int[:, ::1] unit_lists
+    cdef int[::1] states, included
+    cdef double[::1] scratch
+
+    # The current tail; then by size, its range of 1 - R^2, its best log weight and its mass.
+    cdef Tail tail
+    cdef int[::1] widths, tail_columns
+    cdef double[::1] counts, by_unit, lows, highs, tops, masses
+    cdef Py_ssize_t[::1] starts
+    cdef double[::1] weights, by_model
+    cdef bint has_masks
+
+    def __init__(self, vectors, int max_rank, BayesFactor bayes_factor, space, Skipper skipper):
+        self.vectors, self.max_rank, self.bayes_factor = vectors, max_rank, bayes_factor
+        self.skipper, self.log_scale = skipper, skipper.log_known
+        self.n_columns = space.n_columns
+        self.best = BestModels(0, self.n_columns)
+        self.forced, self.log_size_prior = space.forced, space.log_size_prior
+        self.unit_offsets, self.unit_columns = space.units.offsets, space.units.indices
+        self.clause_offsets, self.clause_units = space.clauses.offsets, space.clauses.indices
+        self.clause_starts = space.clause_owners.searchsorted(np.arange(space.n_units + 1))
+        self.log_odds, self.has_odds = space.log_odds, space.log_odds.any()
+
+        cdef Py_ssize_t n = self.n_columns + 1, n_sizes = space.max_size + 1
+        cdef Py_ssize_t n_levels = min(space.n_units, space.max_size) + 1
+        self.factors = np.empty((n_levels, self.vectors.shape[1] * padded(n)))
+        self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
+        self.states, self.included, self.widths, self.tail_columns = np.zeros((4, n), dtype=np.intc)
+        self.scratch, self.by_unit = np.empty(2 * LANES * n), np.empty(n)
+        self.lows, self.highs, self.tops, self.masses = np.empty((4, n_sizes))
+        self.counts = np.empty((space.n_units + 1) * n_sizes)
+        self.starts = np.empty(n_sizes + 1, dtype=np.intp)
+        self.weights, self.by_model = np.empty(
+            (2, min(LARGEST_TAIL, 2 ** min(space.n_units, 20)) + 2 * LANES * n_sizes)
+        )
+        self.tail.widths, self.tail.starts = &self.widths[0], &self.starts[0]
+        self.tail.counts, self.tail.counts_stride = &self.counts[0], n_sizes
+        self.tail.planned_columns = -1
+        # Every leaf has this plan, so from here on the walk cannot fail for lack of memory.
+        tails.count_subsets(&self.tail)
+        if not tails.plan(&self.tail, True):
+            raise MemoryError
+
+    def __dealloc__(self):
+        tails.release(&self.tail)
+
+    def run(self, int depth, units):
+        """Walk the models that hold exactly `units` among the first `depth`."""
+        cdef int n_units = self.log_odds.shape[0], unit, _column
+        cdef Node root = Node(
+            factor=&self.factors[0, 0], stride=padded(self.n_columns + 1),
+            n_rows=self.vectors.shape[1], first=0, response=0, units=&self.unit_lists[0, 0],
+            n_units=n_units - depth, n_included=0, rank=0, size=0,
+            size_limit=self.log_size_prior.shape[0] - 1, log_odds=0,
+            is_free=self.clause_units.shape[0] == 0,
+        )
+        columns = list(self.forced)
+        for unit in range(depth):
+            self.states[unit] = OUT
+        for unit in units:
+            self.states[unit] = IN
+            root.size += self.width(unit)
+            root.log_odds += self.log_odds[unit]
+            columns.extend(self.unit_columns[self.unit_offsets[unit] : self.unit_offsets[unit + 1]])
+        cdef int n_included = len(columns)
+        for unit in range(depth, n_units):
+            root.units[unit - depth] = unit
+        columns.extend(self.unit_columns[self.unit_offsets[depth] :])
+        root.response = len(columns)
+        cdef const int[::1] variables = np.array([*columns, self.n_columns], dtype=np.intc)
+        cdef Py_ssize_t row, i
+        with nogil:
+            memset(root.factor, 0, self.factors.shape[1] * sizeof(double))
+            for i in range(variables.shape[0]):
+                for row in range(root.n_rows):
+                    root.factor[row * root.stride + i] = self.vectors[variables[i], row]
+            nodes.triangularise(&root, root.n_rows)
+            for i in range(n_included):
+                self.included[i] = variables[i]
+                nodes.include_column(&root, self.max_rank)
+            self.walk(root, 0)
+        return self.result()
+
+    def result(self):
+        raise NotImplementedError
+
+    cdef void collect(self, const Node* node, double total) noexcept nogil:
+        """Take in the current tail, whose `weights` sum to `total`."""
+
+    cdef void rescale(self, double factor) noexcept nogil:
+        """Multiply the sums by `factor`. Not called once the total mass is known."""
+
+    cdef inline int width(self, int unit) noexcept nogil:
+        return self.unit_offsets[unit + 1] - self.unit_offsets[unit]
+
+    cdef void walk(self, Node node, int level) noexcept nogil:
+        """Recurse for each unit that is included; go round the loop for each that is excluded."""
+        cdef int* units = node.units
+        cdef int n_units = node.n_units, unit, i
+        cdef Node child
+        while not self.finish(&node):
+            unit = node.units[0]
+            node.units += 1
+            node.n_units -= 1
+            if node.size + self.width(unit) <= node.size_limit:
+                self.states[unit] = IN
+                child = nodes.copy_node(
+                    &node, &self.factors[level + 1, 0], &self.unit_lists[level + 1, 0]
+                )
+                child.size += self.width(unit)
+                child.log_odds += self.log_odds[unit]
+                for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
+                    self.included[child.n_included] = self.unit_columns[i]
+                    nodes.include_column(&child, self.max_rank)
+                self.walk(child, level + 1)
+            self.states[unit] = OUT
+            nodes.drop_columns(&node, self.width(unit))
+        for i in range(n_units):
+            self.states[units[i]] = UNDECIDED
+
+    cdef bint finish(self, Node* node) noexcept nogil:
+        """Deal with all the models below a node, or else put first the unit to decide next."""
+        if not node.is_free:
+            self.apply_heredity(node)
+        cdef int room = min(node.size_limit - node.size, n_undecided(node)), fault = NO_UNIT, i
+        while room >= 0 and self.log_size_prior[node.size + room] == -INFINITY:
+            room -= 1
+        if room > 0 and not node.is_free:
+            return False
+        if room > 0:
+            self.count_tail(node, room)
+            if node.n_rows > n_undecided(node):
+                fault = self.nearly_aliased_unit(node)
+                if fault == NO_UNIT and self.skipper.is_active:
+                    room = self.room_after_skipping(node, room)
+        node.size_limit = node.size + room
+        if room < 0:
+            return True
+        if room == 0:
+            self.expand_leaf(node)
+        else:
+            self.tail.max_size = room
+            if fault == NO_UNIT and node.rank + room < self.max_rank:
+                fault = self.expand_tail(node)
+            if fault != EXPANDED:
+                if fault > 0:
+                    nodes.bring_forward(
+                        node, fault, self.first_column(fault), self.widths[fault], &self.scratch[0]
+                    )
+                    nodes.triangularise(node, node.n_rows)
+                return False
+        self.weigh_tail(node)
+        return True
+
+    cdef void apply_heredity(self, Node* node) noexcept nogil:
+        """Drop the units that have lost a parent, and see whether the others are now free."""
+        cdef int position = 0, column = 0, dropped = 0, unit, state, width
+        cdef int64_t clause, i
+        cdef bint is_met, is_open, is_lost
+        node.is_free = True
+        while position < node.n_units:
+            unit, is_lost, is_open = node.units[position], False, False
+            for clause in range(self.clause_starts[unit], self.clause_starts[unit + 1]):
+                state = OUT
+                for i in range(self.clause_offsets[clause], self.clause_offsets[clause + 1]):
+                    if state != IN and self.states[self.clause_units[i]] != OUT:
+                        state = self.states[self.clause_units[i]]
+                is_lost |= state == OUT
+                is_open |= state == UNDECIDED
+            width = self.width(unit)
+            if is_lost:
+                self.states[unit] = OUT
+                nodes.bring_forward(node, position, column, width, &self.scratch[0])
+                node.units += 1
+                node.n_units -= 1
+                node.first += width
+                dropped += width
+            else:
+                node.is_free &= not is_open
+                position += 1
+                column += width
+        if dropped:
+            nodes.triangularise(node, dropped)
+
+    cdef void count_tail(self, const Node* node, int room) noexcept nogil:
+        cdef int i
+        self.tail.n_units, self.tail.n_columns = node.n_units, n_undecided(node)
+        self.tail.max_size = room
+        for i in range(node.n_units):
+            self.widths[i] = self.width(node.units[i])
+        tails.count_subsets(&self.tail)
+
+    cdef int first_column(self, int position) noexcept nogil:
+        cdef int column = 0, i
+        for i in range(position):
+            column += self.widths[i]
+        return column
+
+    cdef int unit_at(self, int column) noexcept nogil:
+        cdef int position = 0
+        while column >= self.widths[position]:
+            column -= self.widths[position]
+            position += 1
+        return position
+
+    cdef int nearly_aliased_unit(self, const Node* node) noexcept nogil:
+        cdef int column
+        for column in range(n_undecided(node)):
+            if squared_diagonal(node, column) < NEARLY_ALIASED:
+                return self.unit_at(column)
+        return NO_UNIT
+
+    cdef int room_after_skipping(self, const Node* node, int room) noexcept nogil:
+        """Skip the largest sizes while they are negligible. No model fits better than the largest."""
+        cdef double e = clamp_unexplained(squared_diagonal(node, n_undecided(node)))
+        cdef const double* counts = tails.n_subsets(&self.tail, node.n_units)
+        cdef double bound
+        while room >= 0:
+            bound = self.log_prior_bound(node, room)
+            if counts[room] and bound > -INFINITY:
+                bound += self.bayes_factor.log_marginal(node.rank + room, e)
+                if bound > self.best.floor or not self.skipper.skips(bound, counts[room]):
+                    break
+            room -= 1
+        return room
+
+    cdef inline double log_prior_bound(self, const Node* node, int size) noexcept nogil:
+        cdef double bound = self.log_size_prior[node.size + size] + node.log_odds
+        cdef double gains = 0, best_rate = -INFINITY, log_odds
+        cdef int i
+        if not self.has_odds or size == 0:
+            return bound
+        for i in range(node.n_units):
+            log_odds = self.log_odds[node.units[i]]
+            gains, best_rate = gains + max(log_odds, 0), max(best_rate, log_odds / self.widths[i])
+        return bound + min(gains, size * best_rate)
+
+    cdef void expand_leaf(self, const Node* node) noexcept nogil:
+        self.tail.n_units = self.tail.n_columns = self.tail.max_size = 0
+        tails.count_subsets(&self.tail)
+        tails.plan(&self.tail, self.needs_adjoint)
+        self.lows[0] = self.highs[0] = self.unexplained(0)[0] = (
+            nodes.residual_sum_of_squares(node) if node.rank < self.max_rank else 0
+        )
+
+    cdef inline double* unexplained(self, int size) noexcept nogil:
+        return slot(self.tail.arena, response_row(&self.tail, size), RESPONSE)
+
+    cdef int expand_tail(self, const Node* node) noexcept nogil:
+        """EXPANDED; or NO_UNIT if the tail is too large; or a unit that would cost it digits."""
+        cdef Tail* tail = &self.tail
+        cdef int r = tail.n_columns, size, column, strongest = 0
+        cdef double count = vector_sum(tails.n_subsets(tail, tail.n_units), tail.max_size + 1)
+        # Many columns with little room need a larger tail to repay their cross-products.
+        if count > min(max(USUAL_TAIL, 24.0 * tail.n_units**2), LARGEST_TAIL):
+            return NO_UNIT
+        if not tails.plan(tail, self.needs_adjoint):
+            return NO_UNIT
+        tails.load_cross_products(tail, node)
+        tails.expand(tail)
+
+        cdef double least, low, high, gain, best_gain = 0
+        cdef const tails.Step* step
+        cdef Py_ssize_t i
+        for i in range(tail.n_steps):
+            step = tail.steps + i
+            least = max(LEAST_PIVOT * self.first_entry(step.pivot, DIAGONAL), NEARLY_ALIASED)
+            if squared_diagonal(node, step.pivot) < least:
+                vector_range(
+                    slot(tail.arena, tail.rows[step.source + step.pivot], DIAGONAL), step.count,
+                    &low, &high,
+                )
+                if not low >= least:
+                    return self.unit_at(step.pivot)
+
+        least = INFINITY
+        for size in range(tail.max_size + 1):
+            if n_models(tail, size):
+                vector_range(
+                    self.unexplained(size), n_models(tail, size), &self.lows[size], &self.highs[size]
+                )
+                least = min(least, self.lows[size])
+        if least >= LEAST_RESIDUAL * self.highs[0]:
+            return EXPANDED
+        for column in range(r):
+            gain = self.first_entry(column, RESPONSE) ** 2 / self.first_entry(column, DIAGONAL)
+            if gain > best_gain:
+                strongest, best_gain = column, gain
+        return self.unit_at(strongest)
+
+    cdef inline double first_entry(self, int row, int index) noexcept nogil:
+        return slot(self.tail.arena, self.tail.rows[row], index)[0]
+
+    cdef void weigh_tail(self, const Node* node) noexcept nogil:
+        cdef Tail* tail = &self.tail
+        cdef double top = -INFINITY, total = 0
+        cdef double* weights
+        cdef Py_ssize_t count
+        cdef int size, i, j, column = 0
+        for i in range(tail.n_units):
+            self.by_unit[i] = self.log_odds[node.units[i]]
+            for j in range(self.widths[i]):
+                self.tail_columns[column] = self.unit_columns[self.unit_offsets[node.units[i]] + j]
+                column += 1
+        if self.has_odds:
+            tails.sum_over_units(tail, 0, &self.by_unit[0], &self.by_model[0])
+        for size in range(tail.max_size + 1):
+            self.tops[size] = self.log_weights_of_size(node, size)
+            top = max(top, self.tops[size])
+        if top == -INFINITY:
+            return
+        if top > self.log_scale + 50:
+            self.rescale(exp(self.log_scale - top))
+            self.log_scale = top
+
+        self.has_masks = False
+        for size in range(tail.max_size + 1):
+            weights, count = &self.weights[tail.starts[size]], n_models(tail, size)
+            if self.tops[size] > self.best.floor:
+                self.store_best(node, size)
+            if self.tops[size] > self.log_scale - 700:
+                self.masses[size] = exponentiate(weights, count, self.log_scale)
+            else:
+                self.masses[size] = 0
+                memset(weights, 0, padded(count) * sizeof(double))
+            total += self.masses[size]
+        if total > 0:
+            self.collect(node, total)
+
+    cdef double log_weights_of_size(self, const Node* node, int size) noexcept nogil:
+        """Put them in `weights`, and return the greatest; -inf if none is scored."""
+        cdef Py_ssize_t count = n_models(&self.tail, size), i
+        cdef double shift = self.log_size_prior[node.size + size] + node.log_odds
+        if count == 0 or shift == -INFINITY:
+            return -INFINITY
+        cdef double* e = self.unexplained(size)
+        cdef double low = clamp_unexplained(self.lows[size]), top
+        cdef double high = clamp_unexplained(self.highs[size])
+        cdef int rank = node.rank + size
+        if rank == 0:
+            low = high = e[0] = 1
+        elif low != self.lows[size] or high != self.highs[size]:
+            for i in range(count):
+                e[i] = clamp_unexplained(e[i])
+        self.lows[size], self.highs[size] = low, high
+        if self.skipper.is_active:
+            top = self.bayes_factor.log_marginal(rank, low) + self.log_prior_bound(node, size)
+            if top <= self.best.floor and self.skipper.skips(top, count):
+                return -INFINITY
+
+        self.n_scored += count
+        cdef Output out = &self.weights[self.tail.starts[size]]
+        cdef Input log_odds = &self.by_model[self.tail.starts[size]]
+        self.bayes_factor.log_marginals(rank, e, count, low, high, shift, out)
+        if self.has_odds:
+            for i in range(count):
+                out[i] += log_odds[i]
+        vector_range(out, count, &low, &top)
+        return top
+
+    cdef void store_best(self, const Node* node, int size) noexcept nogil:
+        cdef const double* log_weights = &self.weights[self.tail.starts[size]]
+        cdef Py_ssize_t position
+        for position in range(n_models(&self.tail, size)):
+            if log_weights[position] > self.best.floor:
+                self.write_mask(node, size, position, self.best.add(log_weights[position]))
+
+    cdef inline void write_mask(
+        self, const Node* node, int size, Py_ssize_t position, uint64_t* mask
+    ) noexcept nogil:
+        if self.n_columns > EXACT_BITS:
+            self.decode(node, size, position, mask)
+            return
+        if not self.has_masks:
+            self.list_masks(node)
+        mask[0] = <int64_t>self.by_model[self.tail.starts[size] + position]
+
+    cdef void list_masks(self, const Node* node) noexcept nogil:
+        cdef uint64_t mask
+        cdef int i
+        for i in range(self.tail.n_units):
+            mask = 0
+            self.set_unit(&mask, node.units[i])
+            self.by_unit[i] = mask
+        mask = 0
+        for i in range(node.n_included):
+            set_bit(&mask, self.included[i])
+        tails.sum_over_units(&self.tail, mask, &self.by_unit[0], &self.by_model[0])
+        self.has_masks = True
+
+    cdef void decode(
+        self, const Node* node, int size, Py_ssize_t position, uint64_t* mask
+    ) noexcept nogil:
+        cdef int i
+        for i in range(node.n_included):
+            set_bit(mask, self.included[i])
+        while size:
+            i = tails.last_unit(&self.tail, size, &position)
+            self.set_unit(mask, node.units[i])
+            size -= self.widths[i]
+
+    cdef inline void set_unit(self, uint64_t* mask, int unit) noexcept nogil:
+        cdef int64_t i
+        for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
+            set_bit(mask, self.unit_columns[i])
+
+
+cdef inline double exponentiate(double* values, Py_ssize_t count, double log_scale) noexcept nogil:
+    """Turn log weights into weights, with zeros up to a whole vector, and return their sum."""
+    cdef Py_ssize_t i
+    for i in range(LANES):
+        values[count + i] = -INFINITY
+    for i in range(padded(count)):
+        values[i] = vector_exp(values[i] - log_scale)
+    return vector_sum(values, padded(count))
+
+
+include "collectors.pxi"

@@ -1,0 +1,210 @@
+"""Exact sums over all the linear models of a space."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from pybas import _kernels
+from pybas._kernels.bayes_factor import BayesFactor, Variance
+from pybas._kernels.best_models import masks_to_columns
+from pybas._typing import FloatArray, IntArray
+from pybas.scoring.linear import LinearScorer
+from pybas.scoring.moments import Moments, MomentSums
+from pybas.search.posterior import Posterior
+from pybas.search.runner import Runner
+from pybas.search.tally import Best, Tally, Task, sum_over_models
+from pybas.space.counting import count_models
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+from pybas.space.ordering import strongest_first
+from pybas.space.splitting import Subtree, split
+
+DEFAULT_SKIP_MASS = 1e-12
+MAX_COLUMNS = 20_000
+
+_MOST_WITHOUT_SKIPPING = 2**24  # models; smaller spaces take milliseconds anyway
+_FEWEST_WORTH_ORDERING = 2**17
+_SMALL_TASK, _LARGE_TASK = 2**20, 2**28  # models
+_USUAL_TASKS = 256
+_PROFILE_NODES_PER_UNIT = 256
+
+
+@dataclass(frozen=True, eq=False)
+class _Tree:
+    """What a worker needs to walk any subtree. Its size does not depend on the number of rows."""
+
+    vectors: FloatArray
+    max_rank: int
+    bayes_factor: BayesFactor
+    space: ModelSpace
+    skip_mass: float
+    n_models: float
+    n_tasks: int
+
+    def walk(self, collector: str, subtree: Subtree, log_known: float, **options: Any) -> Any:
+        kernel = _kernels.load("tree")
+        skipper = kernel.Skipper(self.skip_mass, self.n_models, self.n_tasks, log_known)
+        walker = getattr(kernel, collector)(
+            self.vectors, self.max_rank, self.bayes_factor, self.space, skipper, **options
+        )
+        return walker.run(subtree.depth, subtree.units)
+
+    def totals(self, keep: int, task: Task) -> tuple[Tally, Best]:
+        sums, best = self.walk("Totals", task.subtree, task.log_known, keep=keep, floor=task.floor)
+        return Tally(*sums), best
+
+    def collect(self, collector: str, log_mass: float, task: tuple[Subtree, dict[str, Any]]) -> Any:
+        return self.walk(collector, task[0], log_mass, **task[1])
+
+
+def enumerate_linear(
+    scorer: LinearScorer,
+    space: ModelSpace,
+    keep: int,
+    runner: Runner,
+    skip_mass: float | None = None,
+) -> Posterior:
+    """The exact posterior, with its `keep` best models.
+
+    Models that are proved to hold less than `skip_mass` of the posterior in all, and not to be
+    among the best, are not scored. By default that is 1e-12 in a large space and 0 in a small one.
+    """
+    tree, subtrees = _plant(scorer, space, skip_mass)
+    problem = [tree.vectors, scorer.prior, scorer.ssy, tree.skip_mass]
+    posterior = sum_over_models(
+        partial(tree.totals, keep), subtrees, tree.space, keep, runner, problem
+    )
+    scorer.check_models(posterior.models)
+    return replace(posterior, details={"skip_mass": tree.skip_mass})
+
+
+def coefficient_moments(
+    scorer: LinearScorer,
+    space: ModelSpace,
+    posterior: Posterior,
+    variance: Variance,
+    runner: Runner,
+) -> Moments:
+    """The mean and covariance of the slopes over all models."""
+    centre = scorer.standardised_means(posterior.models[0])
+    options = {"gram": scorer.gram, "variance": variance, "centre": centre}
+    parts = _another_pass("CoefficientMoments", scorer, space, posterior, runner, lambda: options)
+    values, infinite = reduce(lambda a, b: (a[0] + b[0], a[1] | b[1]), parts)
+    sums = MomentSums(np.arange(space.n_columns), values, infinite)
+    return Moments.from_sums([sums], centre, scorer.data.scales)
+
+
+def joint_inclusion(
+    scorer: LinearScorer, space: ModelSpace, posterior: Posterior, runner: Runner
+) -> FloatArray:
+    """The probability that a model holds both of two columns, over all models."""
+    half = reduce(np.add, _another_pass("JointInclusion", scorer, space, posterior, runner, dict))
+    return (half + half.T - np.diag(np.diag(half))).clip(0, 1)
+
+
+def draw_models(
+    scorer: LinearScorer,
+    space: ModelSpace,
+    posterior: Posterior,
+    count: int,
+    rng: np.random.Generator,
+    runner: Runner,
+) -> IndexSets:
+    """Independent draws from the whole posterior."""
+    if posterior.coverage > 1 - 1e-9:
+        chances = posterior.postprobs / posterior.postprobs.sum()
+        return posterior.models.take(rng.choice(len(chances), count, p=chances))
+
+    # Given how many it has, the points of a Poisson process are independent draws.
+    def options() -> dict[str, Any]:
+        bit_generator = np.random.PCG64(rng.integers(2**63, size=2))
+        return {"rate": count + 6 * math.sqrt(count) + 20, "bit_generator": bit_generator}
+
+    while True:
+        masks = np.vstack(list(_another_pass("Draws", scorer, space, posterior, runner, options)))
+        if len(masks) >= count:
+            return IndexSets(*masks_to_columns(masks[rng.permutation(len(masks))[:count]]))
+
+
+def fit_profile(
+    scorer: LinearScorer, space: ModelSpace, posterior: Posterior, runner: Runner
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    """Ranks, values of 1 - R^2 and weights that give posterior means of functions of the two.
+
+    For an enumeration that stored only some models these are the nodes of a rule over all of
+    them, good to about 1e-10 for smooth functions. Some of its weights may be negative.
+    """
+    if posterior.sample is not None:
+        fits, weights = scorer.fit_models(posterior.sample.models), posterior.sample.weights
+        return fits.rank, fits.unexplained, weights
+    if not posterior.exact or posterior.coverage == 1:
+        fits, weights = scorer.fit_models(posterior.models), posterior.postprobs
+        return fits.rank, fits.unexplained, weights / weights.sum()
+    options = {"nodes_per_unit": _PROFILE_NODES_PER_UNIT}
+    by_node = np.zeros((0, 0))
+    for ranks, nodes, weights in _another_pass(
+        "Profile", scorer, space, posterior, runner, lambda: options
+    ):
+        shape = np.array([ranks.max(initial=0), nodes.max(initial=0)]) + 1
+        if (growth := (shape - by_node.shape).clip(min=0)).any():
+            by_node = np.pad(by_node, [(0, extra) for extra in growth])
+        by_node[ranks, nodes] += weights
+    ranks, nodes = np.nonzero(by_node)
+    unexplained = 1 / (1 + np.expm1(nodes / _PROFILE_NODES_PER_UNIT) / scorer.max_rank)
+    return ranks, unexplained.clip(min=1e-32), by_node[ranks, nodes]
+
+
+def _another_pass(
+    collector: str,
+    scorer: LinearScorer,
+    space: ModelSpace,
+    posterior: Posterior,
+    runner: Runner,
+    options: Callable[[], dict[str, Any]],
+) -> Iterator[Any]:
+    """Each task's result, once the total mass is known."""
+    tree, subtrees = _plant(scorer, space, posterior.details.get("skip_mass"))
+    tasks = [(subtree, options()) for subtree in subtrees]
+    with runner.progress_bar(len(tasks), "tasks") as advance:
+        for result in runner.map(partial(tree.collect, collector, posterior.log_evidence), tasks):
+            advance(1)
+            yield result
+
+
+def _plant(
+    scorer: LinearScorer, space: ModelSpace, skip_mass: float | None
+) -> tuple[_Tree, list[Subtree]]:
+    """The tree and its subtrees, the most promising first."""
+    if space.n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"an enumeration takes at most {MAX_COLUMNS:,} columns, not {space.n_columns:,}: "
+            'use method="informed"'
+        )
+    n_models = count_models(space)
+    if skip_mass is None:
+        skip_mass = DEFAULT_SKIP_MASS if n_models > _MOST_WITHOUT_SKIPPING else 0.0
+    if n_models >= _FEWEST_WORTH_ORDERING:
+        space = strongest_first(space, scorer.strengths(space.forced))
+    n_tasks = max(min(n_models // _SMALL_TASK, _USUAL_TASKS), n_models // _LARGE_TASK)
+    subtrees = split(space, int(n_tasks))
+    if len(subtrees) > 1:
+        roots = IndexSets.from_lists(
+            [*space.forced, *(column for unit in subtree.units for column in space.units[unit])]
+            for subtree in subtrees
+        )
+        promise = scorer.log_marginals(roots) + space.log_prior(roots)
+        subtrees = [subtrees[i] for i in np.argsort(-promise, kind="stable")]
+    tree = _Tree(
+        scorer.data.vectors,
+        scorer.max_rank,
+        scorer.bayes_factor,
+        space,
+        skip_mass,
+        n_models,
+        len(subtrees),
+    )
+    return tree, subtrees

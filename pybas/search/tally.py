@@ -1,0 +1,148 @@
+"""Sums over the models of a space: one task for each subtree, merged in a fixed order."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pybas._kernels.best_models import BestModels, masks_to_columns
+from pybas._typing import FloatArray
+from pybas.search.checkpoint import Checkpoint
+from pybas.search.posterior import Posterior
+from pybas.search.runner import Runner
+from pybas.space.counting import count_models
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+from pybas.space.splitting import Subtree
+
+# Log weights (marginal times prior) and bit masks, as `BestModels.contents` gives them.
+Best: TypeAlias = tuple[FloatArray, NDArray[np.uint64]]
+
+_WAVE_GROWTH = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Sums of the weights of some models, relative to exp(`log_scale`)."""
+
+    log_scale: float
+    inclusion: FloatArray  # by column
+    exclusion: FloatArray
+    size_mass: FloatArray  # by number of columns, 0 to all of them
+    n_scored: int
+    n_skipped: int = 0
+    skipped_mass: float = 0.0  # an upper bound
+
+    @classmethod
+    def empty(cls, n_columns: int) -> Self:
+        return cls(-math.inf, np.zeros(n_columns), np.zeros(n_columns), np.zeros(n_columns + 1), 0)
+
+    @property
+    def log_mass(self) -> float:
+        total = self.size_mass.sum()
+        return self.log_scale + math.log(total) if total > 0 else -math.inf
+
+    def __add__(self, other: "Tally") -> "Tally":
+        high, low = (self, other) if self.log_scale >= other.log_scale else (other, self)
+        factor = math.exp(low.log_scale - high.log_scale) if low.log_scale > -math.inf else 0.0
+        return Tally(
+            high.log_scale,
+            high.inclusion + factor * low.inclusion,
+            high.exclusion + factor * low.exclusion,
+            high.size_mass + factor * low.size_mass,
+            high.n_scored + low.n_scored,
+            high.n_skipped + low.n_skipped,
+            high.skipped_mass + factor * low.skipped_mass,
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    """A subtree, with what the earlier waves of tasks found."""
+
+    subtree: Subtree
+    floor: float  # no model at or below this log weight is among the best
+    log_known: float  # a lower bound on the log of the total mass
+
+
+def sum_over_models(
+    walk: Callable[[Task], tuple[Tally, Best]],
+    subtrees: Sequence[Subtree],
+    space: ModelSpace,
+    keep: int,
+    runner: Runner,
+    problem: Sequence[Any],
+) -> Posterior:
+    """The exact posterior. It is quickest if the subtrees with the most mass come first.
+
+    Tasks run in waves of growing size, and learn only from earlier waves, so no result depends on
+    the workers. `problem` holds the arrays and plain values that determine what `walk` returns,
+    by which a checkpoint is recognised.
+    """
+    tally, best = Tally.empty(space.n_columns), BestModels(keep, space.n_columns)
+    n_done, floor, log_known = 0, -math.inf, -math.inf
+    checkpoint = Checkpoint(runner.checkpoint, [*problem, space, keep, subtrees])
+    if saved := checkpoint.read():
+        best.extend(saved.pop("log_weights"), saved.pop("masks"))
+        n_done, floor, log_known = (saved.pop(name) for name in ("n_done", "floor", "log_known"))
+        tally = Tally(**saved)
+
+    def state() -> dict[str, Any]:
+        log_weights, masks = best.contents()
+        progress = {"n_done": n_done, "floor": floor, "log_known": log_known}
+        return vars(tally) | progress | {"log_weights": log_weights, "masks": masks}
+
+    with runner.progress_bar(count_models(space), "models") as advance:
+        advance(tally.n_scored + tally.n_skipped)
+        for end in _wave_ends(len(subtrees)):
+            tasks = [Task(subtree, floor, log_known) for subtree in subtrees[n_done:end]]
+            for part, part_best in runner.map(walk, tasks):
+                tally += part
+                best.extend(*part_best)
+                n_done += 1
+                if n_done == end:
+                    best.contents()  # brings its floor up to date
+                    floor, log_known = best.floor, tally.log_mass
+                checkpoint.write(state, is_final=n_done == len(subtrees))
+                advance(part.n_scored + part.n_skipped)
+    return _posterior(tally, best.contents(), space)
+
+
+def _wave_ends(n_tasks: int) -> Iterator[int]:
+    end = 2
+    while end < n_tasks:
+        yield end
+        end *= _WAVE_GROWTH
+    yield n_tasks
+
+
+def _posterior(tally: Tally, best: Best, space: ModelSpace) -> Posterior:
+    if not math.isfinite(tally.log_mass):
+        raise ValueError("no admissible model has a positive, finite marginal likelihood")
+    order = np.argsort(-best[0])
+    log_weights = best[0][order]
+    models = IndexSets(*masks_to_columns(best[1].take(order, axis=0)))
+    log_prior = space.log_prior(models)
+    total = tally.size_mass.sum()
+    postprobs = (np.exp(log_weights - tally.log_scale) / total).clip(max=1)
+    either = tally.inclusion + tally.exclusion  # the total, rounded so that no share exceeds 1
+    return Posterior(
+        method="enumerate",
+        exact=True,
+        models=models,
+        logmarg=log_weights - log_prior,
+        log_prior=log_prior,
+        postprobs=postprobs,
+        coverage=1.0 if len(models) == tally.n_scored else min(float(postprobs.sum()), 1.0),
+        inclusion=tally.inclusion / either,
+        exclusion=tally.exclusion / either,
+        inclusion_se=np.zeros(space.n_columns),
+        size_probs=tally.size_mass / total,
+        log_evidence=tally.log_mass,
+        n_visited=tally.n_scored,
+        n_skipped=tally.n_skipped,
+        skipped_mass=float(tally.skipped_mass / total),
+    )

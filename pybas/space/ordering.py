@@ -1,0 +1,34 @@
+"""The order in which an enumeration decides the units of a space."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pybas._typing import FloatArray
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+
+
+def strongest_first(space: ModelSpace, strengths: FloatArray) -> ModelSpace:
+    """The same space with its units reordered, given a strength for each column.
+
+    Parents come first, then groups, then single columns, so that the bottom of the tree is plain.
+    """
+    if not space.n_units:
+        return space
+    generation = np.zeros(space.n_units)
+    for owner, clause in zip(space.clause_owners, space.clauses, strict=True):
+        generation[owner] = max(generation[owner], generation[clause].max() + 1)
+    is_parent = np.isin(np.arange(space.n_units), space.clauses.indices)
+    strength = np.maximum.reduceat(strengths[space.units.indices], space.units.offsets[:-1])
+    order = np.lexsort([-strength, -space.units.sizes, np.where(is_parent, generation, np.inf)])
+
+    new_unit = np.argsort(order).astype(np.int32)
+    clause_order = np.argsort(new_unit[space.clause_owners], kind="stable")
+    return replace(
+        space,
+        units=space.units.take(order),
+        clauses=IndexSets.from_lists(new_unit[space.clauses[i]] for i in clause_order),
+        clause_owners=new_unit[space.clause_owners][clause_order],
+        log_odds=space.log_odds[order],
+    )

@@ -1,0 +1,113 @@
+"""The enumeration kernel against one model at a time in extended precision."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from pybas._kernels.bayes_factor import Variance
+from pybas.search import enumeration
+from pybas.search.runner import Runner
+from pybas.space.counting import count_models, prior_summary
+from pybas.space.index_sets import IndexSets
+from pybas.space.membership import admits
+from tests import reference
+from tests.enumeration.problems import PROBLEMS
+
+SERIAL = Runner(threads=1)
+pytestmark = pytest.mark.parametrize("name", PROBLEMS)
+
+
+@cache
+def solved(name):
+    make, tolerance = PROBLEMS[name]
+    scorer, space = make()
+    return scorer, space, reference.average(scorer, space), tolerance
+
+
+@pytest.fixture(params=["one task", "many tasks"])
+def tasks(request, monkeypatch):
+    if request.param == "many tasks":
+        monkeypatch.setattr(enumeration, "_SMALL_TASK", 40)
+        monkeypatch.setattr(enumeration, "_FEWEST_WORTH_ORDERING", 1)
+
+
+def assert_same_moments(moments, truth, tolerance):
+    sd = np.sqrt(truth.covariance.diagonal())
+    sd[sd == 0] = 1
+    assert_allclose((moments.mean - truth.mean) / sd, 0, atol=100 * tolerance)
+    assert_allclose(
+        (moments.covariance() - truth.covariance) / np.outer(sd, sd), 0, atol=100 * tolerance
+    )
+    assert moments.noise == pytest.approx(truth.noise, rel=100 * tolerance)
+
+
+def test_posterior(name, tasks):
+    scorer, space, truth, tolerance = solved(name)
+    posterior = enumeration.enumerate_linear(scorer, space, len(truth.models), SERIAL)
+    order = [truth.models.index(tuple(model)) for model in posterior.models]
+    assert sorted(order) == list(range(len(truth.models))) == list(range(posterior.n_visited))
+    assert_allclose(posterior.logmarg, truth.logmarg[order], rtol=tolerance, atol=100 * tolerance)
+    assert_allclose(posterior.postprobs, truth.probs[order], rtol=0, atol=tolerance)
+    assert_allclose(posterior.inclusion, truth.inclusion, rtol=0, atol=tolerance)
+    assert_allclose(
+        posterior.exclusion, truth.probs @ ~truth.members, rtol=1e3 * tolerance, atol=1e-290
+    )
+    by_size = np.bincount(truth.members.sum(axis=1), truth.probs, space.n_columns + 1)
+    assert_allclose(posterior.size_probs, by_size, rtol=0, atol=tolerance)
+
+
+def test_sums_over_all_models_when_few_are_stored(name, tasks):
+    scorer, space, truth, tolerance = solved(name)
+    posterior = enumeration.enumerate_linear(scorer, space, 3, SERIAL)
+    assert_allclose(posterior.postprobs, np.sort(truth.probs)[::-1][:3], rtol=0, atol=tolerance)
+    moments = enumeration.coefficient_moments(scorer, space, posterior, Variance.POSTERIOR, SERIAL)
+    assert_same_moments(moments, truth, tolerance)
+    joint = enumeration.joint_inclusion(scorer, space, posterior, SERIAL)
+    assert_allclose(joint, (truth.probs * truth.members.T) @ truth.members, rtol=0, atol=tolerance)
+    rank, e, weights = enumeration.fit_profile(scorer, space, posterior, SERIAL)
+    expected = truth.probs @ (truth.rank * truth.unexplained)
+    assert weights @ (rank * e) == pytest.approx(expected, abs=max(tolerance, 1e-9))
+
+
+def test_draws_follow_the_posterior(name, tasks):
+    scorer, space, truth, _ = solved(name)
+    posterior = enumeration.enumerate_linear(scorer, space, 1, SERIAL)
+    draws = enumeration.draw_models(
+        scorer, space, posterior, 5000, np.random.default_rng(1), SERIAL
+    )
+    assert len(draws) == 5000
+    assert admits(space, draws).all()
+    counts = draws.to_matrix(space.n_columns).sum(axis=0)
+    low, high = stats.binom.interval(1 - 1e-6, 5000, truth.inclusion.clip(0, 1))
+    assert ((low <= counts) & (counts <= high)).all()
+
+
+def test_listed_models(name):
+    scorer, _, truth, tolerance = solved(name)
+    models = IndexSets.from_lists(truth.models)
+    fits = scorer.fit_models(models)
+    assert (fits.rank == truth.rank).all()
+    assert_allclose(fits.unexplained, truth.unexplained, rtol=100 * tolerance, atol=1e-25)
+    assert_same_moments(scorer.moments(models, truth.probs, Variance.POSTERIOR), truth, tolerance)
+
+
+def test_counts_and_prior(name):
+    _, space, truth, _ = solved(name)
+    log_priors = np.array(list(reference.admissible_models(space).values()))
+    assert count_models(space) == len(truth.models)
+    assert count_models(space, len(truth.models) - 1) == np.inf
+    assert_allclose(space.log_prior(IndexSets.from_lists(truth.models)), log_priors, atol=1e-12)
+    prior, summary = np.exp(log_priors) / np.exp(log_priors).sum(), prior_summary(space)
+    assert_allclose(summary.inclusion, prior @ truth.members, atol=1e-12)
+    by_size = np.bincount(truth.members.sum(axis=1), prior, space.n_columns + 1)
+    assert_allclose(summary.size_probs, by_size, atol=1e-12)
+
+
+def test_membership(name):
+    _, space, truth, _ = solved(name)
+    flips = np.random.default_rng(0).random(truth.members.shape) < 1 / max(space.n_columns, 1)
+    candidates, admissible = IndexSets.from_matrix(truth.members ^ flips), set(truth.models)
+    assert admits(space, candidates).tolist() == [tuple(m) in admissible for m in candidates]
