@@ -1,23 +1,82 @@
 # pybas: vectorised
 """The posterior of 1 - u = 1 / (1+g) within a model: draws, quadrature rules and densities.
 
-Each function takes ranks and values of e from `BayesFactor.checked_models`, flattened.
+`Posteriors` says what each model's posterior is; the functions here do not ask where it came from.
 """
 
 import numpy as np
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport exp, log, sqrt
+from libc.math cimport NAN, exp, isnan, log, sqrt
+from libc.string cimport memcmp
 from numpy.random cimport bitgen_t
 
 from pybas._kernels.bayes_factor cimport BayesFactor
 from pybas._kernels.integrand cimport Integral, Integrand, Rule
 from pybas._kernels.integrand_mode cimport log_integrand
-from pybas._kernels.quadrature cimport BLOCK, Block, evaluate_block, evaluate_nodes, integrate
+from pybas._kernels.quadrature cimport (
+    BLOCK, Block, beta_integrand, evaluate_block, evaluate_nodes, integrate, tcch_integrand,
+)
 from pybas._kernels.vector_math cimport vector_dot, vector_exp, vector_sum
 
 # Between two nodes the log density tops the larger end by at most step^2 curvature / 8 <= 0.05.
 cdef double HEADROOM = 1.125
+
+cdef struct Posterior:
+    Integrand density  # of t = v (1 - u)
+    double v
+    double point  # the value of 1 - u if it is certain, else NaN
+
+
+cdef class Posteriors:
+    cdef readonly Py_ssize_t count
+
+    cdef Posterior of(self, Py_ssize_t model) noexcept nogil:
+        return _certain(NAN)
+
+
+cdef class LinearPosteriors(Posteriors):
+    """Takes ranks and values of e from `BayesFactor.checked_models`, flattened."""
+
+    cdef BayesFactor prior
+    cdef const int[::1] k
+    cdef const double[::1] e
+
+    def __init__(self, BayesFactor prior, k, e):
+        self.prior, self.k, self.e, self.count = prior, k, e, len(k)
+
+    cdef Posterior of(self, Py_ssize_t model) noexcept nogil:
+        cdef int k = self.k[model]
+        if not self.prior.is_mixed(k):
+            return _certain(self.prior.exact_complement(k, self.e[model]).mean)
+        return _uncertain(self.prior.posterior(k, self.e[model]), self.prior.mixtures[k].v)
+
+
+cdef class TCCHPosteriors(Posteriors):
+    """Takes a row (a, b, r, s, v, theta, point) for each model."""
+
+    cdef const double[:, ::1] rows
+
+    def __init__(self, rows):
+        self.rows, self.count = rows, len(rows)
+
+    cdef Posterior of(self, Py_ssize_t model) noexcept nogil:
+        cdef const double* row = &self.rows[model, 0]
+        if not isnan(row[6]):
+            return _certain(row[6])
+        return _uncertain(tcch_integrand(row[0], row[1], row[2], row[3], row[4], row[5]), row[4])
+
+
+cdef inline Posterior _uncertain(Integrand density, double v) noexcept nogil:
+    cdef Posterior posterior
+    posterior.density, posterior.v, posterior.point = density, v, NAN
+    return posterior
+
+
+cdef inline Posterior _certain(double point) noexcept nogil:
+    cdef Posterior posterior = _uncertain(beta_integrand(1.0, 1.0), 1.0)
+    posterior.point = point
+    return posterior
 
 
 cdef class Grid:
@@ -34,10 +93,10 @@ cdef class Grid:
     cdef int reserve(self, Py_ssize_t size) except -1:
         self.t, self.term, self.first_work, self.second_work = np.empty((4, size))
 
-    cdef int lay_out(self, BayesFactor prior, int k, double e) except -1 nogil:
+    cdef int lay_out(self, const Integrand* f) except -1 nogil:
         cdef Block block
         cdef Py_ssize_t start = 0, i
-        self.f = prior.posterior(k, e)
+        self.f = f[0]
         self.rule = integrate(&self.f).rule
         self.size = self.rule.stop - self.rule.first
         if self.size > self.t.shape[0]:
@@ -110,52 +169,56 @@ cdef class Grid:
             diagonal[j], beside[j] = centre, norm
 
 
-def draw_complement(BayesFactor prior, const int[::1] k, const double[::1] e, bit_generator):
-    """One draw for each model. Equal models share their set-up if they are adjacent."""
+def draw(Posteriors posteriors, const Py_ssize_t[::1] order, bit_generator):
+    """A draw for each model in `order`. Equal models share their set-up if they are adjacent."""
     cdef bitgen_t* bits = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
     cdef Grid grid = Grid()
-    result = np.empty(k.shape[0])
+    result = np.empty(order.shape[0])
     cdef double[::1] out = result
     cdef Py_ssize_t start = 0, stop, i
+    cdef Posterior posterior, following
     with bit_generator.lock, nogil:
-        while start < k.shape[0]:
-            stop = start + 1
-            while stop < k.shape[0] and k[stop] == k[start] and e[stop] == e[start]:
+        while start < order.shape[0]:
+            posterior, stop = posteriors.of(order[start]), start + 1
+            while stop < order.shape[0]:
+                following = posteriors.of(order[stop])
+                if memcmp(&following, &posterior, sizeof(Posterior)):
+                    break
                 stop += 1
-            if prior.is_mixed(k[start]):
-                grid.lay_out(prior, k[start], e[start])
+            if isnan(posterior.point):
+                grid.lay_out(&posterior.density)
                 grid.draw(bits, &out[start], stop - start)
-                for i in range(start, stop):
-                    out[i] /= prior.mixtures[k[start]].v
-            else:
-                out[start:stop] = prior.exact_complement(k[start], e[start]).mean
+            for i in range(start, stop):
+                out[i] = out[i] / posterior.v if isnan(posterior.point) else posterior.point
             start = stop
     return result
 
 
-def complement_nodes(BayesFactor prior, const int[::1] k, const double[::1] e, double least):
+def nodes(Posteriors posteriors, double least):
     """How many nodes of each model weigh more than `least`, the nodes, and their weights."""
     cdef Grid grid = Grid()
-    sizes, result = np.ones(k.shape[0], dtype=np.intp), np.empty((16 * k.shape[0], 2))
+    sizes, result = np.ones(posteriors.count, dtype=np.intp), np.empty((posteriors.count, 2))
     cdef Py_ssize_t[::1] counts = sizes
     cdef double[:, ::1] out = result
     cdef Py_ssize_t used = 0, size, i, j
+    cdef Posterior posterior
     cdef double floor, total
-    for i in range(k.shape[0]):
-        size = 1
-        if prior.is_mixed(k[i]):
-            grid.lay_out(prior, k[i], e[i])
+    for i in range(posteriors.count):
+        posterior, size = posteriors.of(i), 1
+        if isnan(posterior.point):
+            grid.lay_out(&posterior.density)
             size = grid.size
         if used + size > out.shape[0]:
-            out = result = np.concatenate([result, np.empty((used + size, 2))])
-        if not prior.is_mixed(k[i]):
-            out[used, 0], out[used, 1] = prior.exact_complement(k[i], e[i]).mean, 1.0
+            result = np.concatenate([result, np.empty((used + size, 2))])
+            out = result
+        if not isnan(posterior.point):
+            out[used, 0], out[used, 1] = posterior.point, 1.0
             used += 1
             continue
         floor, total, counts[i] = least * vector_sum(&grid.term[0], size), 0.0, 0
         for j in range(size):
             if grid.term[j] > floor:
-                out[used + counts[i], 0] = grid.t[j] / prior.mixtures[k[i]].v
+                out[used + counts[i], 0] = grid.t[j] / posterior.v
                 out[used + counts[i], 1] = grid.term[j]
                 total += grid.term[j]
                 counts[i] += 1
@@ -165,45 +228,45 @@ def complement_nodes(BayesFactor prior, const int[::1] k, const double[::1] e, d
     return sizes, result[:used, 0].copy(), result[:used, 1].copy()
 
 
-def jacobi_matrices(BayesFactor prior, const int[::1] k, const double[::1] e, int order):
+def jacobi_matrices(Posteriors posteriors, int order):
     """For each model, the diagonal of the Jacobi matrix of 1 - u, and the entries beside it."""
     cdef Grid grid = Grid()
-    result = np.zeros((2, k.shape[0], order))
+    result = np.zeros((2, posteriors.count, order))
     cdef double[:, :, ::1] out = result
+    cdef Posterior posterior
     cdef Py_ssize_t i, j
     with nogil:
-        for i in range(k.shape[0]):
-            if not prior.is_mixed(k[i]):
-                out[0, i, :] = prior.exact_complement(k[i], e[i]).mean
+        for i in range(posteriors.count):
+            posterior = posteriors.of(i)
+            if not isnan(posterior.point):
+                out[0, i, :] = posterior.point
                 continue
-            grid.lay_out(prior, k[i], e[i])
+            grid.lay_out(&posterior.density)
             grid.recurrence(&out[0, i, 0], &out[1, i, 0], order)
             for j in range(order):
-                out[0, i, j] /= prior.mixtures[k[i]].v
-                out[1, i, j] /= prior.mixtures[k[i]].v
+                out[0, i, j] /= posterior.v
+                out[1, i, j] /= posterior.v
     return result[0], result[1, :, : order - 1]
 
 
-def shrinkage_density(
-    BayesFactor prior, const int[::1] k, const double[::1] e, const double[::1] u
-):
-    """Each model's density at the points u; 0 in a model where u has no density."""
-    result = np.zeros((k.shape[0], u.shape[0]))
+def density(Posteriors posteriors, const double[::1] u):
+    """Each model's density at the points u; 0 in a model where u is certain."""
+    result = np.zeros((posteriors.count, u.shape[0]))
     cdef double[:, ::1] out = result
-    cdef Integrand f
-    cdef Integral integral
-    cdef double v, t, rest
+    cdef Posterior posterior
+    cdef double log_total, v, t, rest
     cdef Py_ssize_t i, j
     with nogil:
-        for i in range(k.shape[0]):
-            if not prior.is_mixed(k[i]):
+        for i in range(posteriors.count):
+            posterior = posteriors.of(i)
+            if not isnan(posterior.point):
                 continue
-            f, v = prior.posterior(k[i], e[i]), prior.mixtures[k[i]].v
-            integral = integrate(&f)
+            log_total, v = integrate(&posterior.density).log_value, posterior.v
             for j in range(u.shape[0]):
                 t, rest = v * (1 - u[j]), v * u[j] - (v - 1)
                 if t > 0 and rest > 0:
                     out[i, j] = exp(
-                        log_integrand(&f, rest / t) - integral.log_value + log(v / (t * rest))
+                        log_integrand(&posterior.density, rest / t) - log_total
+                        + log(v / (t * rest))
                     )
     return result

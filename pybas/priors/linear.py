@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from pybas._checks import check_choice, check_number
 from pybas._kernels import load
-from pybas._kernels.bayes_factor import BayesFactor, Scoring
+from pybas._kernels.bayes_factor import BayesFactor, Scoring, Variance
 from pybas._typing import FloatArray, IntArray
 from pybas.priors import coefficients
 from pybas.priors.coefficients import CoefficientPrior
+from pybas.priors.shrinkage import ShrinkagePosterior
 
 NAMES = (
     *("g-prior", "hyper-g", "hyper-g-laplace", "hyper-g-n", "JZS", "ZS-null", "ZS-full"),
@@ -130,7 +131,8 @@ class LinearPrior:
             settings["saturated_shrinkage"] = 2 / (2 + self.alpha)
         elif self.name == "EB-global" and self.g is not None:
             settings["null_shrinkage"] = self.g / (1 + self.g)
-        return BayesFactor(self._scoring, self.n, self.n_columns, **settings)
+        kernel = load("bayes_factor_table").TabulatedBayesFactor
+        return kernel(self._scoring, self.n, self.n_columns, **settings)
 
     def scores(self, k: ArrayLike, e: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """Log marginals and shrinkage.
@@ -139,56 +141,31 @@ class LinearPrior:
         """
         return self._kernel.scores(k, e)
 
+    def moments(
+        self, k: ArrayLike, e: ArrayLike, variance: Variance = Variance.POSTERIOR
+    ) -> FloatArray:
+        """The complement, spread, slope scale and noise of `ModelMoments`, on a first axis."""
+        return self._kernel.model_moments(k, e, variance)
+
+    def shrinkage_posterior(self, k: ArrayLike, e: ArrayLike) -> ShrinkagePosterior:
+        """The posterior of u in each model: the exact mixture's, under a Laplace prior."""
+        return ShrinkagePosterior.of_linear_models(self._kernel, k, e)
+
     def draw_complement(self, k: ArrayLike, e: ArrayLike, rng: np.random.Generator) -> FloatArray:
-        """One draw of 1 - u from each model's posterior: the exact one, under a Laplace prior."""
-        ranks, residuals = self._kernel.checked_models(k, e)
-        order = np.argsort(residuals.ravel(), kind="stable")
-        draws = np.empty(ranks.size)
-        draws[order] = load("shrinkage").draw_complement(
-            self._kernel, ranks.ravel()[order], residuals.ravel()[order], rng.bit_generator
-        )
-        return draws.reshape(ranks.shape)
+        return self.shrinkage_posterior(k, e).draw_complement(rng)
 
     def complement_nodes(
         self, k: ArrayLike, e: ArrayLike, least: float = 1e-12
     ) -> tuple[IntArray, FloatArray, FloatArray]:
-        """A quadrature rule for each model's exact posterior of 1 - u, in order of g.
-
-        Returns:
-            The number of nodes of each model, then all the nodes and all the weights. Those that
-            weigh less than `least` are dropped, and the rest add up to 1 within a model.
-        """
-        ranks, residuals = self._kernel.checked_models(k, e)
-        return load("shrinkage").complement_nodes(
-            self._kernel, ranks.ravel(), residuals.ravel(), least
-        )
+        return self.shrinkage_posterior(k, e).complement_nodes(least)
 
     def complement_rule(
         self, k: ArrayLike, e: ArrayLike, n_nodes: int = 8
     ) -> tuple[FloatArray, FloatArray]:
-        """Gauss's nodes and weights for each model's exact posterior of 1 - u, a row a model.
-
-        They integrate polynomials of degree 2 `n_nodes` - 1. A fixed g has one node.
-        """
-        ranks, residuals = self._kernel.checked_models(k, e)
-        order = n_nodes if self.is_mixture else 1
-        diagonal, beside = load("shrinkage").jacobi_matrices(
-            self._kernel, ranks.ravel(), residuals.ravel(), order
-        )
-        jacobi, index = np.zeros((ranks.size, order, order)), np.arange(order)
-        jacobi[:, index, index], jacobi[:, index[1:], index[:-1]] = diagonal, beside
-        nodes, vectors = np.linalg.eigh(jacobi)
-        return nodes.clip(0, 1), vectors[:, 0] ** 2
+        return self.shrinkage_posterior(k, e).complement_rule(n_nodes if self.is_mixture else 1)
 
     def shrinkage_density(self, k: ArrayLike, e: ArrayLike, u: ArrayLike) -> FloatArray:
-        """Each model's exact posterior density at the points u, a row a model.
-
-        It is 0 for the null model, and unless the prior `is_mixture`.
-        """
-        ranks, residuals = self._kernel.checked_models(k, e)
-        return load("shrinkage").shrinkage_density(
-            self._kernel, ranks.ravel(), residuals.ravel(), np.asarray(u, dtype=float).ravel()
-        )
+        return self.shrinkage_posterior(k, e).density(u)
 
     def to_dict(self) -> dict[str, Any]:
         """JSON-able values for `from_dict`."""
