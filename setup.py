@@ -20,7 +20,7 @@ GENERATED = Path("build/generated-checked" if CHECKED else "build/generated")
 SHARED_UTILITIES = "pybas._kernels._cython_utilities"
 
 if sys.platform == "win32":
-    BASE_FLAGS = ["/O2"]
+    BASE_FLAGS = ["/O2", "/std:c11", "/experimental:c11atomics"]
     WIDE_FLAGS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 else:
     # Not -ffast-math: it breaks NaN checks and can switch off subnormals for the whole process.
