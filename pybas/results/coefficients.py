@@ -1,0 +1,234 @@
+"""Posterior summaries of the coefficients."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from pybas._checks import check_count, check_number
+from pybas._typing import FloatArray, IntArray
+from pybas.results.average import Average
+from pybas.results.estimate import Estimate
+from pybas.results.mixtures import IntervalRequest, Mixture
+from pybas.results.printing import Report, Reportable, describe_average
+from pybas.results.within import predictor_moments, slope_moments
+
+Parameters = str | int | Iterable[str | int] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """The posterior of one coefficient.
+
+    Attributes:
+        x: Increasing values of the coefficient.
+        density: The continuous part at `x`. It integrates to `1 - spike`.
+        spike: The probability that the coefficient is exactly zero.
+    """
+
+    x: FloatArray
+    density: FloatArray
+    spike: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Coefficients(Reportable):
+    """The posterior of the intercept and the slopes.
+
+    Attributes:
+        namesx: The names of the coefficients, `Intercept` first.
+        centered: Whether the intercept is the value at the columns' means, or at x = 0.
+    """
+
+    estimate: Estimate
+    namesx: pd.Index
+    means: FloatArray  # of the columns
+    centered: bool
+
+    @property
+    def n_vars(self) -> int:
+        """The number of coefficients, with the intercept."""
+        return len(self.namesx)
+
+    @cached_property
+    def postmean(self) -> pd.Series:
+        """Posterior means."""
+        return pd.Series(self._moments[0], self.namesx, name="postmean")
+
+    @cached_property
+    def postsd(self) -> pd.Series:
+        """Posterior standard deviations; `inf` where too few rows leave the variance infinite."""
+        return pd.Series(self._moments[1], self.namesx, name="postsd")
+
+    @cached_property
+    def cov(self) -> pd.DataFrame:
+        """The posterior covariance matrix, which is built when first read."""
+        return pd.DataFrame(self.estimate.covariance(self._origin), self.namesx, self.namesx)
+
+    def confint(
+        self,
+        parm: Parameters = None,
+        level: float = 0.95,
+        *,
+        kind: str = "shortest",
+        nsim: int = 10_000,
+    ) -> pd.DataFrame:
+        """Credible intervals. The same call always gives the same ones.
+
+        Args:
+            parm: Names or 0-based positions of coefficients; by default all.
+            level: The posterior probability of each interval. One that holds a spike at zero may
+                have more, and an end may be exactly 0.
+            kind: "shortest" or "equal-tailed".
+            nsim: A posterior of more components than this is resampled to this resolution.
+
+        Returns:
+            Columns `lower`, `upper` and `beta` (the posterior mean), by coefficient.
+        """
+        request, positions = IntervalRequest(level, kind, nsim), self._positions(parm)
+        table = np.empty((len(positions), 3))
+        is_slope = positions > 0
+        if not is_slope.all():
+            table[~is_slope, :2] = self.estimate.row_intervals(
+                self._origin[None], np.zeros(1), request
+            )
+        if is_slope.any():
+            mixtures = self.estimate.slope_mixtures(positions[is_slope] - 1, request.nsim)
+            table[is_slope, :2] = [mixture.interval(request) for mixture in mixtures]
+        table[:, 2] = self._moments[0][positions]
+        return request.table(table, self.namesx[positions], "beta")
+
+    def density(self, parm: str | int, *, points: int = 400, tail: float = 1e-4) -> Density:
+        """The posterior of one coefficient, on a grid.
+
+        Args:
+            parm: Its name or 0-based position.
+            points: The size of the grid.
+            tail: The share of the continuous part that is left beyond either end.
+        """
+        if not isinstance(parm, str | Integral):
+            raise TypeError(f"parm must be the name or position of one coefficient, not {parm!r}")
+        points = check_count("points", points, at_least=2, at_most=10**6)
+        tail = check_number("tail", tail, above=0, below=0.5)
+        mixture = self._mixture(self._positions(parm)[0], IntervalRequest.nsim)
+        if not len(mixture.weights):
+            return Density(np.empty(0), np.empty(0), 1.0)
+        x = mixture.grid(points, tail)
+        return Density(x, mixture.density(x), mixture.spike)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each coefficient."""
+        return pd.DataFrame({"postmean": self.postmean, "postsd": self.postsd})
+
+    @property
+    def _origin(self) -> FloatArray:
+        return self.means if self.centered else np.zeros(len(self.means))
+
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
+        mean, sd = self.estimate.slope_moments()
+        intercept = self.estimate.row_moments(self._origin[None], variance=True)
+        assert intercept.variance is not None
+        return np.append(intercept.mean, mean), np.append(np.sqrt(intercept.variance), sd)
+
+    def _mixture(self, position: int, nsim: int) -> Mixture:
+        if position:
+            return self.estimate.slope_mixture(position - 1, nsim)
+        _, mixtures = next(self.estimate.row_blocks(self._origin[None], nsim))
+        return mixtures().mixture(0)
+
+    def _positions(self, parm: Parameters) -> IntArray:
+        if parm is None:
+            return np.arange(self.n_vars)
+        listed = [parm] if isinstance(parm, str) or not isinstance(parm, Iterable) else parm
+        return np.array([self._position(one) for one in listed], dtype=np.intp)
+
+    def _position(self, parm: object) -> int:
+        if not isinstance(parm, str):
+            return check_count("a position in parm", parm, at_least=0, at_most=self.n_vars - 1)
+        if not len(matches := np.flatnonzero(self.namesx == parm)):
+            nearest = get_close_matches(parm, self.namesx, 1)
+            hint = f": did you mean {nearest[0]!r}?" if nearest else ""
+            raise ValueError(f"parm names {parm!r}, which is not a coefficient{hint}")
+        return int(matches[0])
+
+    def _facts(self) -> dict[str, str]:
+        origin = "the means of the predictors (centered=False gives it at x = 0)"
+        return {"Intercept": f"at {origin}" if self.centered else "at x = 0, not centered"}
+
+    def _report(self) -> Report:
+        labels = {"postmean": "post mean", "postsd": "post SD", "probne0": "post p(B != 0)"}
+        table = self.to_frame().rename(columns=labels)
+        return Report("Posterior of the coefficients", self._facts(), table, labels["probne0"])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AveragedCoefficients(Coefficients):
+    """What `Fit.coef` returns.
+
+    The per-model fields describe the stored models that the estimator uses, the most probable
+    first. They are computed when read.
+
+    Attributes:
+        probne0: The fit's inclusion probabilities; for the MPM, 1 for its columns and else 0.
+    """
+
+    estimate: Average
+    probne0: pd.Series
+
+    @property
+    def estimator(self) -> str:
+        """One of "BMA", "HPM", "MPM" and "BPM"."""
+        return self.estimate.selection.estimator
+
+    @property
+    def n_models(self) -> int:
+        """The length of the per-model fields."""
+        return len(self.postprobs)
+
+    @property
+    def postprobs(self) -> FloatArray:
+        """The weight of each model in the average."""
+        return self.estimate.selection.listed.weights
+
+    @property
+    def conditionalmeans(self) -> pd.DataFrame:
+        """Posterior means within each model, models x coefficients."""
+        return self._conditional[0]
+
+    @property
+    def conditionalsd(self) -> pd.DataFrame:
+        """Posterior standard deviations within each model, models x coefficients."""
+        return self._conditional[1]
+
+    @cached_property
+    def df(self) -> FloatArray:
+        """The degrees of freedom of each model's t distribution."""
+        return self.estimate.degrees_of_freedom()
+
+    def to_frame(self) -> pd.DataFrame:
+        """Columns `postmean`, `postsd` and `probne0`, by coefficient."""
+        return super().to_frame().assign(probne0=self.probne0)
+
+    @cached_property
+    def _conditional(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        mean, variance = np.zeros((2, self.n_models, self.n_vars))
+        first, listed = 0, self.estimate.selection.listed
+        for weights, fits, scales in self.estimate.fitted_blocks(listed, covariances=True):
+            rows = slice(first, first + len(weights))
+            mean[rows, :1], variance[rows, :1] = predictor_moments(fits, scales, self._origin[None])
+            cells = first + fits.models.owners, fits.models.indices + 1
+            mean[cells], variance[cells] = slope_moments(fits, scales)
+            first = rows.stop
+        np.sqrt(variance, out=variance)
+        return (
+            pd.DataFrame(mean, columns=self.namesx, copy=False),
+            pd.DataFrame(variance, columns=self.namesx, copy=False),
+        )
+
+    def _facts(self) -> dict[str, str]:
+        return describe_average(self.estimate, self.namesx) | super()._facts()

@@ -1,0 +1,141 @@
+"""Independent draws from the posterior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybas._kernels import load
+from pybas._typing import FloatArray, IntArray
+from pybas.results.average import Selection
+from pybas.results.matrices import Ragged, with_intercept
+from pybas.results.predictions import Rows
+from pybas.results.printing import counted
+from pybas.results.within import WithinModels, blocks, project, scaled
+from pybas.space.index_sets import IndexSets
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """Drawn parameters: by draw, except that `slopes` is aligned with `models.indices`."""
+
+    models: IndexSets
+    slopes: FloatArray
+    level: FloatArray  # the linear predictor at the columns' means
+    sigma: FloatArray
+    shrinkage: FloatArray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Draws:
+    """What `Fit.draws` returns. Every field has one entry, or one row, for each draw.
+
+    Attributes:
+        namesx: The names of the coefficients, `Intercept` first.
+        centered: Whether the intercept is the value at the columns' means, or at x = 0.
+    """
+
+    parameters: Parameters
+    within: WithinModels
+    rows_of: Callable[..., Rows]
+    namesx: pd.Index
+    centered: bool
+    response_seed: int
+
+    def __len__(self) -> int:
+        return len(self.parameters.models)
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'posterior draw')} of {counted(len(self.namesx), 'coefficient')}>"
+
+    @property
+    def sigma(self) -> FloatArray:
+        """The standard deviation of the noise in a row of weight 1."""
+        return self.parameters.sigma
+
+    @property
+    def shrinkage(self) -> FloatArray:
+        """The factor g / (1 + g)."""
+        return self.parameters.shrinkage
+
+    @cached_property
+    def which(self) -> Ragged:
+        """The columns of each drawn model, as in `Fit.which`."""
+        return with_intercept(self.parameters.models)
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """Whether each column is in the model, draws x columns."""
+        included = np.ones((len(self), len(self.namesx)), dtype=bool)
+        included[:, 1:] = self.parameters.models.to_matrix(len(self.namesx) - 1)
+        return pd.DataFrame(included, columns=self.namesx, copy=False)
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """Draws x coefficients, with 0 where the model lacks a column."""
+        drawn, means = self.parameters, self.within.means
+        table = np.zeros((len(self), len(self.namesx)))
+        table[drawn.models.owners, drawn.models.indices + 1] = drawn.slopes
+        table[:, 0] = drawn.level - (0 if self.centered else table[:, 1:] @ means)
+        return pd.DataFrame(table, columns=self.namesx, copy=False)
+
+    def means(self, newdata: Any = None, *, offset: Any = None) -> pd.DataFrame:
+        """The mean response, draws x rows. The arguments are as in `Fit.predict`."""
+        rows = self.rows_of(newdata, offset=offset)
+        return pd.DataFrame(self.within.mean_response(self._eta(rows)), columns=rows.index)
+
+    def responses(
+        self, newdata: Any = None, *, weights: Any = None, offset: Any = None
+    ) -> pd.DataFrame:
+        """New responses, draws x rows. The arguments are as in `Fit.predict`."""
+        rows = self.rows_of(newdata, weights=weights, offset=offset)
+        rng = np.random.default_rng(self.response_seed)
+        responses = self.within.draw_responses(
+            self._eta(rows), self.sigma[:, None], rows.response_weights(), rng
+        )
+        return pd.DataFrame(responses, columns=rows.index, copy=False)
+
+    def _eta(self, rows: Rows) -> FloatArray:
+        drawn = self.parameters
+        centres = self.within.means[drawn.models.indices]
+        eta = project(drawn.models, centres, drawn.slopes, None, rows.x)[0]
+        eta += drawn.level[:, None]
+        eta += rows.offset
+        return eta
+
+
+def draw_parameters(
+    within: WithinModels, selection: Selection, count: int, rng: np.random.Generator
+) -> Parameters:
+    """Draw a model, then g, then sigma, then the coefficients."""
+    candidates, picks = selection.draw(count, rng)
+    models = candidates.take(picks)
+    parts = [_draw_block(within, candidates, picks[block], rng) for block in blocks(models)]
+    return Parameters(models, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _draw_block(
+    within: WithinModels, candidates: IndexSets, picks: IntArray, rng: np.random.Generator
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    distinct, owners = np.unique(picks, return_inverse=True)
+    fits = within.fit(candidates.take(distinct), covariances=True)
+    scales = within.sample(fits, owners, rng)
+    entries = IndexSets(fits.models.offsets, np.arange(len(fits.slopes))).take(owners)
+    places, draw_of = entries.indices, entries.owners
+
+    # A t variable is a normal one times this, which all the parameters of a draw share.
+    inflation, is_t = np.ones(len(owners)), np.isfinite(scales.df)
+    inflation[is_t] = np.sqrt(scales.df[is_t] / rng.chisquare(scales.df[is_t]))
+    errors = load("projection").correlate(
+        fits.models.sizes, fits.covariances, owners, rng.standard_normal(len(places))
+    )
+    slopes = scaled((inflation * np.sqrt(scales.slope_scale))[draw_of], errors)
+    slopes += scales.shrinkage[draw_of] * fits.slopes[places]
+    level = fits.level[owners]
+    level += inflation * np.sqrt(scales.level_variance) * rng.standard_normal(len(owners))
+    levers = within.means[fits.models.indices] - fits.centres
+    level += np.bincount(draw_of, slopes * levers[places], len(owners))
+    return slopes, level, inflation * np.sqrt(scales.noise), scales.shrinkage

@@ -1,0 +1,317 @@
+"""What linear and generalized linear fits have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from pybas._checks import check_choice, check_count, check_flag
+from pybas._kernels.bayes_factor import Variance
+from pybas._typing import FloatArray, Seed
+from pybas._warnings import recording
+from pybas.results import estimators
+from pybas.results.average import Average, ModelDrawer, Selection
+from pybas.results.coefficients import AveragedCoefficients
+from pybas.results.draws import Draws, draw_parameters
+from pybas.results.fields import FitFields
+from pybas.results.predictions import AveragedPrediction, rows_of
+from pybas.results.printing import Report, Reportable, counted, describe_search, listing
+from pybas.search.dispatch import search
+from pybas.search.posterior import Posterior
+from pybas.search.problem import Settings, choose_space
+from pybas.search.revision import rescore, keeps_its_models
+from pybas.space.model_space import ModelSpace
+
+_INCLUSION_HEADING = "P(B != 0 | Y)"
+_MOST_DRAWS = 10**8
+
+
+class Fit(FitFields, Reportable):
+    """The posterior over models, and everything that follows from it."""
+
+    _TITLE: ClassVar[str]
+    _CENTERED: ClassVar[bool]  # where `coef` takes the intercept by default
+    _PREDICTION: ClassVar[type[AveragedPrediction]] = AveragedPrediction
+
+    @classmethod
+    def search(
+        cls, scorer: Any, settings: Settings, warnings: Sequence[str], earlier: Posterior | None = None
+    ) -> Self:
+        """Settle the model space, search it, and wrap the result.
+
+        Args:
+            scorer: A `Scorer` with a `prior`, which has `excludes_null`.
+            settings: The other arguments of the fit.
+            warnings: Those that building the design gave.
+            earlier: A partial search whose models are to be scored again, in place of a new one.
+        """
+        with recording() as search_warnings:
+            modelprior, space = choose_space(
+                scorer.design, settings, scorer.enumeration_limit, scorer.prior.excludes_null
+            )
+            scorer, posterior = cls._explore(scorer, space, settings, earlier)
+        fit = cls(
+            design=scorer.design,
+            coefficient_prior=scorer.prior,
+            settings=replace(settings, modelprior=modelprior),
+            space=space,
+            posterior=posterior,
+            data_warnings=tuple(warnings),
+            search_warnings=tuple(dict.fromkeys(search_warnings)),
+        )
+        fit.__dict__["scorer"] = scorer  # the data need not be reduced again
+        return fit
+
+    @property
+    @abstractmethod
+    def scorer(self) -> Any:
+        """What scores models: a cached property, built from the design and the prior."""
+
+    def summary(self, n_models: int = 5) -> pd.DataFrame:
+        """The inclusion probabilities, and the most probable models side by side.
+
+        Below a 0/1 row for each column come BF (the Bayes factor against the best of those shown),
+        PostProbs and R2 (both to 4 places), dim (the size) and logmarg.
+        """
+        count = min(check_count("n_models", n_models), self.n_models)
+        top, logmarg = self.posterior.models.take(slice(count)), self.logmarg[:count]
+        table = np.full((self.n_vars + 5, count + 1), np.nan)
+        table[0], table[1:-5, 0] = 1, self.posterior.inclusion
+        table[1:-5, 1:] = top.to_matrix(self.n_vars - 1).T
+        table[-5:, 1:] = [
+            np.exp(logmarg - logmarg.max()),
+            self.postprobs[:count].round(4),
+            self._explained(self.within.fit(top)).round(4),
+            top.sizes + 1,
+            logmarg,
+        ]
+        return pd.DataFrame(
+            table,
+            ["Intercept", *self.design.names, "BF", "PostProbs", "R2", "dim", "logmarg"],
+            [_INCLUSION_HEADING, *(f"model {i + 1}" for i in range(count))],
+        )
+
+    def coef(
+        self,
+        n_models: int | None = None,
+        estimator: str = "BMA",
+        *,
+        variance: str = "posterior",
+        centered: bool | None = None,
+    ) -> AveragedCoefficients:
+        """The posterior of the coefficients.
+
+        Args:
+            n_models: Use only so many of the most probable models. By default, all of them.
+            estimator: "BMA" averages over models. "HPM" is the most probable model, "MPM" has the
+                columns with probability above one half, and "BPM" is the model whose fitted values
+                are nearest to the average's.
+            variance: "posterior", or "bas" for BAS's plug-in standard deviations and intervals.
+            centered: Whether the intercept is the value at the columns' means, or at x = 0. By
+                default, as in BAS: True for a linear model and False for a GLM.
+        """
+        kind, centered = _variance(variance, Variance.BAS_COEF), self._is_centered(centered)
+        if n_models is not None and self._whole_drawer is None:
+            n_models = min(check_count("n_models", n_models), self.n_models)
+        average = self._averages(estimator, self._top("n_models", n_models), kind, self.design.x)[0]
+        probne0 = self.probne0
+        if average.selection.estimator == "MPM":
+            probne0 = (probne0 > 0.5).astype(float)
+        return AveragedCoefficients(
+            estimate=average,
+            namesx=self.namesx,
+            means=self.within.means,
+            centered=centered,
+            probne0=probne0,
+        )
+
+    def predict(
+        self,
+        newdata: Any = None,
+        se_fit: bool = False,
+        *,
+        type: str = "response",
+        top: int | None = None,
+        estimator: str = "BMA",
+        variance: str = "posterior",
+        weights: Any = None,
+        offset: Any = None,
+        na_action: str = "na.pass",
+    ) -> AveragedPrediction:
+        """Predict new rows, or those of the fit.
+
+        Args:
+            newdata: A frame or a mapping of arrays with the formula's variables.
+            se_fit: Whether to compute standard errors. Intervals do not need them.
+            type: "response" or "link". They differ only for a GLM.
+            top: Use only so many of the most probable models. By default, all of them.
+            estimator: As in `coef`, except that the BPM is the best for the rows being predicted.
+            variance: "posterior", or "bas" for BAS's plug-in standard errors and intervals.
+            weights: Those of the new rows, as an array or a column's name. They affect only the
+                variance of a new response.
+            offset: That of the new rows, if the fit had an `offset` argument.
+            na_action: For a row with a missing value, "na.pass" predicts NaN if the estimator
+                needs the value; "na.omit" drops the row; and "na.fail" refuses it.
+        """
+        kind, top = _variance(variance, Variance.BAS_PREDICT), self._top("top", top)
+        se_fit, type = check_flag("se_fit", se_fit), check_choice("type", type, ["response", "link"])
+        rows = rows_of(self.design, newdata, weights=weights, offset=offset, na_action=na_action)
+        average, pool = self._averages(estimator, top, kind, rows.x)
+        return self._PREDICTION(
+            estimate=average, pool=pool, rows=rows, with_se=se_fit, namesx=self.namesx, type=type
+        )
+
+    def fitted(
+        self,
+        type: str = "link",
+        estimator: str = "BMA",
+        top: int | None = None,
+        *,
+        na_action: str = "na.pass",
+    ) -> pd.Series:
+        """The predictions for the rows of the fit. The arguments are as in `predict`."""
+        return self.predict(type=type, estimator=estimator, top=top, na_action=na_action).fit
+
+    def draws(
+        self,
+        n_draws: int = 4000,
+        *,
+        estimator: str = "BMA",
+        top: int | None = None,
+        centered: bool | None = None,
+        seed: Seed = None,
+    ) -> Draws:
+        """Independent draws of the model, the shrinkage, sigma and the coefficients.
+
+        After an enumeration they come from all models, stored or not.
+
+        Args:
+            n_draws: How many.
+            estimator: As in `coef`.
+            top: As in `predict`.
+            centered: As in `coef`.
+            seed: A whole number or a NumPy generator. It also fixes `Draws.responses`.
+        """
+        n_draws = check_count("n_draws", n_draws, at_most=_MOST_DRAWS)
+        if seed is not None and not isinstance(seed, np.random.Generator):
+            seed = check_count("seed", seed, at_least=0)
+        rng, centered = np.random.default_rng(seed), self._is_centered(centered)
+        top = self._top("top", top)
+        selection = self._averages(estimator, top, Variance.POSTERIOR, self.design.x)[0].selection
+        return Draws(
+            parameters=draw_parameters(self.within, selection, n_draws, rng),
+            within=self.within,
+            rows_of=partial(rows_of, self.design),
+            namesx=self.namesx,
+            centered=centered,
+            response_seed=int(rng.integers(2**63)),
+        )
+
+    def refit(self, scorer: Any = None, settings: Settings | None = None) -> Self:
+        """The fit of the same data under another scorer or other settings.
+
+        After one of BAS's partial searches the stored models are scored again, as in BAS. Any other
+        search runs again, so that the result is as exact as this one.
+        """
+        earlier = self.posterior if keeps_its_models(self.posterior) else None
+        # The checkpoint belongs to the first problem, and warnings about its search end with it.
+        settings = settings or self.settings
+        settings = replace(settings, runner=replace(settings.runner, checkpoint=None))
+        return self.search(scorer or self.scorer, settings, self.data_warnings, earlier)
+
+    @classmethod
+    def _explore(
+        cls, scorer: Any, space: ModelSpace, settings: Settings, earlier: Posterior | None
+    ) -> tuple[Any, Posterior]:
+        """Run the search. A prior that is estimated from it returns another scorer."""
+        if earlier is not None:
+            return scorer, rescore(scorer, space, earlier)
+        return scorer, search(scorer, space, settings.options, settings.runner)
+
+    @abstractmethod
+    def _describe_prior(self) -> dict[str, str]:
+        """The lines of the print-out on the likelihood and the coefficient prior."""
+
+    @property
+    def _whole_drawer(self) -> ModelDrawer | None:
+        """Draws from all models, if neither the stored ones nor a sample describe the posterior."""
+        return None
+
+    def _average(self, selection: Selection, variance: Variance) -> Average:
+        return Average(self.within, selection, variance, self.settings.runner)
+
+    @cached_property
+    def _whole_averages(self) -> dict[Variance, Average]:
+        """Kept, since each may cost another pass over all models."""
+        whole = estimators.whole_posterior(self.posterior, self._whole_drawer)
+        return {variance: self._average(whole, variance) for variance in Variance}
+
+    def _averages(
+        self, estimator: str, top: int | None, variance: Variance, x: FloatArray
+    ) -> tuple[Average, Average]:
+        """The estimator's average, and the pool that it was chosen from."""
+        estimator = check_choice("estimator", estimator, estimators.ESTIMATORS)
+        if estimator == "HPM":
+            pool = self._average(estimators.most_probable(self.posterior, 1, "HPM"), variance)
+        elif estimator == "MPM":
+            pool = self._average(estimators.median_model(self.posterior), variance)
+        elif top is None:
+            pool = self._whole_averages[variance]
+        else:
+            pool = self._average(estimators.most_probable(self.posterior, top), variance)
+        if estimator == "BPM":
+            return self._average(estimators.best_predictive(pool, x), variance), pool
+        return pool, pool
+
+    def _top(self, name: str, top: int | None) -> int | None:
+        if top is not None and (top := check_count(name, top)) > self.n_models:
+            raise ValueError(
+                f"{name} is {top:,}, but the fit stores {counted(self.n_models, 'model')}: leave "
+                "it out to use the whole posterior"
+            )
+        return top
+
+    def _is_centered(self, centered: bool | None) -> bool:
+        return self._CENTERED if centered is None else check_flag("centered", centered)
+
+    def _report(self) -> Report:
+        facts = {
+            "Formula": self.formula,
+            "Data": f"{counted(self.n, 'row')}, {counted(self.n_vars - 1, 'column')}",
+            **self._describe_prior(),
+            "Model prior": repr(self.modelprior),
+        }
+        limits = self.settings.constraints.describe()
+        if len(self.space.forced):
+            limits.insert(0, f"always in: {listing(self.namesx[self.space.forced + 1])}")
+        if limits:
+            facts["Constraints"] = "; ".join(limits)
+        facts |= describe_search(self.posterior)
+        for number, text in enumerate(self.warnings, 1):
+            facts[f"Warning {number}" if len(self.warnings) > 1 else "Warning"] = text
+        table = pd.DataFrame({_INCLUSION_HEADING: self.probne0})
+        if not self.exact and np.isfinite(self.posterior.inclusion_se).all():
+            table["MC error"] = self.probne0_se
+        return Report(self._TITLE, facts, table, _INCLUSION_HEADING)
+
+
+def force_heredity_bas(object: Fit, prior_prob: float = 0.5) -> Fit:
+    """The fit restricted to the models that strong heredity admits, with its prior renormalised.
+
+    Args:
+        object: A result of `bas_lm` or `bas_glm`.
+        prior_prob: Accepted for BAS's sake; BAS does not use it either.
+    """
+    if not isinstance(object, Fit):
+        raise TypeError(f"object must be a result of bas_lm or bas_glm, not {type(object).__name__}")
+    constraints = replace(object.settings.constraints, force_heredity=True, normalised=True)
+    return object.refit(settings=replace(object.settings, constraints=constraints))
+
+
+def _variance(variance: str, bas: Variance) -> Variance:
+    is_bas = check_choice("variance", variance, ["posterior", "bas"]) == "bas"
+    return bas if is_bas else Variance.POSTERIOR

@@ -1,0 +1,159 @@
+"""The posterior within linear models, and their averages from the moments of the slopes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from pybas._kernels.bayes_factor import Variance
+from pybas._typing import FloatArray, IntArray
+from pybas.priors.shrinkage import ShrinkagePosterior
+from pybas.results.average import Average, row_slices
+from pybas.results.estimate import RowMoments
+from pybas.results.within import Components, ModelFits, Scales, WithinModels
+from pybas.scoring.linear import LinearScorer
+from pybas.scoring.moments import Moments
+from pybas.space.index_sets import IndexSets
+
+_ENTRIES_IN_CACHE = 2**16
+
+
+class LinearWithin(WithinModels):
+    """Given a model and g, the coefficients are t with n - 1 degrees of freedom.
+
+    Under a flat prior they are t with the residual degrees of freedom.
+    """
+
+    def __init__(self, scorer: LinearScorer):
+        self.scorer, self.prior, self.means = scorer, scorer.prior, scorer.means
+        weights = scorer.design.weights
+        self.total_weight = len(scorer.design.y) if weights is None else weights.sum()
+
+    @property
+    def mixes_over_g(self) -> bool:
+        return self.prior.is_mixture
+
+    def fit(self, models: IndexSets, *, covariances: bool = False) -> ModelFits:
+        fits = self.scorer.fit_models(models, covariances)
+        return ModelFits(
+            models=models,
+            rank=fits.rank,
+            statistic=fits.unexplained,
+            level=np.full(len(models), self.scorer.y_mean),
+            centres=self.means[models.indices],
+            slopes=fits.slopes,
+            diagonal=fits.inverse_diagonal,
+            covariances=fits.inverses if covariances else None,
+        )
+
+    def moments(self, fits: ModelFits, variance: Variance) -> Scales:
+        complement, spread, slope_scale, noise = self.scorer.bayes_factor.model_moments(
+            fits.rank, fits.statistic, variance
+        )
+        noise = noise * self.scorer.ssy
+        return Scales(
+            shrinkage=1 - complement,
+            spread=spread,
+            slope_scale=slope_scale * self.scorer.ssy,
+            level_variance=noise / self.total_weight,
+            noise=noise,
+            df=self.prior.df(fits.rank, bas=variance != Variance.POSTERIOR).astype(float),
+        )
+
+    def nodes(self, fits: ModelFits) -> Components:
+        owners = np.arange(len(fits.rank))
+        if not self.prior.is_mixture:
+            return Components(owners, np.ones(len(owners)), self._given_fixed_g(fits, owners))
+        sizes, complement, weights = self._shrinkage(fits, owners).complement_nodes()
+        owners = np.repeat(owners, sizes)
+        return Components(owners, weights, self._given_g(fits, owners, complement))
+
+    def sample(self, fits: ModelFits, owners: IntArray, rng: np.random.Generator) -> Scales:
+        if not self.prior.is_mixture:
+            return self._given_fixed_g(fits, owners)
+        return self._given_g(fits, owners, self._shrinkage(fits, owners).draw_complement(rng))
+
+    def draw_responses(
+        self, eta: FloatArray, sigma: FloatArray, weights: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        return eta + rng.standard_normal(eta.shape) * sigma / np.sqrt(weights)
+
+    def _shrinkage(self, fits: ModelFits, owners: IntArray) -> ShrinkagePosterior:
+        kernel = self.scorer.bayes_factor
+        return ShrinkagePosterior.of_linear_models(kernel, fits.rank[owners], fits.statistic[owners])
+
+    def _given_fixed_g(self, fits: ModelFits, owners: IntArray) -> Scales:
+        complement = self.scorer.bayes_factor.model_moments(fits.rank, fits.statistic)[0]
+        return self._given_g(fits, owners, complement[owners])
+
+    def _given_g(self, fits: ModelFits, owners: IntArray, complement: FloatArray) -> Scales:
+        """The squared t scales, where 1 / (1 + g) is `complement`."""
+        e, df = fits.statistic[owners], self.prior.df(fits.rank[owners]).astype(float)
+        noise = self.scorer.ssy * (e + (1 - e) * complement) / df
+        shrinkage = 1 - complement
+        return Scales(
+            shrinkage=shrinkage + self._laplace_shift(fits)[owners],
+            spread=np.zeros(len(owners)),
+            slope_scale=shrinkage * noise,
+            level_variance=noise / self.total_weight,
+            noise=noise,
+            df=df,
+        )
+
+    def _laplace_shift(self, fits: ModelFits) -> FloatArray:
+        """What recentres the exact mixture on a Laplace prior's mean."""
+        if not (self.prior.is_mixture and self.prior.approximates):
+            return np.zeros(len(fits.rank))
+        reported = self.scorer.bayes_factor.model_moments(fits.rank, fits.statistic)[0]
+        sizes, nodes, weights = self._shrinkage(fits, np.arange(len(reported))).complement_nodes()
+        return np.add.reduceat(nodes * weights, np.cumsum(sizes) - sizes) - reported
+
+
+@dataclass(eq=False)
+class LinearAverage(Average):
+    """An average of many linear models. Its moments for rows need no loop over them."""
+
+    within: LinearWithin
+    sum_over_all: Callable[[Variance], Moments] | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def moments(self) -> Moments:
+        if self.sum_over_all is not None:
+            return self.sum_over_all(self.variance)
+        summed = self.selection.summed
+        return self.within.scorer.moments(summed.models, summed.weights, self.variance)
+
+    def slope_moments(self) -> tuple[FloatArray, FloatArray]:
+        return self.moments.mean, self.moments.sd
+
+    def covariance(self, origin: FloatArray) -> FloatArray:
+        covariance = np.pad(self.moments.covariance(), (1, 0))
+        lever = origin - self.within.means
+        if lever.any():
+            covariance[0, 1:] = covariance[1:, 0] = covariance[1:, 1:] @ lever
+        covariance[0, :1] = self.row_moments(origin[None], variance=True).variance
+        return covariance
+
+    def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
+        moments = self.moments
+        mean, spread = np.empty(len(x)), np.empty(len(x) if variance else 0)
+        for rows in row_slices(len(x), max(_ENTRIES_IN_CACHE // (x.shape[1] + 1), 16)):
+            centred = x[rows] - self.within.means
+            centred[:, self._unused] = 0
+            mean[rows] = centred @ moments.mean
+            if variance:
+                spread[rows] = moments.variance_of(centred)
+        mean += self.within.scorer.y_mean
+        if not variance:
+            return RowMoments(mean)
+        return RowMoments(mean, spread + moments.noise / self.within.total_weight, moments.noise)
+
+    @cached_property
+    def _unused(self) -> IntArray:
+        """The columns that no model holds, in which a missing value does no harm."""
+        if self.sum_over_all is not None and self.selection.whole is not None:
+            return np.flatnonzero(self.selection.whole.inclusion == 0)
+        summed = self.selection.summed
+        inclusion = summed.models.sum_by_index(summed.weights, len(self.within.means))
+        return np.flatnonzero(inclusion == 0)

@@ -1,0 +1,182 @@
+"""Mixtures of t distributions: the posterior of one coefficient, or of many predictions."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybas._checks import check_choice, check_count, check_number
+from pybas._kernels import load
+from pybas._typing import FloatArray, IntArray
+from pybas.results.within import Components
+
+
+@dataclass(frozen=True)
+class IntervalRequest:
+    """The checked arguments of a `confint` method."""
+
+    level: float = 0.95
+    kind: str = "shortest"
+    nsim: int = 10_000
+
+    def __post_init__(self) -> None:
+        checked = {
+            "level": check_number("level", self.level, above=0, below=1),
+            "kind": check_choice("kind", self.kind, ["shortest", "equal-tailed"]),
+            "nsim": check_count("nsim", self.nsim, at_most=10**7),
+        }
+        self.__dict__.update(checked)
+
+    @property
+    def shortest(self) -> bool:
+        return self.kind == "shortest"
+
+    def about(self, location: FloatArray, scale: FloatArray, df: float) -> FloatArray:
+        """The closed form for a single t distribution, rows x 2."""
+        from scipy.special import stdtrit
+
+        half = -stdtrit(df, (1 - self.level) / 2) * scale
+        return np.column_stack([location - half, location + half])
+
+    def table(self, values: FloatArray, index: pd.Index, estimate_name: str) -> pd.DataFrame:
+        """The result of `confint`, which remembers its level and kind in `attrs`."""
+        table = pd.DataFrame(values, index, ["lower", "upper", estimate_name])
+        table.attrs.update(level=self.level, kind=self.kind)
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A spike at zero and t components, whose weights sum to 1 - `spike`."""
+
+    weights: FloatArray
+    locations: FloatArray
+    scales: FloatArray
+    df: FloatArray
+    spike: float = 0.0
+
+    def interval(self, request: IntervalRequest) -> tuple[float, float]:
+        if not len(self.weights):
+            return 0.0, 0.0
+        if len(self.weights) == 1 and self.spike == 0:
+            lower, upper = request.about(self.locations, self.scales, self.df[0])[0]
+            return lower, upper
+        return self._placed().interval(self.spike, request.level, request.shortest)
+
+    def density(self, x: FloatArray) -> FloatArray:
+        """The density of the components, which integrates to 1 - `spike`."""
+        return self._placed().density(x) if len(self.weights) else np.zeros(len(x))
+
+    def grid(self, points: int, tail: float) -> FloatArray:
+        """Points that leave a share `tail` of the components' mass on either side.
+
+        Half of them go to the central 90%, so that long tails do not hide the peak.
+        """
+        slab = Mixture(self.weights / self.weights.sum(), self.locations, self.scales, self.df)
+        outer, inner = (
+            slab.interval(IntervalRequest(1 - 2 * share, "equal-tailed"))
+            for share in (tail, max(tail, 0.05))
+        )
+        knots = [outer[0], *inner, outer[1]]
+        places = [0, 0.25, 0.75, 1] if tail < 0.05 else [0, 0, 1, 1]
+        return np.interp(np.linspace(0, 1, points), places, knots)
+
+    def _placed(self) -> Any:
+        kernel = _kernel(self.weights, self.df)
+        kernel.place(self.locations, self.scales)
+        return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class RowMixtures:
+    """The linear predictor of some rows. Each has the same components, placed differently."""
+
+    components: Components
+    level: FloatArray  # by model
+    linear: FloatArray  # models x rows, as `ModelFits.project` gives them
+    quadratic: FloatArray
+
+    def locations(self) -> FloatArray:
+        """Components x rows."""
+        owners, scales = self.components.owners, self.components.scales
+        return self.level[owners, None] + scales.shrinkage[:, None] * self.linear[owners]
+
+    def scales(self, noise_factors: FloatArray | float = 0.0) -> FloatArray:
+        """Components x rows, with each row's multiple of the noise added."""
+        owners, scales = self.components.owners, self.components.scales
+        variance = scales.slope_scale[:, None] * self.quadratic[owners]
+        variance += scales.level_variance[:, None] + scales.noise[:, None] * noise_factors
+        return np.sqrt(variance)
+
+    def mixture(self, row: int) -> Mixture:
+        return Mixture(
+            self.components.weights,
+            np.ascontiguousarray(self.locations()[:, row]),
+            np.ascontiguousarray(self.scales()[:, row]),
+            self.components.scales.df,
+        )
+
+    def intervals(self, noise_factors: FloatArray, request: IntervalRequest) -> FloatArray:
+        """Rows x 2."""
+        owners, scales = self.components.owners, self.components.scales
+        if len(owners) == 1:
+            return request.about(self.locations()[0], self.scales(noise_factors)[0], scales.df[0])
+        return _kernel(self.components.weights, scales.df).row_intervals(
+            owners.astype(np.intp, copy=False),
+            self.linear,
+            self.quadratic,
+            self.level[owners],
+            scales.shrinkage,
+            scales.slope_scale,
+            scales.level_variance,
+            scales.noise,
+            noise_factors,
+            request.level,
+            request.shortest,
+        )
+
+
+def thin(weights: FloatArray, threshold: float) -> tuple[IntArray, FloatArray]:
+    """Fewer items that stand for all: their positions and new weights, with the same total.
+
+    Items of weight `threshold` or more keep theirs, and the others are resampled systematically
+    (Fearnhead and Clifford 2003).
+    """
+    light = weights < threshold
+    cumulative = np.cumsum(weights * light)
+    thinned = weights * ~light
+    if count := int(np.ceil(cumulative[-1] / threshold)):
+        share = cumulative[-1] / count
+        picks = np.searchsorted(cumulative, (np.arange(count) + 0.5) * share)
+        np.add.at(thinned, picks, share)
+    positions = np.flatnonzero(thinned)
+    return positions, thinned[positions]
+
+
+def _kernel(weights: FloatArray, df: FloatArray) -> Any:
+    if (df == df[0]).all():
+        table_of, tables = np.zeros(len(df), dtype=np.int32), _tail_table(df[0])[None]
+    else:
+        distinct = np.unique(df)
+        table_of = np.searchsorted(distinct, df).astype(np.int32)
+        tables = np.stack([_tail_table(one) for one in distinct.tolist()])
+    return load("t_mixture").TMixture(weights, table_of, tables)
+
+
+@lru_cache(maxsize=512)
+def _tail_table(df: float) -> FloatArray:
+    """Cubic Hermite pieces of P(T > |z|) in v = 3 / (3 + |z|). They err by under 1e-9."""
+    from scipy.special import betaln, stdtr
+
+    n_cells = load("t_mixture").N_CELLS
+    v = np.maximum(np.arange(n_cells + 1) / n_cells, 1e-30)
+    z = 3 / v - 3
+    if np.isinf(df):
+        log_density = -0.5 * (z**2 + np.log(2 * np.pi))
+    else:
+        log_density = -(df + 1) / 2 * np.log1p(z**2 / df) - np.log(df) / 2 - betaln(df / 2, 0.5)
+    tail, slope = stdtr(df, -z), np.exp(log_density) * 3 / v**2 / n_cells
+    rise, start, end = np.diff(tail), slope[:-1], slope[1:]
+    return np.column_stack([tail[:-1], start, 3 * rise - 2 * start - end, start + end - 2 * rise])

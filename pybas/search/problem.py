@@ -1,0 +1,117 @@
+"""From the arguments that `bas_lm` and `bas_glm` share to the space that a search explores."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from pybas._warnings import warn
+from pybas.design.design import Design
+from pybas.priors.models import (
+    Bernoulli,
+    ModelPrior,
+    Uniform,
+    beta_binomial,
+    default_model_prior,
+)
+from pybas.search.options import SearchOptions
+from pybas.search.runner import Runner
+from pybas.space.build import Groups, Heredity, Names, build_space
+from pybas.space.counting import count_models, prior_summary
+from pybas.space.model_space import ModelSpace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constraints:
+    """The user's limits on the models, as plain values that `build_space` checks."""
+
+    include_always: Names | None = None
+    force_heredity: Heredity = False
+    groups: Groups = None
+    normalised: bool = False  # whether the prior is scaled to sum to 1 over the admissible models
+
+    def __post_init__(self) -> None:
+        self.__dict__.update(include_always=_plain(self.include_always), groups=_plain(self.groups))
+
+    def describe(self) -> list[str]:
+        """Phrases for a print-out."""
+        heredity = self.force_heredity
+        kind = heredity.lower() if isinstance(heredity, str) else "strong"
+        return [f"{kind} heredity"] * bool(heredity) + ["grouped columns"] * bool(self.groups)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Everything about a fit but its data and its coefficient prior."""
+
+    modelprior: ModelPrior | None
+    constraints: Constraints
+    options: SearchOptions
+    runner: Runner
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """Pick the settings out of a fitting function's arguments, by name, and check them."""
+
+        def build(kind: Any) -> Any:
+            return kind(**{f.name: arguments[f.name] for f in fields(kind) if f.name in arguments})
+
+        return cls(
+            modelprior=arguments["modelprior"],
+            constraints=build(Constraints),
+            options=build(SearchOptions),
+            runner=build(Runner),
+        )
+
+
+def choose_space(
+    design: Design, settings: Settings, enumeration_limit: int, excludes_null: bool
+) -> tuple[ModelPrior, ModelSpace]:
+    """The model prior, with its default settled, and the admissible models."""
+    n_rows, n_columns = design.x.shape
+    constraints = settings.constraints
+    forced, excluded = settings.options.fixed_columns(n_columns)
+
+    def space_under(modelprior: ModelPrior) -> ModelSpace:
+        return build_space(
+            design,
+            modelprior,
+            include_always=constraints.include_always,
+            force_heredity=constraints.force_heredity,
+            groups=constraints.groups,
+            forced=forced,
+            excluded=excluded,
+        )
+
+    modelprior = beta_binomial() if settings.modelprior is None else settings.modelprior
+    space = space_under(modelprior)
+    reaches_saturation = len(space.forced) + space.max_size >= n_rows - 1
+    if reaches_saturation and settings.modelprior is None:
+        enumerable = count_models(space, enumeration_limit) <= enumeration_limit
+        modelprior = default_model_prior(n_rows, n_columns, enumerable)
+        space = space_under(modelprior)
+    elif reaches_saturation and _favours_large_models(modelprior, n_rows, n_columns):
+        warn(
+            f"with {n_rows} rows and {n_columns} columns, the model prior {modelprior} gives "
+            "weight to models that fit any data exactly: consider tr_beta_binomial"
+        )
+    if excludes_null:
+        space = space.without_null_model()
+    if constraints.normalised:
+        log_total = prior_summary(space).log_total
+        space = replace(space, log_size_prior=space.log_size_prior - log_total)
+    return modelprior, space
+
+
+def _favours_large_models(modelprior: ModelPrior, n_rows: int, n_columns: int) -> bool:
+    if isinstance(modelprior, Bernoulli):
+        return modelprior.column_probabilities(n_columns).sum() > n_rows / 4
+    return isinstance(modelprior, Uniform)
+
+
+def _plain(value: Any) -> Any:
+    """A copy made of lists and dictionaries, which the caller cannot change afterwards."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [_plain(item) for item in value]
+    return value
