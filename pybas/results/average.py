@@ -124,9 +124,13 @@ class Average(Estimate):
 
     def covariance(self, origin: FloatArray) -> FloatArray:
         size = len(origin) + 1
-        mean = np.append(self.row_moments(origin[None], variance=False).mean, self._slope_moments[0])
+        mean = np.append(
+            self.row_moments(origin[None], variance=False).mean, self._slope_moments[0]
+        )
         covariance = np.zeros((size, size))
-        for weights, fits, scales in self.fitted_blocks(self._summed, covariances=True, n_rows=size):
+        for weights, fits, scales in self.fitted_blocks(
+            self._summed, covariances=True, n_rows=size
+        ):
             assert fits.covariances is not None
             owners, columns = fits.models.owners, fits.models.indices + 1
             intercepts, intercept_variances = predictor_moments(fits, scales, origin[None])
@@ -192,7 +196,9 @@ class Average(Estimate):
         fits = self.within.fit(weighted.models, covariances=True)
         components = self._components(fits, weighted.weights, nsim)
         # A row must not get an interval just because the models that need its gaps were thinned.
-        incomplete = np.isnan(self.row_moments(x, variance=False).mean) if np.isnan(x).any() else None
+        incomplete = (
+            np.isnan(self.row_moments(x, variance=False).mean) if np.isnan(x).any() else None
+        )
 
         def mixtures(rows: slice) -> RowMixtures:
             linear, quadratic = fits.project(x[rows])
@@ -221,7 +227,9 @@ class Average(Estimate):
             positions = np.flatnonzero(weighted.weights)
             weights = weighted.weights[positions]
         else:
-            positions, weights = thin(weighted.weights, (_NODES_PER_MODEL if many_nodes else 1) / nsim)
+            positions, weights = thin(
+                weighted.weights, (_NODES_PER_MODEL if many_nodes else 1) / nsim
+            )
         return WeightedModels(weighted.models.take(positions), weights)
 
     def _components(self, fits: ModelFits, weights: FloatArray, nsim: int) -> Components:
@@ -263,7 +271,9 @@ class Average(Estimate):
             # An aliased column, or one shrunk by g = 0, is exactly zero in its model.
             slab = ((locations != 0) | (widths > 0)) & (weights > 0)
             spike += weights[~slab].sum()
-            yield Mixture(weights[slab], locations[slab], widths[slab], scales.df[held[slab]], spike)
+            yield Mixture(
+                weights[slab], locations[slab], widths[slab], scales.df[held[slab]], spike
+            )
 
 
 def row_slices(n_rows: int, step: int) -> Iterator[slice]:

@@ -98,7 +98,9 @@ class FitFields(ABC):
     @property
     def y(self) -> pd.Series:
         """The response."""
-        return pd.Series(self.design.y, self.design.index, name=self.design.response_name, copy=True)
+        return pd.Series(
+            self.design.y, self.design.index, name=self.design.response_name, copy=True
+        )
 
     @property
     def model(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -23,7 +24,8 @@ from pybas.results.printing import Report, Reportable, counted, describe_search,
 from pybas.search.dispatch import search
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings, choose_space
-from pybas.search.revision import rescore, keeps_its_models
+from pybas.search.revision import keeps_its_models, rescore
+from pybas.search.runner import Runner
 from pybas.space.model_space import ModelSpace
 
 _INCLUSION_HEADING = "P(B != 0 | Y)"
@@ -39,7 +41,11 @@ class Fit(FitFields, Reportable):
 
     @classmethod
     def search(
-        cls, scorer: Any, settings: Settings, warnings: Sequence[str], earlier: Posterior | None = None
+        cls,
+        scorer: Any,
+        settings: Settings,
+        warnings: Sequence[str],
+        earlier: Posterior | None = None,
     ) -> Self:
         """Settle the model space, search it, and wrap the result.
 
@@ -54,10 +60,12 @@ class Fit(FitFields, Reportable):
                 scorer.design, settings, scorer.enumeration_limit, scorer.prior.excludes_null
             )
             scorer, posterior = cls._explore(scorer, space, settings, earlier)
+        # The executor may be shut down before the fit is read, and a checkpoint is for one search.
+        runner = Runner(settings.runner.threads, None, settings.runner.progress)
         fit = cls(
             design=scorer.design,
             coefficient_prior=scorer.prior,
-            settings=replace(settings, modelprior=modelprior),
+            settings=replace(settings, modelprior=modelprior, runner=runner),
             space=space,
             posterior=posterior,
             data_warnings=tuple(warnings),
@@ -158,7 +166,10 @@ class Fit(FitFields, Reportable):
                 needs the value; "na.omit" drops the row; and "na.fail" refuses it.
         """
         kind, top = _variance(variance, Variance.BAS_PREDICT), self._top("top", top)
-        se_fit, type = check_flag("se_fit", se_fit), check_choice("type", type, ["response", "link"])
+        se_fit, type = (
+            check_flag("se_fit", se_fit),
+            check_choice("type", type, ["response", "link"]),
+        )
         rows = rows_of(self.design, newdata, weights=weights, offset=offset, na_action=na_action)
         average, pool = self._averages(estimator, top, kind, rows.x)
         return self._PREDICTION(
@@ -218,10 +229,23 @@ class Fit(FitFields, Reportable):
         search runs again, so that the result is as exact as this one.
         """
         earlier = self.posterior if keeps_its_models(self.posterior) else None
-        # The checkpoint belongs to the first problem, and warnings about its search end with it.
         settings = settings or self.settings
-        settings = replace(settings, runner=replace(settings.runner, checkpoint=None))
         return self.search(scorer or self.scorer, settings, self.data_warnings, earlier)
+
+    def using(
+        self,
+        *,
+        threads: int | None = None,
+        executor: Executor | None = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """The same fit, whose further passes over the models run as these arguments say.
+
+        A fit keeps the `threads` and `progress` of its call, but not its executor.
+        """
+        return replace(
+            self, settings=replace(self.settings, runner=Runner(threads, executor, progress))
+        )
 
     @classmethod
     def _explore(
@@ -307,7 +331,9 @@ def force_heredity_bas(object: Fit, prior_prob: float = 0.5) -> Fit:
         prior_prob: Accepted for BAS's sake; BAS does not use it either.
     """
     if not isinstance(object, Fit):
-        raise TypeError(f"object must be a result of bas_lm or bas_glm, not {type(object).__name__}")
+        raise TypeError(
+            f"object must be a result of bas_lm or bas_glm, not {type(object).__name__}"
+        )
     constraints = replace(object.settings.constraints, force_heredity=True, normalised=True)
     return object.refit(settings=replace(object.settings, constraints=constraints))
 

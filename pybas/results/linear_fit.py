@@ -1,5 +1,6 @@
 """The result of `bas_lm`."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -97,8 +98,9 @@ class LinearFit(Fit):
         local = scorer.with_prior(
             resolve_linear_prior(prior.name, prior.alpha, prior.n, prior.n_columns)
         )
-        pilot = super()._explore(local, space, settings, earlier)[1]
-        scorer = scorer.with_prior(prior.with_g(estimate_g(local, space, pilot, settings.runner)))
+        runner = replace(settings.runner, checkpoint=None)
+        pilot = super()._explore(local, space, replace(settings, runner=runner), earlier)[1]
+        scorer = scorer.with_prior(prior.with_g(estimate_g(local, space, pilot, runner)))
         return super()._explore(scorer, space, settings, pilot if keeps_its_models(pilot) else None)
 
     @property

@@ -81,7 +81,9 @@ class LinearWithin(WithinModels):
 
     def _shrinkage(self, fits: ModelFits, owners: IntArray) -> ShrinkagePosterior:
         kernel = self.scorer.bayes_factor
-        return ShrinkagePosterior.of_linear_models(kernel, fits.rank[owners], fits.statistic[owners])
+        return ShrinkagePosterior.of_linear_models(
+            kernel, fits.rank[owners], fits.statistic[owners]
+        )
 
     def _given_fixed_g(self, fits: ModelFits, owners: IntArray) -> Scales:
         complement = self.scorer.bayes_factor.model_moments(fits.rank, fits.statistic)[0]

@@ -48,7 +48,9 @@ def rows_of(
     na_action: str = "na.pass",
 ) -> Rows:
     """The rows of `newdata`, or those of the fit if it is None."""
-    na_action = check_choice("na_action", na_action, ["na.pass", "na.omit", "na.exclude", "na.fail"])
+    na_action = check_choice(
+        "na_action", na_action, ["na.pass", "na.omit", "na.exclude", "na.fail"]
+    )
     if newdata is None and (weights is not None or offset is not None):
         raise ValueError("weights and offset describe newdata; the fit's rows keep their own")
     new = design if newdata is None else design.new_rows(newdata, weights=weights, offset=offset)
@@ -159,7 +161,9 @@ class Prediction(Reportable):
         return np.sqrt(moments.variance + moments.noise / self.rows.response_weights())
 
     def _series(self, values: FloatArray, name: str) -> pd.Series:
-        return pd.Series(np.where(np.isnan(self._moments.mean), np.nan, values), self.rows.index, name=name)
+        return pd.Series(
+            np.where(np.isnan(self._moments.mean), np.nan, values), self.rows.index, name=name
+        )
 
     def _facts(self) -> dict[str, str]:
         return {}

@@ -1,0 +1,44 @@
+"""Scores of predictions against what was observed."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybas._checks import check_choice
+from pybas._typing import FloatArray
+
+
+def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-error") -> float:
+    """The error of predictions. They are matched with the observations by position.
+
+    Args:
+        pred: The predictions, such as `fit.predict(test).fit`.
+        ytrue: The observed responses.
+        score: "squared-error" gives the root mean squared error, as in BAS. "miss-class" gives the
+            share of wrong classes, where `ytrue` is 0 or 1 and a prediction of 0.5 or more means 1.
+
+    Returns:
+        The score, or NaN if a value is missing.
+    """
+    score = check_choice("score", score, ["squared-error", "miss-class"])
+    predicted, observed = _vector("pred", pred), _vector("ytrue", ytrue)
+    if len(predicted) != len(observed):
+        raise ValueError(f"pred has {len(predicted)} values, but ytrue has {len(observed)}")
+    if np.isnan(predicted).any() or np.isnan(observed).any():
+        return np.nan
+    if score == "squared-error":
+        return float(np.sqrt(np.mean((predicted - observed) ** 2)))
+    if not np.isin(observed, (0, 1)).all():
+        raise ValueError('for score="miss-class", ytrue must be 0 or 1, or False or True')
+    return float(np.mean((predicted >= 0.5) != observed))
+
+
+def _vector(name: str, values: ArrayLike) -> FloatArray:
+    try:
+        vector = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"{name} must hold numbers, such as prediction.fit, or False and True"
+        ) from None
+    if vector.size == 0 or vector.size != max(vector.shape, default=1):
+        raise ValueError(f"{name} must hold one value for each row, but has shape {vector.shape}")
+    return vector.ravel()
