@@ -1,0 +1,296 @@
+"""From a formula and the caller's data to a design."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pybas._checks import check_choice
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas._warnings import warn
+from pybas.design.contrasts import resolve_contrasts
+from pybas.design.design import Design
+from pybas.design.evaluation import Evaluator, Memory
+from pybas.design.expansion import Expansion, expand_model
+from pybas.design.layout import lay_out
+from pybas.design.predictors import Predictors, check_finite
+from pybas.design.recipe import Recipe, check_env
+from pybas.design.response import check_response, code_response, trials
+from pybas.design.rows import check_weights, read_numbers, read_subset
+from pybas.design.spelling import listing, shorten
+from pybas.design.syntax import Name, Node
+from pybas.design.tables import ArrayTable, Table, as_table
+from pybas.design.values import (
+    NO_ROWS,
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    as_factor,
+    example_cell,
+    is_missing,
+    level_counts,
+    looks_numeric,
+    numbers,
+    take,
+    used_levels,
+    vector,
+    with_levels,
+)
+
+_NA_ACTIONS = ("na.omit", "na.exclude", "na.fail", "omit", "exclude", "fail")
+
+
+def build_design(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
+    na_action: str | None = "na.omit",
+    response: str = "numeric",
+    allow_no_intercept: bool = False,
+) -> Design:
+    """The design that R's `model.frame` and `model.matrix` give, without the intercept column.
+
+    Args:
+        formula: An R formula, such as "log(y) ~ a * b". It is never run as Python.
+        data: A pandas or Polars frame, or a mapping of names to arrays.
+        weights: An array, a Series, a column's name or an expression. Rows of weight 0 are dropped.
+        offset: Given like `weights`, and added to the formula's `offset()` terms.
+        subset: True or False for each row, given like `weights`; or positions, from 0.
+        contrasts: For some factors, a name such as "contr.sum" or a matrix.
+        env: Values and functions that the formula may use besides the columns.
+        na_action: "na.omit" drops rows with a missing value and warns; "na.fail" refuses them.
+        response: "numeric", or "binomial" to take factors and `cbind(successes, failures)` too.
+        allow_no_intercept: Whether the formula may have `- 1`.
+    """
+    if not isinstance(formula, str):
+        raise TypeError(f"formula must be text, such as 'y ~ a + b', not {type(formula).__name__}")
+    is_binomial = check_choice("response", response, ("numeric", "binomial")) == "binomial"
+    may_drop = na_action is None or not check_choice("na_action", na_action, _NA_ACTIONS).endswith(
+        "fail"
+    )
+    table, env = as_table(data, "data"), check_env(env)
+    expansion = expand_model(formula, table.names)
+    if not (expansion.has_intercept or allow_no_intercept):
+        raise ValueError(
+            "the formula cannot drop the intercept with - 1 or + 0: every model has one, since the"
+            " priors are for centred predictors and Bayes factors compare with the intercept alone"
+        )
+    if table.n_rows == 0:
+        raise ValueError(f"{table.argument} has no rows")
+
+    evaluator = Evaluator(table, Memory(), env)
+    response_name = str(expansion.response)
+    outcome = evaluator.variable(expansion.variables[response_name])
+    predictors = Predictors(expansion, evaluator)
+    offsets = {label: evaluator.variable(expansion.variables[label]) for label in expansion.offsets}
+    if offset is not None:
+        offsets["the offset"] = read_numbers("offset", offset, evaluator)
+    # New rows need none of what follows, so the recipe is not to remember it.
+    once = Evaluator(table, Memory(), env)
+    row_weights = None if weights is None else read_numbers("weights", weights, once)
+    variables = itertools.chain(
+        [(response_name, outcome)],
+        predictors.values.items(),
+        predictors.plain_gaps(),
+        offsets.items(),
+        [] if row_weights is None else [("weights", row_weights)],
+        _removed_variables(expansion, predictors, once),
+    )
+    is_empty = None if row_weights is None else row_weights == 0
+    if is_binomial and (totals := trials(outcome)) is not None:
+        is_empty = (totals == 0) | (False if is_empty is None else is_empty)
+    chosen = None if subset is None else read_subset(subset, once)
+    rows, notes = _usable_rows(table, variables, chosen, is_empty, may_drop)
+
+    def used(value: Value) -> Value:
+        value = value if rows is None else take(value, rows)
+        return with_levels(value, used_levels(value)) if isinstance(value, Factor) else value
+
+    outcome = used(outcome)
+    check_response(response_name, outcome, is_binomial)
+    y = code_response(response_name, outcome, is_binomial, table, rows)
+    if row_weights is not None:
+        row_weights = np.array(used(row_weights))
+        check_weights(row_weights, table, rows)
+    if (totals := trials(outcome)) is not None:
+        row_weights = totals if row_weights is None else row_weights * totals
+    predictors.values = {label: used(value) for label, value in predictors.values.items()}
+    codings = resolve_contrasts(_codings(predictors.values, expansion.variables), contrasts)
+    recipe = Recipe(
+        formula=formula,
+        expansion=expansion,
+        layout=lay_out(expansion, codings, len(y)),
+        memory=evaluator.memory,
+        is_binomial=is_binomial,
+        response_coding=None if isinstance(outcome, np.ndarray) else take(outcome, NO_ROWS),
+        offset=offset if isinstance(offset, str) else offset is not None,
+    )
+    x = predictors.matrix(recipe.layout, rows)
+    total_offset = (
+        np.sum([vector(used(part)) for part in offsets.values()], axis=0) if offsets else None
+    )
+    for array in (x, y, row_weights, total_offset):
+        if array is not None:
+            array.flags.writeable = False
+    if recipe.layout.renamed:
+        notes.append(f"columns whose name was taken are called {listing(recipe.layout.renamed)}")
+    for note in (*expansion.notes, *notes):
+        warn(note)
+    return Design(
+        x=x,
+        y=y,
+        weights=row_weights,
+        offset=total_offset,
+        names=recipe.names,
+        terms=recipe.terms,
+        response_name=response_name,
+        index=table.index.copy(deep=True) if rows is None else table.index[rows],
+        recipe=recipe,
+        has_intercept=expansion.has_intercept,
+    )
+
+
+def design_from_arrays(
+    x: Any,
+    y: Any,
+    names: Sequence[str] | None = None,
+    weights: Any = None,
+    *,
+    offset: Any = None,
+    response: str = "numeric",
+) -> Design:
+    """The design of a numeric matrix, with a term for each column. Nothing may be missing.
+
+    Args:
+        x: Rows by columns, without an intercept.
+        y: The response.
+        names: Those of the columns, used as they are; x0, x1, ... by default.
+        weights: One for each row. Rows of weight 0 are dropped.
+        offset: One for each row.
+        response: As in `build_design`.
+    """
+    if np.ndim(x) != 2:
+        raise ValueError(f"x must be a matrix of rows by columns, not of shape {np.shape(x)}")
+    names = [f"x{j}" for j in range(np.shape(x)[1])] if names is None else list(map(str, names))
+    response_name = "y"
+    while response_name in names:
+        response_name += "_"
+    table = ArrayTable("x", x, names, (response_name, y))
+    design = build_design(
+        f"{response_name} ~ .",
+        table,
+        weights=weights,
+        offset=offset,
+        na_action="fail",
+        response=response,
+    )
+    return replace(design, names=tuple(names), recipe=replace(design.recipe, is_from_arrays=True))
+
+
+def _removed_variables(
+    expansion: Expansion, predictors: Predictors, evaluator: Evaluator
+) -> Iterable[tuple[str, Value]]:
+    """As in R, a row is dropped even for a gap in a variable that `-` took out again."""
+    used = {expansion.response, *expansion.offsets, *predictors.values, *predictors.plain}
+    for label, node in expansion.variables.items():
+        if label not in used:
+            try:
+                missing = is_missing(evaluator.variable(node))
+            except TypeError:  # a column of objects that no formula could use
+                continue
+            yield label, np.where(missing, np.nan, 0)
+
+
+def _usable_rows(
+    table: Table,
+    variables: Iterable[tuple[str, Value]],
+    chosen: IntArray | None,
+    is_empty: BoolArray | None,
+    may_drop: bool,
+) -> tuple[IntArray | None, list[str]]:
+    """The positions of the rows to fit (None for all), and what to tell the user of the rest."""
+    wanted = np.ones(table.n_rows, dtype=bool) if is_empty is None else ~is_empty
+    if chosen is not None:
+        wanted &= np.bincount(chosen, minlength=table.n_rows) > 0
+    complete = wanted.copy()
+    gaps: dict[str, int] = {}
+    infinite: list[tuple[str, FloatArray]] = []
+    for label, value in variables:
+        if not isinstance(value, Factor):
+            if np.isfinite(values := numbers(value)).all():
+                continue
+            if np.isinf(values).any():
+                infinite.append((label, values))
+        if (missing := is_missing(value) & wanted).any():
+            if not may_drop:
+                row = table.row_name(int(missing.argmax()))
+                raise ValueError(f"{shorten(label)} is missing (NaN) in {row} of {table.argument}")
+            gaps[label] = int(missing.sum())
+            complete &= ~missing
+    if chosen is None and complete.all():
+        rows = None
+    else:
+        rows = np.flatnonzero(complete) if chosen is None else chosen[complete[chosen]]
+    for label, values in infinite:
+        check_finite(label, values if rows is None else values[rows], table, rows)
+    where = listing(
+        f"{shorten(label, 60)} ({gaps[label]:,})"
+        for label in sorted(gaps, key=gaps.__getitem__, reverse=True)
+    )
+    if rows is not None and not len(rows):
+        if gaps:
+            raise ValueError(f"every row has a missing value: in {where}")
+        raise ValueError(
+            "subset chooses no row" if is_empty is None else "no chosen row has a positive weight"
+        )
+    if rows is None or not gaps:
+        return rows, []
+    n_wanted = int(wanted.sum() if chosen is None else wanted[chosen].sum())
+    return rows, [
+        f"dropped {n_wanted - len(rows):,} of {n_wanted:,} rows for missing values in {where}"
+    ]
+
+
+def _codings(values: Mapping[str, Value], nodes: Mapping[str, Node]) -> dict[str, Value]:
+    """The factors and matrices among the predictors, without their rows."""
+    codings = {}
+    for label, value in values.items():
+        if isinstance(value, Logical):
+            value = as_factor(value)
+        elif isinstance(value, Factor):
+            _check_factor(shorten(label), value, is_column=isinstance(nodes[label], Name))
+        elif isinstance(value, Matrix) and not value.values.shape[1]:
+            raise ValueError(f"{shorten(label)} has no columns")
+        if not isinstance(value, np.ndarray):
+            codings[label] = take(value, NO_ROWS)
+    return codings
+
+
+def _check_factor(label: str, factor: Factor, is_column: bool) -> None:
+    n_levels, n_rows = len(factor.levels), len(factor.codes)
+    if factor.is_text and is_column:
+        numeric = looks_numeric(factor)
+        if numeric.mean() > 0.5 or level_counts(factor)[numeric].sum() > n_rows / 2:
+            raise ValueError(
+                f"{label} looks numeric but is text{example_cell(factor)}; convert it to numbers"
+                f" (read_csv has na_values= and decimal=), or write factor({label}) for dummies"
+            )
+        if n_levels > max(0.9 * n_rows, 2):
+            raise ValueError(
+                f"{label} is text with {n_levels:,} different values in {n_rows:,} rows, such as"
+                f" {shorten(factor.levels[0], 40)!r}, so it seems to name the rows; leave it out"
+                f" with - {label}, or write factor({label}) for dummies"
+            )
+    if n_levels < 2:
+        raise ValueError(
+            f"{label} has the single level {shorten(factor.levels[0], 40)!r} in the rows used;"
+            " a factor needs two"
+        )

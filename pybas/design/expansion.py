@@ -1,0 +1,210 @@
+"""R's term algebra: from the tree of a formula to its variables and its ordered terms."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from pybas.design.limits import MAX_EXPANSION_STEPS, MAX_ORDER, MAX_TERMS
+from pybas.design.spelling import shorten, spell_name
+from pybas.design.syntax import (
+    Call,
+    Chain,
+    Dot,
+    Literal,
+    Name,
+    Node,
+    Parentheses,
+    Unary,
+    deparse,
+    names_in,
+    parse,
+)
+
+# An ordered set of terms, each the sorted numbers of its variables.
+_Terms: TypeAlias = dict[tuple[int, ...], None]
+_TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A formula with its operators worked out. Variables go by their labels, R's spelling."""
+
+    response: str | None
+    variables: dict[str, Node]  # all that are mentioned, even if every term of theirs is removed
+    terms: tuple[tuple[str, ...], ...]  # by order of interaction, then by appearance
+    offsets: tuple[str, ...]
+    has_intercept: bool
+    dot: tuple[str, ...]  # the labels that "." stood for
+    notes: tuple[str, ...]  # what R does in silence and the user may not have meant
+
+    @property
+    def predictors(self) -> list[str]:
+        """The variables that some term uses."""
+        return list(dict.fromkeys(label for term in self.terms for label in term))
+
+
+def expand_model(formula: str, columns: Sequence[str]) -> Expansion:
+    """Expand `response ~ terms`, where "." is every column that the response does not use."""
+    tree = parse(formula)
+    if not isinstance(tree, Chain) or [operator for operator, _ in tree.rest] != ["~"]:
+        raise ValueError(
+            f"formula must have a response, one ~ and terms, as in 'y ~ a + b',"
+            f" not {shorten(formula)!r}"
+        )
+    taken = names_in(tree.first)
+    dot = ((spell_name(name), Name(name)) for name in columns if name not in taken)
+    return _Expander(dot).expand(tree.first, tree.rest[0][1])
+
+
+def expand_terms(text: str, dot: Mapping[str, Node]) -> Expansion:
+    """Expand the right-hand side alone of `terms`, `~ terms` or `response ~ terms`."""
+    match tree := parse(text):
+        case Unary("~", right) | Chain(_, (("~", right),)):
+            tree = right
+    return _Expander(dot.items()).expand(None, tree)
+
+
+def _too_many_terms() -> ValueError:
+    return ValueError(
+        f"the formula expands to too many terms; the limit is {MAX_TERMS:,}"
+        f" ({MAX_EXPANSION_STEPS:,} before repeats are merged). Lower the order of interaction"
+    )
+
+
+class _Expander:
+    def __init__(self, dot: Iterable[tuple[str, Node]]) -> None:
+        self.unread_dot = dot  # lazy, since most formulas have no "."
+        self.dot: dict[str, Node] = {}
+        self.numbers: dict[str, int] = {}
+        self.variables: dict[str, Node] = {}
+        self.has_intercept = True
+        self.notes: list[str] = []
+        self.steps = 0
+
+    def expand(self, left: Node | None, right: Node) -> Expansion:
+        response = None if left is None else deparse(left)
+        if left is not None:
+            self.variable(deparse(left), left)
+        found = self.terms(right, adding=True)
+        if response is not None and (0,) in found:
+            del found[(0,)]
+            self.notes.append(f"the response {shorten(response)} is left out of the predictors")
+        labels = list(self.variables)
+        terms = [tuple([labels[number] for number in term]) for term in sorted(found, key=len)]
+        offsets = [
+            label
+            for label, node in self.variables.items()
+            if isinstance(node, Call) and node.function in ("offset", "stats::offset")
+            if label != response
+        ]
+        for label in offsets:
+            if [term for term in terms if label in term] != [(label,)]:
+                raise ValueError(f"{shorten(label)} can only be added to the other terms, with +")
+            terms.remove((label,))
+        return Expansion(
+            response=response,
+            variables=self.variables,
+            terms=tuple(terms),
+            offsets=tuple(offsets),
+            has_intercept=self.has_intercept,
+            dot=tuple(self.dot),
+            notes=tuple(self.notes),
+        )
+
+    def variable(self, label: str, node: Node) -> tuple[int]:
+        self.variables.setdefault(label, node)
+        return (self.numbers.setdefault(label, len(self.numbers)),)
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MAX_EXPANSION_STEPS:
+            raise _too_many_terms()
+
+    def terms(self, node: Node, adding: bool) -> _Terms:
+        """`adding` is false under an odd number of minus signs, where 1 and 0 swap meanings."""
+        match node:
+            case Dot():
+                self.dot = self.dot or dict(self.unread_dot)
+                self.spend(len(self.dot))
+                return {self.variable(*item): None for item in self.dot.items()}
+            case Literal(value) if value in (0, 1):
+                self.has_intercept = (value == 1) == adding
+                return {}
+            case Literal(value, text):
+                advice = "backticks quote a name" if isinstance(value, str) else "use I()"
+                raise ValueError(f"{shorten(text)} cannot be a term of the formula; {advice}")
+            case Parentheses(inner) | Unary("+", inner):
+                return self.terms(inner, adding)
+            case Unary("-", inner):
+                self.terms(inner, not adding)
+                return {}
+            case Chain(_, rest) if all(operator in _TERM_OPERATORS for operator, _ in rest):
+                return self.chain(node, adding)
+        return {self.variable(deparse(node), node): None}
+
+    def chain(self, node: Chain, adding: bool) -> _Terms:
+        left = self.terms(node.first, adding)
+        for operator, operand in node.rest:
+            if operator == "^":
+                return self.power(left, node)
+            right = self.terms(operand, adding != (operator == "-"))
+            self.spend(len(right))
+            if operator == "+":
+                left.update(right)
+            elif operator == "-":
+                for term in right:
+                    left.pop(term, None)
+            elif not (left and right):
+                raise ValueError(
+                    f"one side of {operator} has no variable in {shorten(deparse(node))};"
+                    " for arithmetic, use I(), as in I(1/x)"
+                )
+            elif operator == ":":
+                left = self.product(left, right)
+            elif operator == "*":
+                left = left | right | self.product(left, right)
+            elif operator == "/":
+                left = left | self.product(self.merged(left), right)
+            else:
+                left = self.product(left, self.merged(right))
+            if len(left) > MAX_TERMS:
+                raise _too_many_terms()
+        return left
+
+    def merged(self, terms: _Terms) -> _Terms:
+        """The one term that holds every variable of `terms`."""
+        self.spend(len(terms))
+        return {tuple(sorted({number for term in terms for number in term})): None}
+
+    def product(self, left: _Terms, right: _Terms) -> _Terms:
+        self.spend(len(left) * len(right))
+        terms: _Terms = {}
+        for first in left:
+            for second in right:
+                if len(term := {*first, *second}) > MAX_ORDER:
+                    raise ValueError(f"an interaction can have at most {MAX_ORDER} variables")
+                terms[tuple(sorted(term))] = None
+            if len(terms) > MAX_TERMS:
+                raise _too_many_terms()
+        return terms
+
+    def power(self, base: _Terms, node: Chain) -> _Terms:
+        match node.rest:
+            case ((_, Literal(float(exponent))),) if exponent >= 1 and exponent.is_integer():
+                order = int(min(exponent, len(base)))
+            case _:
+                raise ValueError(
+                    f"the order of interaction in {shorten(deparse(node))} must be a positive"
+                    " whole number; for a power, use I(), as in I(x^0.5)"
+                )
+        if len(base) == 1 and exponent > 1:
+            text = shorten(deparse(node))
+            self.notes.append(f"{text} in a formula is not a power, as in R; write I({text})")
+        n_variables = sum(len(term) == 1 for term in base)
+        if sum(math.comb(n_variables, k + 1) for k in range(min(order, MAX_ORDER))) > MAX_TERMS:
+            raise _too_many_terms()
+        terms = base
+        for _ in range(order - 1):
+            terms = self.product(base, terms)
+        return terms

@@ -1,0 +1,23 @@
+"""How large a formula and its design may be. Anything larger is refused before it is built."""
+
+MAX_CHARACTERS = 4_000_000
+MAX_NESTING = 64
+MAX_TERMS = 1_000_000
+MAX_ORDER = 32  # variables in one interaction
+MAX_EXPANSION_STEPS = 4_000_000  # terms formed on the way, repeats included
+MAX_COLUMNS = 1_000_000
+MAX_DESIGN_BYTES = 16 * 2**30
+MAX_SEQUENCE = 100_000  # entries of 1:k, seq() and rep(), unless the data has more rows
+MAX_DEGREE = 100  # of poly(), and of polynomial contrasts
+MAX_KNOTS = 1_000  # of bs() and ns()
+
+
+def check_size(what: str, n_rows: int, n_columns: int) -> None:
+    """Refuse a matrix of doubles that is past the limits."""
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(f"{what} would have {n_columns:,} columns; the limit is {MAX_COLUMNS:,}")
+    if (size := 8 * n_rows * n_columns) > MAX_DESIGN_BYTES:
+        raise ValueError(
+            f"{what} would take {size / 2**30:,.1f} GiB ({n_rows:,} rows by {n_columns:,} columns);"
+            f" the limit is {MAX_DESIGN_BYTES // 2**30} GiB"
+        )

@@ -1,0 +1,204 @@
+"""All that is needed to build a fit's columns again, for new rows or after loading it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pybas._typing import FloatArray
+from pybas.design.contrasts import resolve_contrasts
+from pybas.design.evaluation import Evaluator, Memory
+from pybas.design.expansion import Expansion, expand_model
+from pybas.design.layout import Layout, Term, lay_out
+from pybas.design.predictors import Predictors, check_finite
+from pybas.design.response import code_response, trials
+from pybas.design.rows import check_weights, read_numbers
+from pybas.design.spelling import listing
+from pybas.design.storage import damaged, dump_values, entry, load_values, string_entries
+from pybas.design.syntax import Name
+from pybas.design.tables import ArrayTable, Table, as_table
+from pybas.design.values import Factor, Logical, Value, check_seen, conform, numbers, vector
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NewRows:
+    """Every row of new data, in order. The arrays are the caller's own, with NaN where missing."""
+
+    x: FloatArray  # column-major, like the design's
+    offset: FloatArray | None
+    weights: FloatArray | None
+    y: FloatArray | None
+    index: pd.Index
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Recipe:
+    """A formula with the levels, contrasts and constants that it had in a fit.
+
+    Attributes:
+        response_coding: The response without its rows, if it is not plain numbers.
+        offset: The `offset` argument if it was text, True if it was an array, else False.
+        is_from_arrays: Whether the columns were a matrix, which new rows may then be too.
+    """
+
+    formula: str
+    expansion: Expansion
+    layout: Layout
+    memory: Memory
+    is_binomial: bool
+    response_coding: Value | None
+    offset: str | bool
+    is_from_arrays: bool = False
+
+    @property
+    def dot_columns(self) -> list[str]:
+        """The columns of the data that "." stood for."""
+        nodes = (self.expansion.variables[label] for label in self.expansion.dot)
+        return [node.name for node in nodes if isinstance(node, Name)]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.dot_columns) if self.is_from_arrays else self.layout.names
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.layout.terms
+
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each factor among the predictors: R's `xlevels`."""
+        codings = self.layout.codings.items()
+        return {label: coding.levels for label, coding in codings if isinstance(coding, Factor)}
+
+    @property
+    def response_levels(self) -> tuple[str, ...] | None:
+        """Those of a binomial response that is a factor or text. The first is failure."""
+        return self.response_coding.levels if isinstance(self.response_coding, Factor) else None
+
+    def new_rows(self, newdata: Any, weights: Any, offset: Any, response: bool) -> NewRows:
+        table = self._table(newdata)
+        evaluator = Evaluator(table, self.memory, env=None)
+        predictors = Predictors(self.expansion, evaluator)
+        for label, value in predictors.values.items():
+            predictors.values[label] = _as_in_fit(
+                label, value, self.layout.codings.get(label), table
+            )
+        x = predictors.matrix(self.layout, rows=None)
+        if predictors.plain and np.isinf(x).any():
+            for name, column in zip(self.names, x.T, strict=True):
+                check_finite(name, column, table, None)
+        if weights is not None:
+            weights = np.array(read_numbers("weights", weights, evaluator))
+            check_finite("weights", weights, table, None)
+            check_weights(weights, table, None)
+        y = None
+        if response:
+            label = str(self.expansion.response)
+            value = evaluator.variable(self.expansion.variables[label])
+            value = _as_in_fit(label, value, self.response_coding, table)
+            y = code_response(label, value, self.is_binomial, table, None)
+            if (totals := trials(value)) is not None:
+                weights = totals if weights is None else weights * totals
+        offset = self._offset(offset, evaluator)
+        return NewRows(x=x, offset=offset, weights=weights, y=y, index=table.index.copy())
+
+    def _table(self, newdata: Any) -> Table:
+        if self.is_from_arrays and isinstance(newdata, np.ndarray | list | tuple):
+            return ArrayTable("newdata", newdata, self.names)
+        return as_table(newdata, "newdata")
+
+    def _offset(self, given: Any, evaluator: Evaluator) -> FloatArray | None:
+        expansion = self.expansion
+        if given is not None and self.offset is False:
+            reason = (
+                "its formula's offset() is read from newdata"
+                if expansion.offsets
+                else "it has none"
+            )
+            raise ValueError(f"offset cannot be given for new rows of this fit: {reason}")
+        if given is None and self.offset is True:
+            raise ValueError(
+                "the fit had an array as its offset, so new rows need one too: pass offset=, or"
+                " write offset() in the formula"
+            )
+        parts = [
+            vector(evaluator.variable(expansion.variables[label])) for label in expansion.offsets
+        ]
+        if self.offset is not False:
+            parts.append(read_numbers("offset", self.offset if given is None else given, evaluator))
+        for part in parts:
+            check_finite("the offset", part, evaluator.table, None)
+        return np.sum(parts, axis=0) if parts else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for `json.dumps`. Of the functions from `env` it holds only the names."""
+        response = {} if self.response_coding is None else {"coding": self.response_coding}
+        return {
+            "formula": self.formula,
+            "dot": self.dot_columns,
+            "codings": dump_values(self.layout.codings),
+            "columns": dump_values(self.memory.columns),
+            "constants": dump_values(self.memory.constants),
+            "learnt": dump_values(self.memory.learnt),
+            "functions": list(self.memory.functions),
+            "is_binomial": self.is_binomial,
+            "response": dump_values(response),
+            "offset": self.offset,
+            "is_from_arrays": self.is_from_arrays,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Any, env: Mapping[str, Any] | None = None) -> Self:
+        """Rebuild a recipe from `to_dict`'s data, which need not come from a trusted source."""
+        env = check_env(env)
+        functions = string_entries(saved, "functions")
+        if missing := [name for name in functions if not callable(env.get(name))]:
+            raise ValueError(f"the formula calls {listing(missing)}, which env= must supply")
+        formula = entry(saved, "formula", str)
+        expansion = expand_model(formula, string_entries(saved, "dot"))
+        codings = load_values(saved, "codings")
+        if not codings.keys() <= set(expansion.predictors) or any(
+            isinstance(coding, np.ndarray | Logical)
+            or (isinstance(coding, Factor) and len(coding.levels) < 2)
+            for coding in codings.values()
+        ):
+            raise damaged("'codings'")
+        if not isinstance(offset := saved.get("offset"), str | bool):
+            raise damaged("'offset'")
+        recipe = cls(
+            formula=formula,
+            expansion=expansion,
+            layout=lay_out(expansion, resolve_contrasts(codings, None), n_rows=1),
+            memory=Memory(
+                columns=load_values(saved, "columns"),
+                constants=load_values(saved, "constants"),
+                learnt=load_values(saved, "learnt"),
+                functions={name: env[name] for name in functions},
+            ),
+            is_binomial=entry(saved, "is_binomial", bool),
+            response_coding=load_values(saved, "response").get("coding"),
+            offset=offset,
+            is_from_arrays=entry(saved, "is_from_arrays", bool),
+        )
+        if len(recipe.names) != len(recipe.layout.names):
+            raise damaged("'dot'")
+        return recipe
+
+
+def check_env(env: object) -> Mapping[str, Any]:
+    if env is None:
+        return {}
+    if not isinstance(env, Mapping) or not all(isinstance(name, str) for name in env):
+        raise TypeError("env must map names to values and functions, as in {'k': 3}")
+    return env
+
+
+def _as_in_fit(label: str, value: Value, coding: Value | None, table: Table) -> Value:
+    value = conform(value, coding, label)
+    if isinstance(value, Factor):
+        check_seen(value, label)
+    else:
+        check_finite(label, numbers(value), table, None)
+    return value

@@ -1,0 +1,237 @@
+"""The caller's data behind one interface, whichever library holds it. Nothing here changes it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybas._typing import FloatArray, IntArray
+from pybas.design.reading import read_value
+from pybas.design.spelling import shorten, spell_name
+from pybas.design.values import Value, length, take, vector
+
+_TILE_CELLS = 2**18  # a tile stays in the processor's cache while it is checked or transposed
+_Tiles = Iterator[tuple[slice, IntArray, FloatArray]]
+
+
+class Table:
+    """Named columns of one length.
+
+    Attributes:
+        argument: What the caller knows the table as, "data" or "newdata".
+        index: The labels of the rows; 0, 1, ... if they have none.
+        has_labels: Whether the labels are the caller's.
+    """
+
+    def __init__(self, argument: str, names: Sequence[Any], index: pd.Index | int) -> None:
+        self.argument = argument
+        self.names = [str(name) for name in names]
+        self.positions = {name: position for position, name in enumerate(self.names)}
+        self.has_labels = isinstance(index, pd.Index)
+        self.index = index if self.has_labels else pd.RangeIndex(index)
+        self.n_rows = len(self.index)
+        self._repeated: set[str] = set()
+        if len(self.positions) < len(self.names):
+            self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
+
+    def position(self, name: str) -> int:
+        if name in self._repeated:
+            raise ValueError(f"{self.argument} has more than one column named {shorten(name)!r}")
+        return self.positions[name]
+
+    def row_name(self, row: int) -> str:
+        return f"row {shorten(str(self.index[row]), 40)}"
+
+    def raw(self, name: str) -> Any:
+        raise NotImplementedError
+
+    def column(self, name: str) -> Value:
+        return read_value(self.raw(name), spell_name(name))
+
+    def numeric_names(self) -> set[str]:
+        """Columns known to be plain numbers without reading them, which `tiles` can serve."""
+        raise NotImplementedError
+
+    def tiles(self, names: Sequence[str]) -> _Tiles:
+        """Numeric columns piece by piece: rows, positions in `names`, and their values."""
+        for position, name in enumerate(names):
+            yield slice(0, self.n_rows), np.array([position]), vector(self.column(name))[:, None]
+
+    def aligned(self, raw: Any, name: str) -> Any:
+        """A Series or a frame from outside the table, put in the order of the table's rows."""
+        is_labelled = isinstance(raw, pd.Series | pd.DataFrame) and self.has_labels
+        if not is_labelled or raw.index.equals(self.index):
+            return raw
+        # Labels 0, 1, ... may be pandas' default, on values that are meant to go by position.
+        could_be_positional = raw.index.equals(pd.RangeIndex(self.n_rows))
+        if (
+            raw.index.is_unique
+            and raw.index.nlevels == self.index.nlevels
+            and not could_be_positional
+        ):
+            rows = raw.index.get_indexer(self.index)
+            if (rows >= 0).all():
+                return raw.iloc[rows]
+        raise ValueError(
+            f"the index of {shorten(name)} does not match that of {self.argument}; pass"
+            f" .to_numpy() of it to match rows by position, or .loc[{self.argument}.index] to"
+            " match them by label"
+        )
+
+
+class _BlockTable(Table):
+    """A table that hands out many columns at once far faster than one by one."""
+
+    def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
+        raise NotImplementedError
+
+    def tiles(self, names: Sequence[str]) -> _Tiles:
+        positions = np.array([self.position(name) for name in names], dtype=np.intp)
+        order = np.argsort(positions)
+        width = max(_TILE_CELLS // max(self.n_rows, 1), 32)
+        for start in range(0, len(order), width):
+            chosen = order[start : start + width]
+            height = _TILE_CELLS // len(chosen)
+            ranges = [slice(row, row + height) for row in range(0, self.n_rows, height)]
+            for rows, block in zip(ranges, self.blocks(positions[chosen], ranges), strict=True):
+                yield rows, chosen, block
+
+
+def as_slice(positions: IntArray) -> IntArray | slice:
+    """Consecutive positions as a slice, which indexes without a copy."""
+    if len(positions) and (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
+
+
+class _PandasTable(_BlockTable):
+    def __init__(self, argument: str, frame: pd.DataFrame) -> None:
+        super().__init__(argument, frame.columns.tolist(), frame.index)
+        self.frame = frame
+
+    def raw(self, name: str) -> Any:
+        return self.frame[self.frame.columns[self.position(name)]]
+
+    def numeric_names(self) -> set[str]:
+        dtypes = self.frame.dtypes.tolist()
+        return {name for name, dtype in zip(self.names, dtypes, strict=True) if dtype.kind in "iuf"}
+
+    def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
+        part = self.frame.iloc[:, as_slice(columns)]
+        # Asking pandas to write NaN for missing cells costs a pass that NumPy dtypes do not need.
+        is_numpy = all(isinstance(dtype, np.dtype) for dtype in part.dtypes.tolist())
+        missing = {} if is_numpy else {"na_value": np.nan}
+        for rows in row_ranges:
+            yield part.iloc[rows].to_numpy(np.float64, **missing)
+
+
+class ArrayTable(_BlockTable):
+    """A numeric matrix, and its response if it has one."""
+
+    def __init__(
+        self, argument: str, x: Any, names: Sequence[str], response: tuple[str, Any] | None = None
+    ) -> None:
+        self.x = np.asarray(x)
+        if self.x.ndim != 2 or self.x.shape[1] != len(names):
+            raise ValueError(
+                f"{argument} must be a matrix of {len(names)} columns, not of shape {self.x.shape}"
+            )
+        if self.x.dtype.kind not in "biuf":
+            raise TypeError(f"{argument} must hold numbers, not {self.x.dtype}")
+        self.response = response
+        super().__init__(argument, [*names, *(response or ())[:1]], len(self.x))
+
+    def raw(self, name: str) -> Any:
+        if self.response is not None and name == self.response[0]:
+            return self.response[1]
+        return self.x[:, self.position(name)].astype(np.float64)
+
+    def numeric_names(self) -> set[str]:
+        return set(self.names[: self.x.shape[1]])
+
+    def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
+        for rows in row_ranges:
+            yield self.x[rows, as_slice(columns)].astype(np.float64, copy=False)
+
+
+class _ArrowTable(_BlockTable):
+    """A Polars frame, a PyArrow table, or another that narwhals knows."""
+
+    def __init__(self, argument: str, frame: Any) -> None:
+        super().__init__(argument, frame.columns, len(frame))
+        self.frame = frame
+
+    def raw(self, name: str) -> Any:
+        return self.frame.get_column(name).to_native()
+
+    def numeric_names(self) -> set[str]:
+        schema = self.frame.schema.items()
+        return {name for name, dtype in schema if dtype.is_float() or dtype.is_integer()}
+
+    def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
+        part = self.frame.select([self.names[column] for column in columns])
+        for rows in row_ranges:
+            yield part[rows].to_numpy().astype(np.float64, copy=False)
+
+
+class _MappingTable(Table):
+    """Arrays by name. A scalar stands for a constant column."""
+
+    def __init__(self, argument: str, mapping: Mapping[Any, Any]) -> None:
+        self.columns = list(mapping.values())
+        labelled = [raw for raw in self.columns if isinstance(raw, pd.Series | pd.DataFrame)]
+        lengths = [len(raw) for raw in self.columns if not _is_scalar(raw)]
+        index = labelled[0].index if labelled else lengths[0] if lengths else 1
+        super().__init__(argument, list(mapping), index)
+
+    def raw(self, name: str) -> Any:
+        return self.aligned(self.columns[self.position(name)], name)
+
+    def column(self, name: str) -> Value:
+        value = super().column(name)
+        if _is_scalar(self.columns[self.positions[name]]):
+            return take(value, np.zeros(self.n_rows, dtype=np.intp))
+        if length(value) != self.n_rows:
+            raise ValueError(
+                f"{shorten(name)} has {length(value):,} rows, but other columns of"
+                f" {self.argument} have {self.n_rows:,}"
+            )
+        return value
+
+    def numeric_names(self) -> set[str]:
+        return {
+            name
+            for name, raw in zip(self.names, self.columns, strict=True)
+            if isinstance(raw, np.ndarray) and raw.ndim == 1 and raw.dtype.kind in "iuf"
+        }
+
+
+def _is_scalar(raw: Any) -> bool:
+    return (
+        isinstance(raw, str | bytes) or not hasattr(raw, "__len__") or getattr(raw, "ndim", 1) == 0
+    )
+
+
+def as_table(data: Any, argument: str) -> Table:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, pd.DataFrame):
+        return _PandasTable(argument, data)
+    if isinstance(data, Mapping):
+        return _MappingTable(argument, data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _MappingTable(argument, {name: data[name] for name in data.dtype.names})
+    import narwhals as nw
+
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return _ArrowTable(argument, frame)
+    advice = "; call .collect() on it first" if isinstance(frame, nw.LazyFrame) else ""
+    if isinstance(data, pd.Series):
+        advice = "; for one row of a frame, use frame.iloc[[i]]"
+    raise TypeError(
+        f"{argument} must be a pandas or Polars frame or a mapping of names to arrays,"
+        f" not {type(data).__name__}{advice}"
+    )

@@ -1,0 +1,201 @@
+"""What a column or an expression can be: numbers, truth values, a factor or a matrix."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.design.spelling import collation_key, shorten, spell_level
+
+
+@dataclass(frozen=True, eq=False)
+class Logical:
+    values: FloatArray  # 0, 1 or NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    values: FloatArray
+    names: tuple[str, ...] | None = None
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return self.names or tuple(str(j + 1) for j in range(self.values.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    codes: IntArray  # -1 where missing
+    levels: tuple[str, ...]
+    ordered: bool = False
+    is_text: bool = False  # strings that nobody has declared to be a factor
+    contrast: str | Matrix | None = None
+    n_unseen: int = 0  # so many levels, the last ones, occur in new rows only
+
+
+# Plain numbers are a one-dimensional array, with NaN where missing. A constant has length one.
+Value: TypeAlias = FloatArray | Logical | Matrix | Factor
+Rows: TypeAlias = IntArray | slice
+
+NO_ROWS = np.empty(0, dtype=np.intp)
+# Also with a decimal comma, grouped thousands, a currency, a percent sign or a detection limit.
+_LOOKS_NUMERIC = re.compile(
+    r"\s*+[<>]?[-+\u2212]?[$€£]?\s*+[.,]?\d[\d.,'\s]*+(?:[eE][-+]?\d+)?\s*+[%$€£]?\s*+"
+).fullmatch
+
+
+def length(value: Value) -> int:
+    if isinstance(value, Factor):
+        return len(value.codes)
+    return len(value if isinstance(value, np.ndarray) else value.values)
+
+
+def take(value: Value, rows: Rows) -> Value:
+    if isinstance(value, np.ndarray):
+        return value[rows]
+    if isinstance(value, Factor):
+        return replace(value, codes=value.codes[rows])
+    return replace(value, values=value.values[rows])
+
+
+def is_missing(value: Value) -> BoolArray:
+    if isinstance(value, Factor):
+        return value.codes < 0
+    missing = np.isnan(numbers(value))
+    return missing.any(axis=1) if missing.ndim == 2 else missing
+
+
+def numbers(value: Value) -> FloatArray:
+    """The value as a vector or a matrix of numbers, which a factor is not."""
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, Factor):
+        kind = "text" if value.is_text else "a factor"
+        raise ValueError(f"numbers are needed, but this is {kind}{example_cell(value)}")
+    return value.values
+
+
+def vector(value: Value) -> FloatArray:
+    values = numbers(value)
+    if values.ndim == 2 and values.shape[1] != 1:
+        raise ValueError(f"one column is needed, but this is a matrix of {values.shape[1]}")
+    return values.reshape(-1)
+
+
+def looks_numeric(factor: Factor) -> BoolArray:
+    """For each level, whether a person would read it as a number."""
+    return np.array([bool(_LOOKS_NUMERIC(level)) for level in factor.levels], dtype=bool)
+
+
+def example_cell(factor: Factor) -> str:
+    """For a message: the cell most likely to have kept a column from being numeric."""
+    if not factor.levels:
+        return ""
+    worst = min(
+        factor.levels,
+        key=lambda level: (
+            bool(_LOOKS_NUMERIC(level)),
+            level.replace(".", "", 1).lstrip("-").isdigit(),
+        ),
+    )
+    return f", with cells such as {shorten(worst, 40)!r}"
+
+
+def map_codes(factor: Factor, new_codes: Sequence[int] | IntArray) -> IntArray:
+    """Each row's entry of `new_codes`, which has one for each level. Missing rows stay -1."""
+    return np.append(np.asarray(new_codes, dtype=np.intp), -1)[factor.codes]
+
+
+def with_levels(factor: Factor, levels: Sequence[str]) -> Factor:
+    """The same cells under other levels. A cell that is none of them becomes missing."""
+    position = {level: code for code, level in enumerate(dict.fromkeys(levels))}
+    codes = map_codes(factor, [position.get(level, -1) for level in factor.levels])
+    return replace(factor, codes=codes, levels=tuple(position), n_unseen=0)
+
+
+def level_counts(factor: Factor) -> IntArray:
+    return np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:]
+
+
+def used_levels(factor: Factor) -> list[str]:
+    counts = level_counts(factor)
+    return [level for level, count in zip(factor.levels, counts, strict=True) if count]
+
+
+def text(codes: IntArray, labels: Sequence[str]) -> Factor:
+    """Strings, given as codes into `labels`, with their levels in R's order."""
+    unsorted = Factor(codes, tuple(labels), is_text=True)
+    return with_levels(unsorted, sorted(labels, key=collation_key))
+
+
+def strings(labels: Sequence[str]) -> Factor:
+    return text(np.arange(len(labels)), labels)
+
+
+def cells(factor: Factor) -> np.ndarray:
+    """Each row's level, as an array of strings with None where missing."""
+    return np.array([*factor.levels, None], dtype=object)[factor.codes]
+
+
+def as_factor(value: Value) -> Factor:
+    if isinstance(value, Factor):
+        return value
+    if isinstance(value, Logical):
+        return Factor(np.nan_to_num(value.values, nan=-1).astype(np.intp), ("FALSE", "TRUE"))
+    codes, distinct = pd.factorize(vector(value), sort=True)
+    labels = tuple(spell_level(number) for number in distinct.tolist())
+    return with_levels(Factor(codes, labels), labels)
+
+
+def like_training(factor: Factor, training: Factor) -> Factor:
+    """New cells under the levels of the fit, followed by any that it has not seen."""
+    recoded = with_levels(factor, [*training.levels, *used_levels(factor)])
+    n_unseen = len(recoded.levels) - len(training.levels)
+    return replace(training, codes=recoded.codes, levels=recoded.levels, n_unseen=n_unseen)
+
+
+def check_seen(factor: Factor, name: str = "the factor") -> None:
+    if factor.n_unseen:
+        known = ", ".join(
+            repr(shorten(level, 40)) for level in factor.levels[: -factor.n_unseen][:8]
+        )
+        more = ", ..." if len(factor.levels) - factor.n_unseen > 8 else ""
+        raise ValueError(
+            f"{shorten(name)} has the level {shorten(factor.levels[-factor.n_unseen])!r}, which"
+            f" the fit has not seen; its levels are {known}{more}"
+        )
+
+
+def conform(value: Value, training: Value | None, name: str) -> Value:
+    """A value of new rows as the kind that it was in the fit; None stands for plain numbers."""
+    name = shorten(name)
+    if not isinstance(training, Matrix) and is_missing(value).all():
+        value = np.full(length(value), np.nan)  # a blank column has no type of its own
+    if isinstance(training, Factor) and not isinstance(value, Matrix):
+        return like_training(as_factor(value), training)
+    if isinstance(value, Factor):
+        kind = "True or False" if isinstance(training, Logical) else "numeric"
+        raise ValueError(
+            f"{name} was {kind} in the fit, but is not in newdata{example_cell(value)}"
+        )
+    values = numbers(value)
+    width = training.values.shape[1] if isinstance(training, Matrix) else 1
+    if (found := values.shape[1] if values.ndim == 2 else 1) != width:
+        raise ValueError(f"{name} had {width} column(s) in the fit, but has {found} in newdata")
+    if isinstance(training, Matrix):
+        if isinstance(value, Matrix) and value.names and training.names not in (None, value.names):
+            raise ValueError(f"the columns of {name} are not named and ordered as in the fit")
+        return Matrix(values.reshape(len(values), width), training.names)
+    if isinstance(training, Factor):
+        return like_training(as_factor(value), training)
+    if isinstance(training, Logical):
+        if not np.isin(values[~np.isnan(values)], (0, 1)).all():
+            raise ValueError(
+                f"{name} was True or False in the fit, but has other numbers in newdata"
+            )
+        return Logical(values.reshape(-1))
+    return values.reshape(-1)
