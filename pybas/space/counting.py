@@ -23,6 +23,7 @@ class PriorSummary:
     inclusion: FloatArray  # by column
     exclusion: FloatArray
     size_probs: FloatArray  # by number of columns, the forced ones counted
+    log_total: float  # of the admissible models' prior, before normalising
     exact: bool  # False if heredity left too many combinations to list, so they were sampled
 
 
@@ -89,7 +90,8 @@ def prior_summary(space: ModelSpace) -> PriorSummary:
             space.log_size_prior[size:], kinds, counts
         )
     log_mass = np.logaddexp.reduce(log_by_size, axis=1)[row_pattern] + rows.log_weights
-    log_shares = rows.log_weights - np.logaddexp.reduce(log_mass)
+    log_total = float(np.logaddexp.reduce(log_mass))
+    log_shares = rows.log_weights - log_total
 
     def total(log_values: FloatArray) -> FloatArray:
         """Over the rows of each pattern, then over the patterns."""
@@ -98,7 +100,7 @@ def prior_summary(space: ModelSpace) -> PriorSummary:
         return np.exp(log_values + log_pattern_shares[:, None]).sum(axis=0)
 
     by_unit = np.empty(space.n_units)
-    row_probs = np.exp(log_mass - np.logaddexp.reduce(log_mass))
+    row_probs = np.exp(log_mass - log_total)
     by_unit[rows.is_parent] = row_probs @ rows.possible[:, rows.is_parent]
     for kind, units in enumerate(members):
         by_unit[units] = (
@@ -109,7 +111,7 @@ def prior_summary(space: ModelSpace) -> PriorSummary:
     inclusion[space.units.indices] = by_unit[space.units.owners].clip(0, 1)
     size_probs = np.zeros(space.n_columns + 1)
     size_probs[len(space.forced) :][: space.max_size + 1] = total(log_by_size)
-    return PriorSummary(inclusion, 1 - inclusion, size_probs, rows.exact)
+    return PriorSummary(inclusion, 1 - inclusion, size_probs, log_total, rows.exact)
 
 
 def _combinations(space: ModelSpace, log_odds: FloatArray) -> _Combinations:
