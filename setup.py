@@ -25,6 +25,8 @@ if sys.platform == "win32":
 else:
     # Not -ffast-math: it breaks NaN checks and can switch off subnormals for the whole process.
     BASE_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+    # GCC must vectorise a loop over eight lanes before it unrolls it; Clang ignores this.
+    BASE_FLAGS += ["--param=max-completely-peel-times=4"]
     AVX2 = ["-mavx2", "-mfma"]
     AVX512 = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
     WIDE_FLAGS = {"avx2": AVX2, "avx512": AVX2 + AVX512}
