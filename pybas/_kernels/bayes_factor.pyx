@@ -7,6 +7,8 @@ mixture's posterior is its prior's `Integrand` with one more factor.
 
 import numpy as np
 
+from pybas._kernels import load
+
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, NAN, isnan, log, log1p
 from libc.string cimport memcmp
@@ -14,6 +16,11 @@ from libc.string cimport memcmp
 from pybas._kernels.integrand_mode cimport Mode, exact_mode, laplace_mean, log_laplace
 from pybas._kernels.model_moments cimport finish_moments, moments_from
 from pybas._kernels.quadrature cimport integrate, linear_factor, tcch_integrand
+
+
+def tabulated(arguments, settings):
+    """The fast subclass, in the build for this processor, which may be a remote worker's."""
+    return load("bayes_factor_table").TabulatedBayesFactor(*arguments, **settings)
 
 
 cdef class BayesFactor:

@@ -1,6 +1,8 @@
 # pybas: vectorised
 """`BayesFactor` at the speed of a search: closed forms in vector loops, and tables for the rest."""
 
+from pybas._kernels.bayes_factor import tabulated
+
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport log1p
 from libc.stdint cimport int64_t
@@ -33,12 +35,14 @@ cdef struct Cover:
 
 
 cdef class TabulatedBayesFactor(BayesFactor):
+    cdef tuple recipe
     cdef Slot* tables  # by rank, then by quantity
     # Under a fixed g or a penalty: constant + per_rank k + slope log(offset + scale e).
     cdef double constant, per_rank, slope, offset, scale
 
     def __init__(self, *arguments, **settings):
         BayesFactor.__init__(self, *arguments, **settings)
+        self.recipe = arguments, settings
         self.tables = <Slot*>PyMem_Calloc(2 * (self.max_rank + 1), sizeof(Slot))
         if self.tables == NULL:
             raise MemoryError
@@ -50,6 +54,9 @@ cdef class TabulatedBayesFactor(BayesFactor):
             self.constant = 0.0
             self.per_rank, self.slope = -0.5 * log1p(self.g), -0.5 * (self.n - 1)
             self.offset, self.scale = 1 / (1 + self.g), self.g / (1 + self.g)
+
+    def __reduce__(self):
+        return tabulated, self.recipe
 
     def __dealloc__(self):
         cdef Py_ssize_t i

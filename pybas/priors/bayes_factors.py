@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pybas._array_checks import broadcast, check_numbers
 from pybas._checks import check_count, check_number
 from pybas._typing import FloatArray
 from pybas.priors.coefficients import LARGEST, CoefficientPrior
@@ -36,11 +37,11 @@ def log_bayes_factor(
     Returns:
         The log Bayes factors, and the posterior means of g / (1+g).
     """
-    rows, ranks, residuals, alphas = _broadcast(
-        n=_checked("n", n, 2, LARGEST, whole=True),
-        k=_checked("k", k, 0, 1e6, whole=True),
-        one_minus_r2=_checked("one_minus_r2", one_minus_r2, 0, 1),
-        alpha=np.zeros(()) if alpha is None else _checked("alpha", alpha, -np.inf, np.inf),
+    rows, ranks, residuals, alphas = broadcast(
+        n=check_numbers("n", n, 2, LARGEST, whole=True),
+        k=check_numbers("k", k, 0, 1e6, whole=True),
+        one_minus_r2=check_numbers("one_minus_r2", one_minus_r2, 0, 1),
+        alpha=np.zeros(()) if alpha is None else check_numbers("alpha", alpha, -np.inf, np.inf),
     )
     top = int(ranks.max(initial=0))
     if n_columns is not None:
@@ -82,26 +83,3 @@ def _scores(
             infinite = (e == 0) & (k == rank)
             logmarg[infinite], shrinkage[infinite] = np.inf, 1.0
     return logmarg, shrinkage
-
-
-def _checked(
-    name: str, values: ArrayLike, low: float, high: float, whole: bool = False
-) -> FloatArray:
-    array = np.asarray(values)
-    if array.dtype.kind not in "iuf":
-        raise TypeError(f"{name} must be numbers, not {values!r}")
-    wrong = ~((array >= low) & (array <= high))
-    if whole:
-        wrong |= array != np.floor(array)
-    if wrong.any():
-        kind = "a whole number" if whole else "a number"
-        raise ValueError(f"{name} must be {kind} from {low:g} to {high:g}, not {array[wrong][0]}")
-    return array.astype(float)
-
-
-def _broadcast(**arrays: FloatArray) -> tuple[FloatArray, ...]:
-    try:
-        return np.broadcast_arrays(*arrays.values())
-    except ValueError:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
-        raise ValueError(f"these shapes do not broadcast: {shapes}") from None

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pybas._checks import check_choice, check_number
-from pybas._kernels import load
-from pybas._kernels.bayes_factor import BayesFactor, Scoring, Variance
+from pybas._kernels.bayes_factor import BayesFactor, Scoring, Variance, tabulated
 from pybas._typing import FloatArray, IntArray
 from pybas.priors import coefficients
 from pybas.priors.coefficients import CoefficientPrior
@@ -131,8 +130,7 @@ class LinearPrior:
             settings["saturated_shrinkage"] = 2 / (2 + self.alpha)
         elif self.name == "EB-global" and self.g is not None:
             settings["null_shrinkage"] = self.g / (1 + self.g)
-        kernel = load("bayes_factor_table").TabulatedBayesFactor
-        return kernel(self._scoring, self.n, self.n_columns, **settings)
+        return tabulated((int(self._scoring), self.n, self.n_columns), settings)
 
     def scores(self, k: ArrayLike, e: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """Log marginals and shrinkage.
@@ -187,9 +185,6 @@ class LinearPrior:
         if prior.name == "EB-global" and "g" in arguments:
             return prior.with_g(check_number("g", arguments["g"], at_least=0))
         return prior
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kernel"}
 
     @cached_property
     def _kernel(self) -> BayesFactor:
