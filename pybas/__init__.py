@@ -2,6 +2,8 @@
 
 from pybas import datasets
 from pybas._version import __version__
+from pybas._warnings import PybasWarning
+from pybas.linear import bas_lm
 from pybas.priors.bayes_factors import log_bayes_factor
 from pybas.priors.coefficients import (
     aic_prior,
@@ -30,24 +32,39 @@ from pybas.priors.models import (
     tr_power_prior,
     uniform,
 )
+from pybas.results.fit import force_heredity_bas
+from pybas.results.linear_fit import LinearFit, eb_global
+from pybas.results.matrices import list2matrix_bas, list2matrix_which, which_matrix
+from pybas.results.outliers import bayes_outlier
+from pybas.results.predictions import variable_names
+from pybas.results.scores import cv_summary_bas
 
 __all__ = [
+    "LinearFit",
+    "PybasWarning",
     "__version__",
     "aic_prior",
+    "bas_lm",
+    "bayes_outlier",
     "bernoulli",
     "bernoulli_heredity",
     "beta_binomial",
     "beta_prime",
     "bic_prior",
     "cch",
+    "cv_summary_bas",
     "datasets",
+    "eb_global",
     "eb_local",
+    "force_heredity_bas",
     "g_prior",
     "hyper_g",
     "hyper_g_n",
     "ic_prior",
     "intrinsic",
     "jeffreys",
+    "list2matrix_bas",
+    "list2matrix_which",
     "log_bayes_factor",
     "robust",
     "size_prior",
@@ -58,4 +75,6 @@ __all__ = [
     "tr_poisson",
     "tr_power_prior",
     "uniform",
+    "variable_names",
+    "which_matrix",
 ]

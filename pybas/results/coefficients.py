@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral
 
@@ -11,6 +10,7 @@ import pandas as pd
 
 from pybas._checks import check_count, check_number
 from pybas._typing import FloatArray, IntArray
+from pybas.design.spelling import suggestion
 from pybas.results.average import Average
 from pybas.results.estimate import Estimate
 from pybas.results.mixtures import IntervalRequest, Mixture
@@ -151,8 +151,7 @@ class Coefficients(Reportable):
         if not isinstance(parm, str):
             return check_count("a position in parm", parm, at_least=0, at_most=self.n_vars - 1)
         if not len(matches := np.flatnonzero(self.namesx == parm)):
-            nearest = get_close_matches(parm, self.namesx, 1)
-            hint = f": did you mean {nearest[0]!r}?" if nearest else ""
+            hint = suggestion(parm, self.namesx)
             raise ValueError(f"parm names {parm!r}, which is not a coefficient{hint}")
         return int(matches[0])
 

@@ -49,7 +49,8 @@ class Draws:
         return len(self.parameters.models)
 
     def __repr__(self) -> str:
-        return f"<{counted(len(self), 'posterior draw')} of {counted(len(self.namesx), 'coefficient')}>"
+        coefficients = counted(len(self.namesx), "coefficient")
+        return f"<{counted(len(self), 'posterior draw')} of {coefficients}>"
 
     @property
     def sigma(self) -> FloatArray:

@@ -45,7 +45,7 @@ def _distances(pool: Average, x: FloatArray) -> FloatArray:
     if not len(rows):
         return np.zeros(1)
 
-    # A difference is linear in x, so the rows count only through their mean and a triangular factor.
+    # A difference is linear in x, so rows count only through their mean and a triangular factor.
     mean = rows.mean(axis=0)
     factor = rows - mean if len(rows) <= len(mean) else np.linalg.qr(rows - mean, mode="r")
     probes = np.zeros((len(factor) + 1, len(used)))

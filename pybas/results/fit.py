@@ -14,13 +14,14 @@ from pybas._checks import check_choice, check_count, check_flag
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, Seed
 from pybas._warnings import recording
+from pybas.design.spelling import listing
 from pybas.results import estimators
 from pybas.results.average import Average, ModelDrawer, Selection
 from pybas.results.coefficients import AveragedCoefficients
 from pybas.results.draws import Draws, draw_parameters
 from pybas.results.fields import FitFields
 from pybas.results.predictions import AveragedPrediction, rows_of
-from pybas.results.printing import Report, Reportable, counted, describe_search, listing
+from pybas.results.printing import Report, Reportable, counted, describe_search
 from pybas.search.dispatch import search
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings, choose_space

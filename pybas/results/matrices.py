@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Protocol
 
@@ -36,7 +37,7 @@ class Ragged(Sequence[Any]):
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         bounds = self.offsets.tolist()
-        return (self.values[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False))
+        return (self.values[start:stop] for start, stop in pairwise(bounds))
 
     def __repr__(self) -> str:
         shown = [str(row) for row in self[:5]] + [f"... {len(self):,} in all"] * (len(self) > 5)

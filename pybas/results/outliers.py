@@ -109,7 +109,9 @@ def bayes_outlier(
     )
 
 
-def _from_formula(formula: str, data: Any, **options: Any) -> tuple[FloatArray, FloatArray, pd.Index]:
+def _from_formula(
+    formula: str, data: Any, **options: Any
+) -> tuple[FloatArray, FloatArray, pd.Index]:
     design = build_design(formula, data, allow_no_intercept=True, **options)
     x, y = design.x, design.y - (0 if design.offset is None else design.offset)
     if design.has_intercept:
@@ -136,7 +138,7 @@ def _exceedance(residuals: FloatArray, spreads: FloatArray, k: float, df: int) -
     This is the trapezoid rule over W's normal score or, where that summand is too steep, over Z.
     SciPy's noncentral t would give it too, but is NaN for small leverages.
     """
-    from scipy.special import gammainccinv, gammaincinv, gammaincc, ndtr
+    from scipy.special import gammaincc, gammainccinv, gammaincinv, ndtr
 
     z = np.linspace(-_SPAN, _SPAN, _NODES)
     weights = np.exp(-(z**2) / 2)
@@ -152,7 +154,8 @@ def _exceedance(residuals: FloatArray, spreads: FloatArray, k: float, df: int) -
     # |r W + s Z| is within k if r W is below k - s Z and above -k - s Z.
     shifts, scale = spreads[~over_w, None] * z, sizes[~over_w, None]
     above, below = (
-        gammaincc(df / 2, df / 2 * (np.maximum(bound - shifts, 0) / scale) ** 2) for bound in (k, -k)
+        gammaincc(df / 2, df / 2 * (np.maximum(bound - shifts, 0) / scale) ** 2)
+        for bound in (k, -k)
     )
     probabilities[~over_w] = (above + (1 - below)) @ weights
     return probabilities.clip(0, 1)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._kernels.bayes_factor import Variance
+from pybas.design.spelling import listing, shorten
 from pybas.results.average import Average
 from pybas.search.posterior import Posterior
 
@@ -93,7 +94,8 @@ def describe_average(average: Average, names: pd.Index) -> dict[str, str]:
     selection = average.selection
     models, whole = selection.listed.models, selection.whole
     if selection.estimator != "BMA":
-        text = f"{_ESTIMATORS[selection.estimator]}: {listing(names[models[0] + 1])}"
+        columns = listing(names[models[0] + 1], _MOST_NAMES) or "the intercept alone"
+        text = f"{_ESTIMATORS[selection.estimator]}: {columns}"
     elif whole is None:
         text = f"over the {counted(len(models), 'most probable model')}, renormalised"
     elif whole.exact:
@@ -144,12 +146,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(names: pd.Index) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
-    return ", ".join(names[:_MOST_NAMES]) + more if len(names) else "the intercept alone"
-
-
 def _printable(text: str) -> str:
     """Shorten a user's text, and spell out characters that would steer a terminal."""
-    text = text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} ..."
+    text = shorten(text, _MOST_CHARACTERS)
     return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)
