@@ -26,6 +26,12 @@ cdef class KernelScorer:
         for i in range(count):
             out[i] = self.score(columns + offsets[i], <int> (offsets[i + 1] - offsets[i]))
 
+    def cursor(self):
+        """A `Cursor` for a chain. A scorer that can update its fits returns its own kind."""
+        from pybas._kernels.cursor import CachingCursor  # which imports this module
+
+        return CachingCursor(self)
+
     def score_models(self, const int64_t[::1] offsets, const int[::1] columns):
         """The log marginal likelihoods of the models in the two arrays of an IndexSets."""
         cdef double[::1] out = np.empty(len(offsets) - 1)

@@ -23,7 +23,7 @@ class CrossProducts:
 
     def __init__(self, data: FloatArray, max_rank: int) -> None:
         self.columns = np.ascontiguousarray(data.T)
-        self.max_rank = min(max_rank, len(self.columns) - 1)
+        self.max_rank = max_rank
         is_small = len(self.columns) <= max(_MAX_COLUMNS_UP_FRONT, len(data))
         self.matrix = self.columns @ self.columns.T if is_small else None
         columns = self.columns  # a closure over self would keep the data until a collection

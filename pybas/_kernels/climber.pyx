@@ -1,0 +1,153 @@
+"""Greedy ascents to the local modes of the posterior."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+from pybas._kernels.least_squares cimport padded
+from pybas._kernels.position cimport Position
+from pybas._kernels.units cimport Units
+
+cdef enum:
+    TRIES = 3  # of the best estimates, before a climb gives up
+    LOOKAHEAD = 2  # units that a probe adds after the first
+
+cdef double LEAST_GAIN = 1e-6
+
+
+cdef class Climber:
+    """Moves a position. It never adds a banned unit, and it stops once the work limit is met."""
+
+    cdef readonly Position position
+    cdef Units units
+    cdef double work_limit
+    cdef double[::1] scores
+    cdef unsigned char[::1] banned
+    cdef int[::1] changes
+
+    def __init__(self, Position position, double work_limit):
+        self.position, self.units, self.work_limit = position, position.units, work_limit
+        self.scores = np.zeros(padded(self.units.n_columns + 1))
+        self.banned = np.zeros(self.units.n_units, dtype=np.uint8)
+        self.changes = np.empty(self.units.n_units + LOOKAHEAD, dtype=np.int32)
+
+    @property
+    def is_spent(self):
+        return self.position.cursor.work >= self.work_limit
+
+    def ban(self, units):
+        """Ban just these units, and drop them with every unit that needs them."""
+        banned = np.asarray(self.banned)
+        banned[:] = 0
+        banned[units] = 1
+        cdef int unit
+        for unit in self.units.held_units().tolist():  # parents come first
+            if self.banned[unit] or self.units.unmet_clause(unit) >= 0:
+                self.position.move(&unit, 1)
+
+    def climb(self):
+        """Take the best flip, or failing that a swap, until none improves the model."""
+        with nogil:
+            while self.position.cursor.work < self.work_limit and (self.flip() or self.swap()):
+                pass
+
+    def probe(self, const int[::1] units):
+        """Look for units that pay only together: add each with its parents, then the best two.
+
+        Returns the highest log posterior on each unit's path, and the two that were added.
+        """
+        cdef double[::1] heights = np.full(len(units), -INFINITY)
+        cdef int[:, ::1] followers = np.full((len(units), LOOKAHEAD), -1, dtype=np.int32)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(units.shape[0]):
+                if self.position.cursor.work >= self.work_limit:
+                    break
+                heights[i] = self.probe_unit(units[i], &followers[i, 0])
+        return heights.base, followers.base
+
+    def add(self, int unit):
+        """Add a unit, if it is absent, and the parents that it needs."""
+        self.position.move(&self.changes[0], self.with_parents(unit))
+
+    cdef int flip(self) except -1 nogil:
+        self.position.neighbours(&self.scores[0])
+        return self.take_best(-1)
+
+    cdef int swap(self) except -1 nogil:
+        cdef int i
+        for i in range(self.units.n_held):
+            if self.position.replacements(self.units.members[i], &self.scores[0]):
+                if self.take_best(self.units.members[i]):
+                    return True
+        return False
+
+    cdef int take_best(self, int leaving) except -1 nogil:
+        """Make the best of the scored changes, if it is an improvement."""
+        cdef int changes[2]
+        cdef int _try, count = 1 + (leaving >= 0)
+        cdef double needed = self.position.log_posterior + LEAST_GAIN
+        # An estimate may be too low, so those near the mark are scored too.
+        cdef double slack = 0 if self.position.cursor.exact else 1
+        changes[1] = leaving
+        if leaving >= 0:
+            self.scores[leaving] = -INFINITY
+        for _try in range(TRIES):
+            changes[0] = self.best_unit()
+            if changes[0] < 0 or self.scores[changes[0]] < needed - slack:
+                break
+            if self.position.peek(changes, count) > needed:
+                self.position.move(changes, count)
+                return True
+            self.scores[changes[0]] = -INFINITY
+        return False
+
+    cdef int best_unit(self) noexcept nogil:
+        cdef double top = -INFINITY
+        cdef int unit, best = -1
+        for unit in range(self.units.n_units):
+            if self.scores[unit] > top and not self.banned[unit]:
+                top, best = self.scores[unit], unit
+        return best
+
+    cdef double probe_unit(self, int unit, int* followers) except? -1 nogil:
+        cdef int count = self.with_parents(unit), step, i, best
+        cdef double height = -INFINITY
+        if count == 0 or self.position.peek(&self.changes[0], count) == -INFINITY:
+            return height
+        self.position.move(&self.changes[0], count)
+        for step in range(LOOKAHEAD):
+            height = max(height, self.position.log_posterior)
+            self.position.neighbours(&self.scores[0])
+            for i in range(self.units.n_held):
+                self.scores[self.units.members[i]] = -INFINITY
+            best = followers[step] = self.best_unit()
+            if best < 0:
+                break
+            height = max(height, self.scores[best])
+            if step + 1 < LOOKAHEAD:
+                self.changes[count], count = best, count + 1
+                self.position.move(&best, 1)
+        for i in range(count - 1, -1, -1):
+            self.position.move(&self.changes[i], 1)
+        return height
+
+    cdef int with_parents(self, int unit) noexcept nogil:
+        """List in `changes` what must join for the unit to be in, and return how many."""
+        if self.units.held[unit]:
+            return 0
+        cdef int count = 1, done = 0, i
+        cdef int64_t clause
+        self.changes[0], self.units.held[unit] = unit, True
+        while done < count:
+            clause = self.units.unmet_clause(self.changes[done])
+            if clause < 0:
+                done += 1
+            else:
+                unit = self.units.parents[self.units.parent_starts[clause]]
+                self.changes[count], self.units.held[unit] = unit, True
+                count += 1
+        for i in range(count):
+            self.units.held[self.changes[i]] = False
+        return count

@@ -1,0 +1,127 @@
+"""Cursors that work with any kernel scorer. See cursor.pxd."""
+
+import numpy as np
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from pybas._kernels.least_squares cimport padded
+from pybas._kernels.model_table cimport column_key
+from pybas._kernels.scorer cimport KernelScorer
+
+cdef enum:
+    CACHED_SCORES = 1 << 16
+    CACHED_GAINS = 1 << 20
+
+
+cdef class Cursor:
+    """Starts at the model with no columns, and asks the scorer for everything."""
+
+    def __init__(self, KernelScorer scorer):
+        self.scorer = scorer
+        self.n_columns = scorer.n_columns
+        self.columns, self.spare_list = np.empty((2, self.n_columns + 1), dtype=np.int32)
+        self.held = np.zeros(self.n_columns + 1, dtype=np.uint8)
+
+    cdef double score(self) noexcept nogil:
+        return self.peek(NULL, 0)
+
+    cdef double peek(self, const int* changes, int count) noexcept nogil:
+        return self.score_afresh(changes, count)
+
+    cdef int move(self, const int* changes, int count) except -1 nogil:
+        cdef int i
+        for i in range(count):
+            self.toggle(changes[i])
+        return 0
+
+    cdef int neighbours(self, double* out) except -1 nogil:
+        cdef double score = max(self.score(), -1e300)
+        cdef int j
+        self.work += self.scorer.cost
+        self.scorer.estimate_flips(&self.columns[0], self.size, out)
+        for j in range(self.n_columns):
+            out[j] += score
+        return 0
+
+    cdef int replacements(self, int column, double* out) except -1 nogil:
+        self.move(&column, 1)
+        self.neighbours(out)
+        return self.move(&column, 1)
+
+    cdef void toggle(self, int column) noexcept nogil:
+        self.size = _toggle(&self.columns[0], self.size, column, self.held[column])
+        self.held[column] ^= 1
+        self.key ^= column_key(column)
+
+    cdef double score_afresh(self, const int* changes, int count) noexcept nogil:
+        cdef int* columns = &self.spare_list[0]
+        cdef int size = self.size, i
+        memcpy(columns, &self.columns[0], size * sizeof(int))
+        for i in range(count):
+            size = _toggle(columns, size, changes[i], self.held[changes[i]])
+        self.work += self.scorer.cost
+        return self.scorer.score(columns, size)
+
+    def change(self, const int[::1] changes):
+        """`move`, from Python. Returns the new score."""
+        if len(changes):
+            self.move(&changes[0], len(changes))
+        return self.score()
+
+    def score_change(self, const int[::1] changes):
+        """`peek`, from Python."""
+        return self.peek(&changes[0], len(changes)) if len(changes) else self.score()
+
+    def score_neighbours(self, without=None):
+        """`neighbours` or `replacements`, from Python."""
+        cdef double[::1] out = np.zeros(padded(self.n_columns + 1))
+        if without is None:
+            self.neighbours(&out[0])
+        else:
+            self.replacements(without, &out[0])
+        return out.base[: self.n_columns]
+
+
+cdef class CachingCursor(Cursor):
+    """Remembers recent answers, in tables of fixed size where a newcomer evicts its rival."""
+
+    def __init__(self, KernelScorer scorer):
+        super().__init__(scorer)
+        self.scores = np.empty(CACHED_SCORES)
+        self.gains = np.empty((CACHED_GAINS // (self.n_columns + 16) + 1, self.n_columns))
+        # Keys are stored complemented, so that an empty slot is not the null model's.
+        self.score_keys = np.zeros(CACHED_SCORES, dtype=np.uint64)
+        self.gain_keys = np.zeros(len(self.gains), dtype=np.uint64)
+
+    cdef double peek(self, const int* changes, int count) noexcept nogil:
+        cdef uint64_t key = self.key
+        cdef int i
+        for i in range(count):
+            key ^= column_key(changes[i])
+        cdef Py_ssize_t slot = key % CACHED_SCORES
+        self.work += 10
+        if self.score_keys[slot] != ~key:
+            self.score_keys[slot], self.scores[slot] = ~key, self.score_afresh(changes, count)
+        return self.scores[slot]
+
+    cdef int neighbours(self, double* out) except -1 nogil:
+        cdef Py_ssize_t slot = self.key % <uint64_t>self.gain_keys.shape[0]
+        if self.gain_keys[slot] != ~self.key:
+            self.gain_keys[slot] = ~self.key
+            Cursor.neighbours(self, &self.gains[slot, 0])
+        memcpy(out, &self.gains[slot, 0], self.n_columns * sizeof(double))
+        return 0
+
+
+cdef inline int _toggle(int* columns, int size, int column, bint is_held) noexcept nogil:
+    """Insert into an ascending list or remove from it, and return its new length."""
+    cdef int i
+    if is_held:
+        for i in range(size - 1):
+            columns[i] = columns[i] if columns[i] < column else columns[i + 1]
+        return size - 1
+    columns[size] = column
+    for i in range(size, 0, -1):
+        columns[i], columns[i - 1] = max(columns[i], columns[i - 1]), min(columns[i - 1], column)
+    return size + 1

@@ -1,0 +1,124 @@
+"""A hash table of distinct models, each with a value and a total weight."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcpy
+
+
+cdef class ModelTable:
+    def __cinit__(self):
+        self.pool_capacity = 1024
+        self.pool = <int*>_resize(NULL, self.pool_capacity * sizeof(int))
+        self.grow(1024)
+
+    def __dealloc__(self):
+        free(self.slots)
+        free(self.entries)
+        free(self.pool)
+
+    cdef Entry* find(self, uint64_t key) noexcept nogil:
+        cdef Py_ssize_t slot = key & (self.n_slots - 1)
+        while self.slots[slot]:
+            if self.entries[self.slots[slot] - 1].key == key:
+                return &self.entries[self.slots[slot] - 1]
+            slot = (slot + 1) & (self.n_slots - 1)
+        return NULL
+
+    cdef int add(
+        self, uint64_t key, double value, double weight, const int* columns, int size
+    ) except -1 nogil:
+        cdef Entry* entry = self.find(key)
+        if entry != NULL:
+            entry.weight += weight
+            return 0
+        if 4 * self.count == self.n_slots:
+            self.grow(4 * self.n_slots if self.n_slots < 2**20 else 2 * self.n_slots)
+        if self.pool_size + size > self.pool_capacity:
+            self.pool_capacity = 2 * (self.pool_size + size)
+            self.pool = <int*>_resize(self.pool, self.pool_capacity * sizeof(int))
+        if size:
+            memcpy(self.pool + self.pool_size, columns, size * sizeof(int))
+        self.pool_size += size
+        self.entries[self.count] = Entry(key, value, weight, self.pool_size)
+        self.count += 1
+        _place(self.slots, self.n_slots, key, self.count)
+        return 0
+
+    cdef int grow(self, Py_ssize_t n_slots) except -1 nogil:
+        cdef Py_ssize_t i
+        self.entries = <Entry*>_resize(self.entries, n_slots // 4 * sizeof(Entry))
+        cdef unsigned int* slots = <unsigned int*>calloc(n_slots, sizeof(int))
+        if slots == NULL:
+            with gil:
+                raise MemoryError()
+        for i in range(self.count):
+            _place(slots, n_slots, self.entries[i].key, i + 1)
+        free(self.slots)
+        self.slots, self.n_slots = slots, n_slots
+        return 0
+
+    def extend(
+        self,
+        const uint64_t[::1] keys,
+        const double[::1] values,
+        const double[::1] weights,
+        const int64_t[::1] offsets,
+        const int[::1] columns,
+    ):
+        """Add models in the form that `contents` gives. Returns the weight of those not new."""
+        cdef const int* first = &columns[0] if len(columns) else NULL
+        cdef Py_ssize_t i, before
+        cdef double known = 0
+        with nogil:
+            for i in range(keys.shape[0]):
+                before = self.count
+                self.add(
+                    keys[i], values[i], weights[i], first + offsets[i],
+                    <int>(offsets[i + 1] - offsets[i]),
+                )
+                known += weights[i] * (self.count == before)
+        return known
+
+    def contents(self):
+        """Keys, values, weights and the two arrays of an IndexSets, in order of arrival."""
+        cdef uint64_t[::1] keys = np.empty(self.count, dtype=np.uint64)
+        cdef double[::1] values = np.empty(self.count), weights = np.empty(self.count)
+        cdef int64_t[::1] offsets = np.zeros(self.count + 1, dtype=np.int64)
+        cdef int[::1] columns = np.empty(self.pool_size, dtype=np.int32)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(self.count):
+                keys[i], offsets[i + 1] = self.entries[i].key, self.entries[i].end
+                values[i], weights[i] = self.entries[i].value, self.entries[i].weight
+            if self.pool_size:
+                memcpy(&columns[0], self.pool, self.pool_size * sizeof(int))
+        return keys.base, values.base, weights.base, offsets.base, columns.base
+
+
+def model_keys(const int64_t[::1] offsets, const int[::1] columns):
+    """The keys of the models in the two arrays of an IndexSets."""
+    cdef uint64_t[::1] keys = np.empty(len(offsets) - 1, dtype=np.uint64)
+    cdef const int* first = &columns[0] if len(columns) else NULL
+    cdef Py_ssize_t i
+    for i in range(keys.shape[0]):
+        keys[i] = model_key(first + offsets[i], offsets[i + 1] - offsets[i])
+    return keys.base
+
+
+cdef inline void _place(
+    unsigned int* slots, Py_ssize_t n_slots, uint64_t key, Py_ssize_t number
+) noexcept nogil:
+    cdef Py_ssize_t slot = key & (n_slots - 1)
+    while slots[slot]:
+        slot = (slot + 1) & (n_slots - 1)
+    slots[slot] = <unsigned int>number
+
+
+cdef void* _resize(void* block, size_t n_bytes) except NULL nogil:
+    cdef void* resized = realloc(block, n_bytes)
+    if resized == NULL:
+        with gil:
+            raise MemoryError()
+    return resized

@@ -1,0 +1,197 @@
+"""Independent draws of models, with and without replacement. See proposal.pxd."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int64_t, uint64_t
+
+from pybas._kernels.model_table cimport ModelTable, model_key
+from pybas._kernels.randomness cimport bitgen_t, exponential, stream_of, uniform
+from pybas._kernels.units cimport Units
+
+
+cdef class Proposal:
+    """
+    Args:
+        least: With slopes, chances are kept this far from 0 and 1.
+    """
+
+    def __init__(self, space, order, chances, slopes=None, double least=0):
+        self.units = Units(space)
+        self.order, self.chances, self.slopes, self.least = order, chances, slopes, least
+        self.has_slopes = slopes is not None
+        self.is_free = not len(space.clauses) and space.max_size == len(space.units.indices)
+        self.shifted_chances = np.array(chances)
+        if not self.has_slopes:
+            self.log_chances = np.column_stack([np.log1p(-chances), np.log(chances)])
+        self.columns = np.empty(space.n_columns + 1, dtype=np.int32)
+        # Two more flags stand for the columns that are always out and always in.
+        self.flags = np.zeros(space.n_units + 2, dtype=np.uint8)
+        self.flags[space.n_units + 1] = 1
+        self.units.held = self.flags[: space.n_units]
+        owners = np.where(space.unit_of_column < 0, space.n_units, space.unit_of_column)
+        owners[space.forced] = space.n_units + 1
+        self.owners = owners
+
+    cdef bint can_enter(self, int unit, int size) noexcept nogil:
+        return self.is_free or (
+            size + self.units.widths[unit] <= self.units.max_size
+            and self.units.unmet_clause(unit) < 0
+        )
+
+    cdef double complete(self, int first, int size, bitgen_t* stream) noexcept nogil:
+        if self.has_slopes:
+            return _complete_with_slopes(self, stream)
+        cdef unsigned char* held = &self.flags[0]
+        cdef const int* order = &self.order[0]
+        cdef const double* chances = &self.chances[0]
+        cdef const double* log_chances = &self.log_chances[0, 0]
+        cdef double log_probability = 0
+        cdef bint is_free = self.is_free
+        cdef int turn, unit, is_in
+        for turn in range(first, self.units.n_units):
+            unit = order[turn]
+            if is_free or self.can_enter(unit, size):
+                is_in = held[unit] if stream == NULL else uniform(stream) < chances[turn]
+                log_probability += log_chances[2 * turn + is_in]
+            else:
+                is_in = False
+            held[unit] = is_in
+            size += is_in * self.units.widths[unit]
+        return log_probability
+
+    cdef int list_model(self) noexcept nogil:
+        cdef int* columns = &self.columns[0]
+        cdef const int* owners = &self.owners[0]
+        cdef const unsigned char* flags = &self.flags[0]
+        cdef int column, size = 0
+        for column in range(self.units.n_columns):
+            columns[size] = column
+            size += flags[owners[column]]
+        return size
+
+    def log_probabilities(self, const int64_t[::1] offsets, const int[::1] columns):
+        """Of the admissible models in the two arrays of an IndexSets."""
+        cdef double[::1] out = np.empty(len(offsets) - 1)
+        cdef Py_ssize_t model, i
+        with nogil:
+            for model in range(out.shape[0]):
+                self.flags[: self.units.n_units] = 0
+                for i in range(offsets[model], offsets[model + 1]):
+                    self.flags[self.owners[columns[i]]] = 1
+                out[model] = self.complete(0, 0, NULL)
+        return out.base
+
+    def draw(self, Py_ssize_t count, generator, ModelTable table):
+        """Add `count` independent draws to the table, each with its log probability."""
+        cdef bitgen_t* stream = stream_of(generator)
+        cdef const int* columns = &self.columns[0]
+        cdef double log_probability
+        cdef Py_ssize_t _draw
+        cdef int size
+        with nogil:
+            for _draw in range(count):
+                log_probability = self.complete(0, 0, stream)
+                size = self.list_model()
+                table.add(model_key(columns, size), log_probability, 1, columns, size)
+
+    def race(self, double horizon, generator, ModelTable seen, ModelTable arrivals):
+        """Sample without replacement, as a race: each model arrives at a rate of its probability.
+
+        The admissible models not in `seen` that arrive before `horizon` are added to `arrivals`,
+        each with its log probability as value and its time as weight. In order of time they are
+        successive draws from the models that remain, and since no clock has a memory, another
+        race continues this one. Branches that expect many arrivals are split and not sampled,
+        so a few likely models do not crowd out the rest.
+        """
+        cdef _Race race = _Race(self, horizon, generator, seen, arrivals)
+        with nogil:
+            race.run()
+
+
+cdef double _complete_with_slopes(Proposal self, bitgen_t* stream) noexcept nogil:
+    cdef double* chances = &self.shifted_chances[0]
+    cdef const double* slopes
+    cdef double chance, probability = 1, log_probability = 0
+    cdef int n_units = self.units.n_units, turn, later, unit, size = 0
+    self.shifted_chances[:] = self.chances
+    for turn in range(n_units):
+        unit = self.order[turn]
+        chance = min(max(chances[turn], self.least), 1 - self.least) * self.can_enter(unit, size)
+        if stream != NULL:
+            self.flags[unit] = uniform(stream) < chance
+        probability *= chance if self.flags[unit] else 1 - chance
+        if probability < 1e-100:
+            probability, log_probability = 1, log_probability + log(probability)
+        if self.flags[unit]:
+            size += self.units.widths[unit]
+            slopes = &self.slopes[turn, 0]
+            for later in range(turn + 1, n_units):
+                chances[later] += slopes[later]
+    return log_probability + log(probability)
+
+
+cdef class _Race:
+    cdef Proposal proposal
+    cdef ModelTable seen, arrivals
+    cdef bitgen_t* stream
+    cdef double horizon
+    # By depth: the probability of the path, its log, and the columns on it.
+    cdef double[::1] masses, log_masses
+    cdef int[::1] sizes
+
+    def __init__(self, Proposal proposal, double horizon, generator, seen, arrivals):
+        self.proposal, self.horizon, self.stream = proposal, horizon, stream_of(generator)
+        self.seen, self.arrivals = seen, arrivals
+        self.masses = np.ones(proposal.units.n_units + 1)
+        self.log_masses = np.zeros(proposal.units.n_units + 1)
+        self.sizes = np.zeros(proposal.units.n_units + 1, dtype=np.int32)
+
+    cdef int run(self) except -1 nogil:
+        cdef int depth = 0, n_units = self.proposal.units.n_units
+        while True:
+            while depth < n_units and self.masses[depth] * self.horizon > 2:
+                self.branch(depth, self.proposal.can_enter(
+                    self.proposal.order[depth], self.sizes[depth]
+                ))
+                depth += 1
+            self.sample(depth)
+            while depth and not self.proposal.flags[self.proposal.order[depth - 1]]:
+                depth -= 1
+            if depth == 0:
+                return 0
+            self.branch(depth - 1, False)
+
+    cdef void branch(self, int turn, bint is_in) noexcept nogil:
+        cdef int unit = self.proposal.order[turn]
+        cdef double chance = self.proposal.chances[turn]
+        cdef bint is_open = self.proposal.can_enter(unit, self.sizes[turn])
+        self.proposal.flags[unit] = is_in
+        self.sizes[turn + 1] = self.sizes[turn] + is_in * self.proposal.units.widths[unit]
+        self.masses[turn + 1] = self.masses[turn] * (chance if is_in else 1 - is_open * chance)
+        self.log_masses[turn + 1] = (
+            self.log_masses[turn] + is_open * self.proposal.log_chances[turn, is_in]
+        )
+
+    cdef int sample(self, int depth) except -1 nogil:
+        """The arrivals below the current path."""
+        cdef const int* columns = &self.proposal.columns[0]
+        cdef int size, n_forced = self.proposal.units.forced.shape[0]
+        cdef double log_probability, time = exponential(self.stream) / self.masses[depth]
+        cdef uint64_t key
+        while time < self.horizon:
+            log_probability = self.log_masses[depth] + self.proposal.complete(
+                depth, self.sizes[depth], self.stream
+            )
+            size = self.proposal.list_model()
+            key = model_key(columns, size)
+            if (
+                self.proposal.units.size_prior(size - n_forced) > -INFINITY
+                and self.seen.find(key) == NULL
+                and self.arrivals.find(key) == NULL
+            ):
+                self.arrivals.add(key, log_probability, time, columns, size)
+            if depth == self.proposal.units.n_units:
+                break
+            time += exponential(self.stream) / self.masses[depth]
+        return 0

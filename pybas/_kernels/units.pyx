@@ -1,0 +1,105 @@
+"""Admissibility and prior of a set of units that changes one at a time. See units.pxd."""
+
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+
+cdef class Units:
+    def __init__(self, space):
+        self.n_units, self.n_columns, self.max_size = space.n_units, space.n_columns, space.max_size
+        self.column_starts, self.columns = space.units.offsets, space.units.indices
+        self.parent_starts, self.parents = space.clauses.offsets, space.clauses.indices
+        self.clause_starts = np.searchsorted(space.clause_owners, np.arange(self.n_units + 1))
+        self.forced, self.unit_of_column = space.forced, space.unit_of_column
+        self.widths = space.units.sizes.astype(np.int32)
+        self.log_size_prior = np.ascontiguousarray(space.log_size_prior)
+        self.log_odds = np.ascontiguousarray(space.log_odds)
+        self.has_clauses = len(space.clauses) > 0
+        self.has_groups = len(self.columns) > self.n_units
+        self.is_plain = np.array_equal(space.unit_of_column, np.arange(self.n_columns))
+        self.held = np.zeros(self.n_units, dtype=np.uint8)
+        self.members, self.place = np.tile(np.arange(self.n_units, dtype=np.int32), (2, 1))
+
+    def held_units(self):
+        return np.flatnonzero(self.held).astype(np.int32)
+
+    cdef void toggle(self, int unit) noexcept nogil:
+        cdef int leaves = self.held[unit], sign = 1 - 2 * leaves
+        cdef int border = self.n_held - leaves, other = self.members[border]
+        self.members[self.place[unit]], self.place[other] = other, self.place[unit]
+        self.members[border], self.place[unit] = unit, border
+        self.held[unit] ^= 1
+        self.n_held += sign
+        self.size += sign * self.widths[unit]
+        self.total_log_odds += sign * self.log_odds[unit]
+
+    cdef int64_t unmet_clause(self, int unit) noexcept nogil:
+        cdef int64_t clause, i
+        cdef bint is_met
+        for clause in range(self.clause_starts[unit], self.clause_starts[unit + 1]):
+            is_met = False
+            for i in range(self.parent_starts[clause], self.parent_starts[clause + 1]):
+                is_met |= self.held[self.parents[i]]
+            if not is_met:
+                return clause
+        return -1
+
+    cdef bint meets_clauses(self) noexcept nogil:
+        cdef int i
+        for i in range(self.n_held if self.has_clauses else 0):
+            if self.unmet_clause(self.members[i]) >= 0:
+                return False
+        return True
+
+    cdef double size_prior(self, int size) noexcept nogil:
+        return self.log_size_prior[size] if size <= self.max_size else -INFINITY
+
+    cdef double log_prior(self) noexcept nogil:
+        if not self.meets_clauses():
+            return -INFINITY
+        return self.size_prior(self.size) + self.total_log_odds
+
+    cdef void add_neighbour_priors(self, double* scores) noexcept nogil:
+        cdef const double* log_odds = &self.log_odds[0]
+        cdef double base = self.total_log_odds, grown = base + self.size_prior(self.size + 1)
+        cdef int unit, i
+        if self.has_groups or grown == -INFINITY:
+            for i in range(self.n_held, self.n_units):
+                unit = self.members[i]
+                scores[unit] += (
+                    base + self.size_prior(self.size + self.widths[unit]) + log_odds[unit]
+                )
+        else:
+            for unit in range(self.n_units):
+                scores[unit] += grown + log_odds[unit]
+            for i in range(self.n_held):
+                scores[self.members[i]] -= grown + log_odds[self.members[i]]
+        for i in range(self.n_held):
+            unit = self.members[i]
+            scores[unit] += base + self.size_prior(self.size - self.widths[unit]) - log_odds[unit]
+        if self.has_clauses:
+            _rule_out_broken_clauses(self, scores)
+
+    cdef int list_columns(self, const int* units, int count, int* out) noexcept nogil:
+        cdef int i, n_columns = 0
+        cdef int64_t j
+        for i in range(count):
+            for j in range(self.column_starts[units[i]], self.column_starts[units[i] + 1]):
+                out[n_columns] = self.columns[j]
+                n_columns += 1
+        return n_columns
+
+
+cdef void _rule_out_broken_clauses(Units units, double* scores) noexcept nogil:
+    cdef int unit, n_parents, parent = 0
+    cdef int64_t clause, i
+    for unit in range(units.n_units):
+        for clause in range(units.clause_starts[unit], units.clause_starts[unit + 1]):
+            n_parents = 0
+            for i in range(units.parent_starts[clause], units.parent_starts[clause + 1]):
+                if units.held[units.parents[i]]:
+                    n_parents, parent = n_parents + 1, units.parents[i]
+            if n_parents == units.held[unit]:  # none to let it in, or only one to keep it in
+                scores[parent if n_parents else unit] = -INFINITY
