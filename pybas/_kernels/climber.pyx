@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
@@ -21,7 +22,7 @@ cdef class Climber:
 
     cdef readonly Position position
     cdef Units units
-    cdef double work_limit
+    cdef public double work_limit
     cdef double[::1] scores
     cdef unsigned char[::1] banned
     cdef int[::1] changes
@@ -48,9 +49,11 @@ cdef class Climber:
 
     def climb(self):
         """Take the best flip, or failing that a swap, until none improves the model."""
-        with nogil:
-            while self.position.cursor.work < self.work_limit and (self.flip() or self.swap()):
-                pass
+        cdef bint has_moved = True
+        while has_moved and not self.is_spent:
+            PyErr_CheckSignals()
+            with nogil:
+                has_moved = self.flip() or self.swap()
 
     def probe(self, const int[::1] units):
         """Look for units that pay only together: add each with its parents, then the best two.

@@ -27,7 +27,7 @@ cdef class Proposal:
         self.columns = np.empty(space.n_columns + 1, dtype=np.int32)
         # Two more flags stand for the columns that are always out and always in.
         self.flags = np.zeros(space.n_units + 2, dtype=np.uint8)
-        self.flags[space.n_units + 1] = 1
+        self.flags[self.units.n_units + 1] = 1
         self.units.held = self.flags[: space.n_units]
         owners = np.where(space.unit_of_column < 0, space.n_units, space.unit_of_column)
         owners[space.forced] = space.n_units + 1
