@@ -202,15 +202,18 @@ cdef inline Integral integrate(const Integrand* f) noexcept nogil:
     cdef double log_origin = block.log_t[BLOCK // 2]
     cdef double left_end = block.log_term[0] + 2 * (block.log_t[0] - log_origin)
     cdef double right_end = block.log_term[BLOCK - 1]
+    # A tail weighs its first term over its rate, a or b, which may be tiny.
+    cdef double slowest = min(f.a, f.b if f.c == 0 else 1.0)
+    cdef double fall = NEGLIGIBLE + rise - (log(slowest) if slowest < 0.25 else 0.0)
     while True:
         if rise > 0:
             _follow_peak(&block, rule, &sums)
         _add_block(&block, rule, &sums)
-        if left_end > rule.peak - NEGLIGIBLE - rise:
+        if left_end > rule.peak - fall:
             rule.first -= BLOCK
             evaluate_nodes(f, rule, rule.first, &block)
             left_end = block.log_term[0] + 2 * (block.log_t[0] - log_origin)
-        elif right_end > rule.peak - NEGLIGIBLE - rise:
+        elif right_end > rule.peak - fall:
             evaluate_nodes(f, rule, rule.stop, &block)
             rule.stop += BLOCK
             right_end = block.log_term[BLOCK - 1]
