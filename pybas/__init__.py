@@ -38,12 +38,14 @@ from pybas.results.matrices import list2matrix_bas, list2matrix_which, which_mat
 from pybas.results.outliers import bayes_outlier
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
+from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
 
 __all__ = [
     "LinearFit",
     "PybasWarning",
     "__version__",
     "aic_prior",
+    "appell_f1",
     "bas_lm",
     "bayes_outlier",
     "bernoulli",
@@ -60,12 +62,15 @@ __all__ = [
     "g_prior",
     "hyper_g",
     "hyper_g_n",
+    "hypergeometric1f1",
+    "hypergeometric2f1",
     "ic_prior",
     "intrinsic",
     "jeffreys",
     "list2matrix_bas",
     "list2matrix_which",
     "log_bayes_factor",
+    "phi1",
     "robust",
     "size_prior",
     "tcch",
@@ -74,6 +79,7 @@ __all__ = [
     "tr_beta_binomial",
     "tr_poisson",
     "tr_power_prior",
+    "trcch",
     "uniform",
     "variable_names",
     "which_matrix",

@@ -74,7 +74,9 @@ def hypergeometric1f1(
         (a <= b) | ((c >= 0) & (c <= 1e6)), "hypergeometric1f1 needs 0 <= c <= 1e6 if a > b", given
     )
     _require(
-        (a >= 0) | ((c <= 0) & (c >= -1e4)), "hypergeometric1f1 needs -1e4 <= c <= 0 if a < 0", given
+        (a >= 0) | ((c <= 0) & (c >= -1e4)),
+        "hypergeometric1f1 needs -1e4 <= c <= 0 if a < 0",
+        given,
     )
     return _scaled(load("special").log_1f1((a, b, c), laplace), log)
 
