@@ -1,0 +1,1 @@
+"""Pictures. These modules import matplotlib, so the rest of pybas imports them on first use."""

@@ -1,0 +1,77 @@
+"""Which columns a picture shows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pybas._checks import check_count
+from pybas._typing import IntArray
+from pybas.design.spelling import suggestion
+from pybas.plots.labels import MOST_NAMES
+
+_SHOWN_OF_MANY = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """Some columns, and a remark for the picture if others were left out for lack of room."""
+
+    positions: IntArray
+    names: list[str]
+    remark: str
+
+
+def choose_columns(
+    names: pd.Index,
+    subset: str | int | Iterable[str | int] | None,
+    importance: ArrayLike,
+    *,
+    dropped: ArrayLike = (),
+    superlative: str = "most probable",
+) -> Shown:
+    """The columns of `subset`; by default all or, of too many to read, the most important.
+
+    Args:
+        names: Of all the columns.
+        subset: Names, 0-based positions, or a boolean for each column.
+        importance: By column.
+        dropped: Positions that `drop_always_included` leaves out.
+        superlative: What the remark calls the most important.
+    """
+    positions = np.arange(len(names)) if subset is None else _positions(names, subset)
+    if not len(positions):
+        raise ValueError("subset selects no column")
+    positions = positions[~np.isin(positions, dropped)]
+    if not len(positions):
+        raise ValueError("drop_always_included leaves no column to show")
+    remark = ""
+    if subset is None and len(positions) > MOST_NAMES:
+        remark = f"The {_SHOWN_OF_MANY} {superlative} of {len(positions):,} columns"
+        best = np.argsort(-np.asarray(importance)[positions], kind="stable")[:_SHOWN_OF_MANY]
+        positions = positions[np.sort(best)]
+    return Shown(positions, list(names[positions]), remark)
+
+
+def _positions(names: pd.Index, subset: str | int | Iterable[str | int]) -> IntArray:
+    items = (
+        [subset] if isinstance(subset, str) or not isinstance(subset, Iterable) else list(subset)
+    )
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(f"subset has {len(items)} booleans for {len(names)} columns")
+        return np.flatnonzero(items)
+    known = {name: position for position, name in reversed(list(enumerate(names)))}
+    positions = []
+    for item in items:
+        if not isinstance(item, str):
+            last = len(names) - 1
+            positions.append(check_count("a position in subset", item, at_least=0, at_most=last))
+        elif item in known:
+            positions.append(known[item])
+        else:
+            hint = suggestion(item, names)
+            raise ValueError(f"subset names {item!r}, which is not a column{hint}")
+    return np.array(positions, dtype=np.intp)

@@ -1,0 +1,198 @@
+"""The user's names in pictures: legible at any length, and never read as TeX."""
+
+import math
+import os
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.legend import Legend
+from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
+
+from pybas.plots.style import GREY, PANEL_SIZE
+
+# Keywords for any text that holds a name: `ax.set_title(name, **PLAIN)`.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+MOST_NAMES = 60  # on one axis
+
+_LONGEST = 40  # characters
+_LONGEST_UPRIGHT = 14  # longer names are tiring to read with a tilted head
+_SMALLEST_FONT = 6.0  # points
+_CHARACTER_WIDTH, _LINE_HEIGHT = 0.6, 1.25  # in font sizes
+_NAME_PITCH = 0.17  # inches
+
+
+def short_names(names: Iterable[object], longest: int = _LONGEST) -> list[str]:
+    """Names on one line, cut to about `longest` characters. Different names stay different."""
+    full = [_one_line(name) for name in names]
+    alike = defaultdict(list)
+    for name in dict.fromkeys(full):
+        alike[_cut(name, longest)].append(name)
+    short = {}
+    for cut, group in alike.items():
+        shared = len(os.path.commonprefix(group))
+        for name in group:
+            short[name] = cut if len(group) == 1 else _cut_around(name, shared, longest)
+    uses = Counter(short.values())
+    return [short[name] if uses[short[name]] == 1 else name for name in full]
+
+
+def wrapped(name: object, width: int) -> str:
+    """A name as a title of at most three lines."""
+    return textwrap.fill(_cut(_one_line(name), 3 * width - 6), width, break_on_hyphens=False)
+
+
+def are_long(names: Iterable[object]) -> bool:
+    """Whether the names read better down the side of a picture than along its foot."""
+    return any(len(str(name)) > _LONGEST_UPRIGHT for name in names)
+
+
+def size_for_names(names: Sequence[object], axis: str) -> tuple[float, float]:
+    """The size in inches of a panel that has these names along its "x" or "y" axis."""
+    shown = short_names(names[:: _step(len(names), MOST_NAMES)])
+    along = 1.1 + _NAME_PITCH * len(shown)
+    extra = max(0, max(map(len, shown), default=0) - 8) * _CHARACTER_WIDTH * _small_font() / 72
+    width, height = PANEL_SIZE
+    if axis == "x":
+        return max(width, along), height + extra
+    return width + extra, max(height, along)
+
+
+def name_axis(ax: Axes, axis: str, names: Sequence[object]) -> None:
+    """Put the names at 0, 1, ... on the "x" axis or, from the top down, on the "y" axis.
+
+    The font shrinks to fit. If that is not enough, only every so many names are shown.
+    """
+    room = 72 * (ax.bbox.width if axis == "x" else ax.bbox.height) / ax.figure.dpi
+    step = _step(len(names), min(MOST_NAMES, max(1, int(room / _SMALLEST_FONT / 1.1))))
+    shown = short_names(names[::step])
+    pitch = room / max(len(shown), 1)
+    size = float(np.clip(pitch / _LINE_HEIGHT, _SMALLEST_FONT, max(_small_font(), _SMALLEST_FONT)))
+    places, margin = np.arange(0, len(names), step), max(0.6, 0.01 * len(names))
+    limits = -margin, max(len(names) - 1, 0) + margin
+    if axis == "x":
+        widest = max(map(len, shown), default=0) * _CHARACTER_WIDTH * size
+        rotation = 0 if widest < 0.85 * pitch else 90
+        ax.set_xticks(places, shown, fontsize=size, rotation=rotation, **PLAIN)
+        ax.set_xlim(limits)
+    else:
+        ax.set_yticks(places, shown, fontsize=size, **PLAIN)
+        ax.set_ylim(limits[::-1])
+
+
+def legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object], **options: Any) -> Legend:
+    """A legend of names. `options` go to `Axes.legend`."""
+    # Matplotlib may drop an entry that starts with an underscore, so the names go in afterwards.
+    options = {"frameon": False, "fontsize": "small"} | options
+    box = ax.legend(handles, ["name"] * len(handles), **options)
+    for text, name in zip(box.get_texts(), short_names(names), strict=True):
+        text.set(text=name, **PLAIN)
+    return box
+
+
+def label_points(
+    ax: Axes,
+    x: ArrayLike,
+    y: ArrayLike,
+    names: Iterable[object],
+    *,
+    size: float,
+    above: bool = False,
+    sides: tuple[str, str] = ("right", "left"),
+) -> None:
+    """Name some points, moving a name away on a thin line where it would cover another.
+
+    Args:
+        ax: Axes whose limits are final.
+        x: The points' first coordinates.
+        y: Their second.
+        names: Their names.
+        size: Of the font, in points.
+        above: Whether to keep the names over the points, as for the top of a dense cloud.
+        sides: Where a name goes, for a point in the left half and for one in the right half.
+    """
+    ax.autoscale_view()
+    to_points = 72 / ax.figure.dpi
+    places = ax.transData.transform(np.column_stack([x, y])) * to_points
+    centre = ax.transAxes.transform((0.5, 0.5)) * to_points
+    taken = [Bbox.from_bounds(left - 2, bottom - 2, 4, 4) for left, bottom in places]
+    height = size * _LINE_HEIGHT
+    for point, place, name in zip(np.column_stack([x, y]), places, short_names(names), strict=True):
+        width = len(name) * _CHARACTER_WIDTH * size
+        beside = width / 2 + 4
+        if above:
+            offsets = [
+                (dx, (row + 1.2) * height) for row in range(3) for dx in (0, -beside, beside)
+            ]
+        else:
+            first = {
+                "right": (beside, 0.0),
+                "left": (-beside, 0.0),
+                "above": (0.0, height / 2 + 3),
+                "below": (0.0, -height / 2 - 3),
+            }[sides[int(place[0] > centre[0])]]
+            inward = height if place[1] < centre[1] else -height
+            offsets = [(first[0], first[1] + row * inward) for row in (0, 1, -1, 2, 3, 4)]
+        boxes = [
+            Bbox.from_bounds(*(place + offset - (width / 2, height / 2)), width, 0.95 * height)
+            for offset in offsets
+        ]
+        best = int(np.argmin([box.count_overlaps(taken) for box in boxes]))
+        taken.append(boxes[best])
+        leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
+        ax.annotate(
+            name,
+            tuple(point),
+            offsets[best],
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            fontsize=size,
+            arrowprops=leader if best or above else None,
+            bbox={"pad": 0.5, "facecolor": "none", "edgecolor": "none"},
+            **PLAIN,
+        )
+
+
+def _one_line(name: object) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in str(name))
+
+
+def _cut(name: str, longest: int) -> str:
+    """Both ends stay: the start names the variable, and the end its level or power."""
+    if len(name) <= longest:
+        return name
+    tail = (longest - 1) // 2
+    return f"{name[: longest - 1 - tail]}…{name[-tail:]}"
+
+
+def _cut_around(name: str, position: int, longest: int) -> str:
+    head = longest // 3
+    start = max(head, position - head // 2)
+    stop = start + longest - head - 2
+    return name[:head] + "…" * (start > head) + name[start:stop] + "…" * (stop < len(name))
+
+
+def _step(count: int, most: int) -> int:
+    """Show every name if they fit; otherwise a sparse selection, at a round step."""
+    if count <= most:
+        return 1
+    least = count / max(1, most // 3)
+    power = 10 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+
+
+def _small_font() -> float:
+    return FontProperties(size="small").get_size_in_points()
+
+
+def scaled_font(factor: float) -> float:
+    """A multiple of the default font size, which is what R's `cex` means."""
+    return factor * rcParams["font.size"]

@@ -1,0 +1,77 @@
+"""The colours and the axes that all pictures share. Nothing here changes `rcParams`."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike, NDArray
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#7F7F7F"
+COLORS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
+MARKERS = ("o", "s", "^", "D", "v", "P")
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
+
+PANEL_SIZE = (4.8, 3.5)  # inches
+MOST_VECTOR_MARKS = 5000  # more are rasterised, to keep a PDF small
+
+AxesArray: TypeAlias = NDArray[np.object_]
+AxesLike: TypeAlias = Axes | Iterable[Axes] | None
+
+
+def panels(
+    ax: AxesLike, count: int, *, size: tuple[float, float] = PANEL_SIZE, columns: int | None = None
+) -> AxesArray:
+    """The caller's axes as a flat array or, if there are none, those of a new figure.
+
+    Args:
+        ax: The `ax` argument of a picture. Axes beyond `count` are left alone.
+        count: How many are needed.
+        size: The width and height of each new panel, in inches.
+        columns: Of the new grid, which by default is nearly square.
+    """
+    if ax is None:
+        columns = min(count, columns or math.ceil(math.sqrt(count)))
+        rows = math.ceil(count / columns)
+        figure = plt.figure(figsize=(columns * size[0], rows * size[1]), layout="constrained")
+        grid = figure.add_gridspec(rows, columns)
+        given = [figure.add_subplot(grid[place]) for place in range(count)]
+        for new in given:
+            new.spines[["top", "right"]].set_visible(False)
+            new.tick_params(labelsize="small")
+    else:
+        given = list(np.array(list(ax) if isinstance(ax, Iterable) else ax, dtype=object).flat)
+        for one in given:
+            if not isinstance(one, Axes):
+                raise TypeError(f"ax must be matplotlib axes, not {type(one).__name__}")
+        if len(given) < count:
+            raise ValueError(f"ax holds {len(given)} axes, and this picture needs {count}")
+    return np.array(given[:count], dtype=object)
+
+
+def panel(ax: Axes | None, size: tuple[float, float] = PANEL_SIZE) -> Axes:
+    """The caller's axes, or new ones of this size."""
+    return panels(ax, 1, size=size)[0]
+
+
+def points(ax: Axes, x: ArrayLike, y: ArrayLike, color: Any = BLUE) -> Line2D:
+    """A scatter plot whose marks get smaller and fainter as they get more numerous."""
+    count = np.size(x)
+    digits = math.log10(max(count, 1))
+    (marks,) = ax.plot(
+        x,
+        y,
+        linestyle="none",
+        marker="o",
+        markersize=np.interp(digits, [2, 4, 6], [4.5, 2.5, 1.2]),
+        markeredgewidth=0,
+        color=color,
+        alpha=np.interp(digits, [2, 4, 6], [0.8, 0.4, 0.1]),
+        rasterized=bool(count > MOST_VECTOR_MARKS),
+    )
+    return marks
