@@ -153,25 +153,30 @@ cdef Window _level_ends(
     double tolerance,
 ) noexcept nogil:
     """Slide a window of this mass downhill in length, until both ends are equally dense."""
-    cdef Window window
-    cdef double left, right, imbalance, rate, moved
+    cdef Window best = _window(mixture, anchors, below, mass, tolerance), window
+    cdef double least = 1e-12 / mixture.deviation, left, right, imbalance, rate
     cdef int _
-    for _ in range(60):
-        window = _window(mixture, anchors, below, mass, tolerance)
-        left, right = max(window.lower.density, 1e-150), max(window.upper.density, 1e-150)
+    for _ in range(100):
+        left, right = max(best.lower.density, least), max(best.upper.density, least)
         imbalance = log(left / right)
         if imbalance > 0:
-            high = below
+            high = best.lower.below
         else:
-            low = below
-        rate = window.lower.slope / (left * left) - window.upper.slope / (right * right)
-        moved = below - imbalance / rate
-        if not (rate > 0 and low <= moved <= high):
-            moved = 0.5 * (low + high)
-        if fabs(moved - below) < tolerance * tolerance * 0.1 * min(left, right) * _length(window):
+            low = best.lower.below
+        rate = best.lower.slope / left / left - best.upper.slope / right / right
+        below = best.lower.below - imbalance / rate
+        if not (rate > 0 and (low < below < high or below == best.lower.below)):
+            below = 0.5 * (low + high)
+        if fabs(below - best.lower.below) < 0.1 * tolerance**2 * min(left, right) * _length(best):
             break
-        below = moved
-    return window
+        window = _window(mixture, anchors, below, mass, tolerance)
+        if _length(window) < _length(best) * (1 + 0.1 * tolerance**3):
+            best = window
+        elif imbalance > 0:
+            low = below
+        else:
+            high = below
+    return best
 
 
 cdef Window _shortest(
@@ -290,7 +295,7 @@ cdef double _spiked_quantile(
 
 cdef inline double _sharpness(double location, double scale) noexcept nogil:
     """A point mass counts as a component as narrow as its location can resolve."""
-    return 1 / max(scale, 1e-14 * fabs(location) + 1e-100)
+    return 1 / max(scale, 1e-14 * fabs(location) + 1e-150)
 
 
 cdef class TMixture:

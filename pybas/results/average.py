@@ -29,6 +29,7 @@ ModelDrawer = Callable[[int, np.random.Generator], IndexSets]
 
 _ROWS_AT_ONCE = 1024
 _UNSTORED_MASS_IGNORED = 1e-7
+_DRAWS_PER_COMPONENT = 5
 _MOST_COVARIANCE_ENTRIES = 2**24  # held at once for the intervals of rows
 # A model's components differ much less than models do, and each model costs a quadrature.
 _NODES_PER_MODEL = 4
@@ -64,15 +65,16 @@ class Selection:
         if self.draw_whole is None or missing < _UNSTORED_MASS_IGNORED:
             return self.summed
         rng = np.random.default_rng(0)
-        drawn = self.draw_whole(count, rng)
+        drawn = self.draw_whole(_DRAWS_PER_COMPONENT * count, rng)
         # Sums of random numbers tell models apart.
         keys = rng.random(1 + np.append(drawn.indices, stored.models.indices).max(initial=0))
-        is_new = ~np.isin(drawn.sum_by_set(keys), stored.models.sum_by_set(keys))
-        if not (n_new := np.count_nonzero(is_new)):
+        sums, first, counts = np.unique(drawn.sum_by_set(keys), return_index=True, return_counts=True)
+        is_new = ~np.isin(sums, stored.models.sum_by_set(keys))
+        if not is_new.any():
             return self.summed
         return WeightedModels(
-            IndexSets.concatenate([stored.models, drawn.take(np.flatnonzero(is_new))]),
-            np.append(stored.weights, np.full(n_new, missing / n_new)),
+            IndexSets.concatenate([stored.models, drawn.take(first[is_new])]),
+            np.append(stored.weights, missing * counts[is_new] / counts[is_new].sum()),
         )
 
 

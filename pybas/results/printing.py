@@ -98,6 +98,8 @@ def describe_average(average: Average, names: pd.Index) -> dict[str, str]:
         text = f"{_ESTIMATORS[selection.estimator]}: {columns}"
     elif whole is None:
         text = f"over the {counted(len(models), 'most probable model')}, renormalised"
+    elif whole.sample is not None and whole.details.get("bulk_is_sampled"):
+        text = f"over {len(whole.sample.weights):,} heavy and drawn models that stand for all"
     elif whole.exact:
         text = "exact, over all models"
     elif whole.sample is None:

@@ -123,11 +123,11 @@ def test_results_hold_for_the_whole_posterior_when_a_tenth_is_stored(prior):
 
 
 def test_intervals_of_a_resampled_posterior_are_close():
-    data = correlated(40, 11)
+    data = correlated(70, 11)
     x = data.drop(columns="y").to_numpy()
-    plain, fit = PlainPosterior(x, data.y, 40.0), fit_waves("y ~ .", data)
+    plain, fit = PlainPosterior(x, data.y, 70.0), fit_waves("y ~ .", data)
     for nsim, tolerance in (10_000, 1e-8), (1000, 0.003):
-        table = fit.predict(data[:70]).confint("mean", nsim=nsim)
+        table = fit.predict(data).confint("mean", nsim=nsim)
         for row in 0, 33, 69:
             mass = plain.row(x[row]).mass(table.lower[row], table.upper[row])
             assert mass == pytest.approx(0.95, abs=tolerance)
@@ -172,7 +172,7 @@ def test_a_flat_prior_gives_the_classical_intervals(prior):
 @pytest.mark.parametrize(("laplace", "exact"), [("ZS-null", "JZS"), ("hyper-g-laplace", "hyper-g")])
 def test_a_laplace_prior_has_the_exact_spread_about_its_own_mean(laplace, exact):
     ours, theirs = (
-        fit_waves("y ~ x1", waves(9), prior=prior).coef(estimator="HPM") for prior in (laplace, exact)
+        fit_waves("y ~ x1", waves(9), prior=prior, include_always="x1").coef(estimator="HPM") for prior in (laplace, exact)
     )
     shift = ours.postmean["x1"] - theirs.postmean["x1"]
     assert abs(shift) > 1e-4

@@ -138,7 +138,7 @@ def test_an_exact_copy_of_a_column():
     place = {tuple(model.tolist()): i for i, model in enumerate(fit.which)}
     for field in fit.rank, fit.r2, fit.logmarg:
         assert field[place[0, 1, 3]] == approx(field[place[0, 1]])
-    assert (fit.predict(waves(), se_fit=True).se_bma_fit < 1).all()
+    assert (fit.predict(se_fit=True).se_bma_fit < 1).all()
     # The later copy is exactly zero in the models that hold both.
     assert fit.coef().density("x5").spike == approx(2 / 3, abs=1e-5)
     assert np.mean(fit.draws(seed=1).coefficients.x5 == 0) == approx(2 / 3, abs=0.03)
