@@ -1,8 +1,13 @@
 """Fixtures that need R. Each skips with the reason, unless an option makes that a failure."""
 
+import dataclasses
+
 import pytest
 
+from parity.record import recording_of
 from pybas.testing import session
+
+VERSIONS = 'function() paste0("BAS ", packageVersion("BAS"), " on R ", getRversion())'
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +21,49 @@ def r(request):
 def bas(request):
     """`pybas.testing.session`, with BAS loaded."""
     return _session_after(session.require_bas, request.config.option.require_bas)
+
+
+@pytest.fixture(scope="module")
+def recording(request):
+    recording = recording_of(request.path.stem)
+    yield recording
+    if request.config.option.record:
+        recording.save()
+
+
+@pytest.fixture(params=["recorded", "live"])
+def check(request, recording, monkeypatch):
+    """Runs a test twice: once with R's recorded answers, and once with R.
+
+    Its value asserts that a comparison holds with no causes but those named, and files it for the
+    validation report.
+    """
+    words = [word for word in request.node.callspec.id.split("-") if word != request.param]
+    test = f"{request.node.originalname}[{'-'.join(words)}]"
+    if request.param == "recorded":
+        answers = recording.answers(test)
+        versions = recording.contents["versions"]
+        monkeypatch.setattr(session, "call", lambda *args, **kwargs: answers.pop(0))
+    else:
+        call, answers = request.getfixturevalue("bas").call, []
+        versions = call(VERSIONS)[0]
+
+        def call_and_keep(*args, **kwargs):
+            answers.append(call(*args, **kwargs))
+            return answers[-1]
+
+        monkeypatch.setattr(session, "call", call_and_keep)
+
+    def check(comparison, *causes):
+        filed = dataclasses.asdict(comparison) | {"versions": versions}
+        request.node.user_properties.append((request.param, filed | {"case": test}))
+        assert comparison.ok, comparison
+        assert set(comparison.causes) <= set(causes), comparison
+        return comparison
+
+    yield check
+    if request.param == "live" and request.config.option.record:
+        recording.add(test, answers, versions)
 
 
 def _session_after(start, required):

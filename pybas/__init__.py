@@ -1,5 +1,8 @@
 """Bayesian variable selection and model averaging: a fast, exact replacement for R's BAS."""
 
+import importlib
+from types import ModuleType
+
 from pybas import datasets
 from pybas._version import __version__
 from pybas._warnings import PybasWarning
@@ -84,3 +87,13 @@ __all__ = [
     "variable_names",
     "which_matrix",
 ]
+
+
+# These take a while to import, so they load when first used.
+_SUBPACKAGES = ("testing",)
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"pybas.{name}")
+    raise AttributeError(f"module 'pybas' has no attribute {name!r}")

@@ -1,0 +1,184 @@
+"""Sets numbers of pybas beside BAS's, and finds what accounts for each difference."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.testing.bas import BasRun, Query
+from pybas.testing.causes import (
+    CALL_CAUSES,
+    GLM_CAUSES,
+    LINEAR_CAUSES,
+    CallCause,
+    Facts,
+    ModelCause,
+)
+from pybas.testing.comparison import Comparison, Difference, distance
+from pybas.testing.reference.averages import Reference
+from pybas.testing.reference.problem import Problem, Table
+
+Suspects: TypeAlias = Iterable[tuple[ModelCause | CallCause, BoolArray | bool]]
+
+# The fields of single models that go into an average, the most telling first.
+_INGREDIENTS = ("logmarg", "shrinkage", "intercept", "df", "r2", "mle", "mle_se")
+
+
+class Judge:
+    """Collects the differences of one fit. The reference is computed only if one is too large."""
+
+    def __init__(self, problem: Problem, run: BasRun, tolerances: Mapping[str, float]):
+        self.run, self.tolerances = run, tolerances
+        self.reference = Reference(problem, run.which, run.priorprobs)
+        self._differences: list[Difference] = []
+        self._causes: dict[str, str] = {}
+
+    def comparison(self, notes: Iterable[str]) -> Comparison:
+        return Comparison(self.run.versions, tuple(self._differences), self._causes, tuple(notes))
+
+    def model_field(self, field: str, ours: Table, rows: IntArray) -> None:
+        """Compare a field of the models at these rows of `run.models`."""
+        self.check(
+            field,
+            ours[field],
+            self.run.models[field][rows],
+            self.tolerances[field],
+            scale=_model_scale(field, ours),
+            right=lambda: self._facts.right(field)[rows],
+            suspects=lambda: ((cause, mask[rows]) for cause, mask in self._model_suspects(field)),
+            label=lambda row: f"the model {self.model_name(self.run.detailed[rows[row]])}",
+        )
+
+    def probabilities(
+        self,
+        quantity: str,
+        ours: ArrayLike,
+        theirs: ArrayLike,
+        right: Callable[[], FloatArray],
+        tolerance: float | None = None,
+    ) -> None:
+        """Compare probabilities, which inherit the defects of the log marginals."""
+        self.check(
+            quantity,
+            ours,
+            theirs,
+            self.tolerances[quantity] if tolerance is None else tolerance,
+            right=right,
+            suspects=lambda: self._inherited(["logmarg"], np.arange(0)),
+        )
+
+    def answer(
+        self,
+        query: Query,
+        field: str,
+        ours: FloatArray,
+        scale: FloatArray | float | None,
+        right: Callable[[], tuple[IntArray, Table]],
+    ) -> None:
+        """Compare a field of a call's result. `right` gives the models used and the right fields.
+
+        A `scale` of None marks a standard error, which is compared relatively.
+        """
+
+        def suspects() -> Suspects:
+            for cause in CALL_CAUSES:
+                if field in cause.fields:
+                    yield cause, cause.condition(self._facts, query)
+            chosen = right()[0]
+            yield from self._inherited(_INGREDIENTS, chosen[: query.top or 1])
+
+        theirs = self.run.answers[query].get(field, np.full(ours.shape, np.nan))
+        self.check(
+            f"{query}.{field}",
+            ours,
+            np.reshape(theirs, ours.shape) if np.size(theirs) == ours.size else np.nan,
+            self.tolerances["spread" if scale is None or "interval" in field else "mean"],
+            scale=ours if scale is None else scale,
+            right=lambda: right()[1][field].reshape(ours.shape),
+            suspects=suspects,
+        )
+
+    def check(
+        self,
+        quantity: str,
+        ours: ArrayLike,
+        theirs: ArrayLike,
+        tolerance: float,
+        *,
+        scale: ArrayLike = 1.0,
+        right: Callable[[], FloatArray] | None = None,
+        suspects: Callable[[], Suspects] = tuple,
+        label: Callable[[int], str] = "position {}".format,
+    ) -> None:
+        ours, theirs = np.broadcast_arrays(np.atleast_1d(ours), np.atleast_1d(theirs))
+        distances = distance(ours, theirs, scale)
+        unexplained, counts, failure = distances > tolerance, {}, ""
+        if right is not None and unexplained.any():
+            vindicated = distance(ours, right(), scale) <= tolerance
+            for cause, applies in suspects():
+                if (explained := unexplained & vindicated & applies).any():
+                    counts[cause.name] = int(explained.sum())
+                    self._causes[cause.name] = cause.explanation
+                    unexplained &= ~explained
+        if unexplained.any():
+            worst = np.unravel_index(np.where(unexplained, distances, 0).argmax(), ours.shape)
+            failure = (
+                f"{unexplained.sum()} unexplained; at {label(int(worst[0]))}, pybas has "
+                f"{ours[worst]:.12g} and R {theirs[worst]:.12g}"
+            )
+            if right is not None:
+                failure += f" (reference {right()[worst]:.12g})"
+        without_cause = distances[unexplained | (distances <= tolerance)]
+        largest = float(distances.max(initial=0)), float(without_cause.max(initial=0))
+        self._differences.append(
+            Difference(quantity, ours.size, *largest, float(tolerance), counts, failure)
+        )
+
+    def model_name(self, position: int) -> str:
+        columns = np.flatnonzero(self.run.which[position]) + 1
+        return " + ".join(self.run.names[column] for column in columns) or "with no columns"
+
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts(self.run, self.reference)
+
+    def _bas_error(self, field: str) -> FloatArray:
+        """How far BAS is from the reference, by model."""
+        right = {name: self._facts.right(name) for name in (field, "mle_se")}
+        errors = distance(self.run.models[field], right[field], _model_scale(field, right))
+        return errors.reshape(len(errors), -1).max(axis=1)
+
+    def _model_suspects(self, field: str) -> Iterator[tuple[ModelCause, BoolArray]]:
+        facts, errors = self._facts, self._bas_error(field)
+        for cause in LINEAR_CAUSES if facts.problem.is_linear else GLM_CAUSES:
+            if field in cause.fields:
+                applies = cause.condition(facts) & (errors <= cause.bound(facts, field))
+                yield cause, applies[:, None] if self.run.models[field].ndim == 2 else applies
+
+    def _inherited(self, fields: Iterable[str], chosen: IntArray) -> Suspects:
+        """The cause that most disturbs an average, if any disturbs it by a tenth of a tolerance."""
+        weights = np.maximum(
+            np.maximum(self._facts.right("postprobs"), np.isin(self.run.detailed, chosen)),
+            np.nan_to_num(self.run.models["postprobs"], nan=1),
+        )
+        for field in (field for field in fields if field in self.run.models):
+            harm = weights * np.minimum(self._bas_error(field), 1e6)
+            totals = []
+            for cause, applies in self._model_suspects(field):
+                totals.append((harm[applies.ravel()].sum(), cause))
+                harm[applies.ravel()] = 0
+            total, cause = max(totals, key=lambda pair: pair[0], default=(0, LINEAR_CAUSES[0]))
+            if total > self.tolerances["logmarg"] / 10:
+                return [(cause, True)]
+        return []
+
+
+def _model_scale(field: str, models: Table) -> Any:
+    if field == "mle":
+        return np.maximum(np.abs(models["mle"]), models["mle_se"])
+    if field in ("q", "deviance", "intercept"):
+        return np.maximum(np.abs(models[field]), 1)
+    return models[field] if field in ("mle_se", "mse") else 1.0

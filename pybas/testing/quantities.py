@@ -1,0 +1,192 @@
+"""Which numbers of a fit are compared with a run of BAS."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.results.fit import Fit
+from pybas.results.matrices import Ragged
+from pybas.testing.bas import BasRun, Query
+from pybas.testing.comparison import Comparison
+from pybas.testing.judge import Judge
+from pybas.testing.reference.problem import Problem, Table
+from pybas.testing.tolerances import tolerances
+
+_LINEAR_FIELDS = ("logmarg", "shrinkage", "r2", "mse", "mle", "mle_se", "size", "rank", "df")
+_GLM_FIELDS = (
+    *("logmarg", "shrinkage", "r2", "deviance", "q", "intercept", "mle", "mle_se", "size", "df"),
+)
+# A sampler's estimate may miss by so many of its largest Monte Carlo error, or by the floor.
+_MONTE_CARLO_ERRORS, _MONTE_CARLO_FLOOR = 5, 0.01
+
+
+def compare(
+    fit: Fit,
+    problem: Problem,
+    run: BasRun,
+    *,
+    same_models: bool = True,
+    covers_space: bool = True,
+    columns: IntArray | None = None,
+    skip: Iterable[str] = (),
+    overrides: Mapping[str, float] | None = None,
+    notes: Iterable[str] = (),
+) -> Comparison:
+    """Compare the models that both hold, their averages, and the run's queries.
+
+    Args:
+        fit: From pybas.
+        problem: Its data and prior.
+        run: From BAS.
+        same_models: Whether both average over the same models.
+        covers_space: If not, whether BAS has enumerated the models that pybas has sampled.
+        columns: Those that BAS was given, if not all.
+        skip: Fields that BAS did not compute as the fit did.
+        overrides: Tolerances to use instead of the usual ones.
+        notes: For the report.
+    """
+    columns = np.arange(fit.n_vars - 1) if columns is None else columns
+    with_intercept = np.append(0, columns + 1)
+    judge = Judge(problem, run, tolerances(problem, fit.logmarg) | dict(overrides or {}))
+    ours, theirs = shared_models(fit, run.which, columns)
+    if same_models or covers_space:
+        judge.check("stored models that BAS admits", fit.n_models, len(ours), 0)
+    if same_models and fit.exact:
+        judge.check("number of models", fit.n_visited + fit.n_skipped, len(run.which), 0)
+
+    detailed = np.isin(theirs, run.detailed)
+    rows = np.searchsorted(run.detailed, theirs[detailed])
+    fields = _LINEAR_FIELDS if problem.is_linear else _GLM_FIELDS
+    models = {field: _model_field(fit, field, ours[detailed], with_intercept) for field in fields}
+    for field in (field for field in fields if field not in skip):
+        judge.model_field(field, models, rows)
+    if "priorprobs" not in skip:
+        prior, tolerance = fit.priorprobs[ours], judge.tolerances["priorprobs"]
+        judge.check("priorprobs", prior, run.priorprobs[theirs], tolerance, scale=prior)
+
+    reference = judge.reference
+    if same_models:
+        judge.probabilities(
+            "postprobs",
+            fit.postprobs[ours[detailed]],
+            run.models["postprobs"][rows],
+            lambda: reference.models["postprobs"][theirs[detailed]],
+        )
+        probne0 = fit.probne0.iloc[with_intercept]
+        judge.probabilities("probne0", probne0, run.probne0, lambda: reference.probne0)
+    else:
+        _compare_shares(judge, fit.postprobs_rn[ours[detailed]], rows)
+        if covers_space and np.isfinite(fit.probne0_se).all():
+            allowed = max(_MONTE_CARLO_ERRORS * fit.probne0_se.max(), _MONTE_CARLO_FLOOR)
+            judge.probabilities(
+                "probne0, sampled", fit.probne0, run.probne0, lambda: reference.probne0, allowed
+            )
+    for query in run.answers:
+        _compare_answers(judge, fit, query, columns)
+    return judge.comparison(notes)
+
+
+def shared_models(fit: Fit, which: BoolArray, columns: IntArray) -> tuple[IntArray, IntArray]:
+    """The positions, among the fit's models and in `which`, of the models that both hold."""
+    position_of = {key.tobytes(): i for i, key in enumerate(np.packbits(which, axis=1))}
+    stored = model_matrix(fit, columns)
+    found = np.array([position_of.get(key.tobytes(), -1) for key in np.packbits(stored, axis=1)])
+    ours = np.flatnonzero((found >= 0) & (stored.sum(axis=1) == fit.size - 1))
+    return ours, found[ours]
+
+
+def model_matrix(fit: Fit, columns: IntArray) -> BoolArray:
+    """Stored models x the given columns."""
+    return _spread(fit.which, fit.which, columns + 1, bool)
+
+
+def _spread(which: Ragged, values: Ragged, columns: IntArray, dtype: type = float) -> Any:
+    """A ragged field as a matrix on the given columns, with zeros where a model lacks one."""
+    kept = np.isin(which.values, columns)
+    owners = np.repeat(np.arange(len(which)), np.diff(which.offsets))
+    matrix: Any = np.zeros((len(which), len(columns)), dtype)
+    matrix[owners[kept], np.searchsorted(columns, which.values[kept])] = values.values[kept]
+    return matrix
+
+
+def _model_field(fit: Fit, field: str, positions: IntArray, columns: IntArray) -> FloatArray:
+    values = getattr(fit, field)[positions]
+    return _spread(fit.which[positions], values, columns) if isinstance(values, Ragged) else values
+
+
+def _compare_shares(judge: Judge, probabilities: FloatArray, rows: IntArray) -> None:
+    """Probabilities renormalised over some models, which do not depend on the search."""
+    positions = judge.run.detailed[rows]
+    log_prior = np.log(judge.run.priorprobs[positions])
+    judge.probabilities(
+        "postprobs, renormalised",
+        probabilities / probabilities.sum(),
+        softmax(judge.run.models["logmarg"][rows] + log_prior),
+        lambda: softmax(judge.reference.models["logmarg"][positions] + log_prior),
+        judge.tolerances["postprobs"],
+    )
+
+
+def _compare_answers(judge: Judge, fit: Fit, query: Query, columns: IntArray) -> None:
+    reference, problem = judge.reference, judge.reference.problem
+    rows = slice(None) if query.rows is None else query.rows
+    x, offset, weights = problem.x[rows], problem.offset[rows], problem.weights[rows]
+    if query.newdata is not None:
+        new = fit.design.new_rows(query.newdata)
+        x, weights = new.x[:, columns], np.ones(len(new.x))
+        offset = np.zeros(len(x)) if new.offset is None else new.offset
+    scale = query.type or ("link" if query.method == "fitted" else "response")
+
+    @cache
+    def right() -> tuple[IntArray, Table]:
+        selection = reference.select(query.estimator, query.top, x)
+        if query.method == "coef":
+            return selection[0], reference.coef(*selection)
+        fields = reference.predict(*selection, x, offset * (not problem.is_linear), scale)
+        if query.arguments().get("se_fit"):
+            fields |= reference.prediction_errors(*selection, x, weights)
+        return selection[0], fields
+
+    if query.method == "coef":
+        ours, unit = _coefficients(fit, query, np.append(0, columns + 1))
+    else:
+        # BAS was given a linear model's response less the offset.
+        ours = _predictions(fit, query, offset * problem.is_linear)
+        in_units_of_y = problem.is_linear or scale == "response"
+        unit = np.std(problem.y) if in_units_of_y else 1.0
+    for field, values in ours.items():
+        is_spread = field.startswith("se_") or field.endswith("sd")
+        by_row = np.reshape(unit, (-1, 1)) if "interval" in field else unit
+        size = None if is_spread else np.maximum(np.abs(values), by_row)
+        judge.answer(query, field, values, size, right)
+
+
+def _coefficients(fit: Fit, query: Query, columns: IntArray) -> tuple[Table, Any]:
+    result = fit.coef(**query.arguments(), variance="bas")
+    fields = {
+        field: result.confint().to_numpy()[columns, :2]
+        if field == "interval"
+        else getattr(result, field).to_numpy()[..., columns]
+        for field in query.fields
+    }
+    return fields, result.postsd.to_numpy()[columns]
+
+
+def _predictions(fit: Fit, query: Query, shift: FloatArray) -> Table:
+    rows = slice(None) if query.rows is None else query.rows
+    if query.method == "fitted":
+        return {"fit": fit.fitted(**query.arguments()).to_numpy() - shift}
+    result = fit.predict(query.newdata, **query.arguments(), variance="bas")
+    fields = {}
+    for field in query.fields:
+        if "interval" in field:
+            ends = result.confint("pred" if field == "interval" else "mean").to_numpy()
+            fields[field] = ends[rows, :2] - shift[:, None]
+        else:
+            values = np.asarray(getattr(result, field))[..., rows]
+            fields[field] = values if field.startswith("se_") else values - shift
+    return fields

@@ -1,0 +1,116 @@
+"""A list of models, fitted and averaged."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax, stdtrit
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.testing.reference.glm import glm_table, inverse_link
+from pybas.testing.reference.least_squares import LeastSquares
+from pybas.testing.reference.linear import linear_table
+from pybas.testing.reference.problem import Problem, Table
+
+
+class Reference:
+    """The posterior on the models that the rows of `which` mark. All is computed when read."""
+
+    def __init__(self, problem: Problem, which: BoolArray, priorprobs: FloatArray):
+        self.problem, self.which, self.priorprobs = problem, which, priorprobs
+
+    @cached_property
+    def fits(self) -> LeastSquares:
+        return LeastSquares(self.problem.x, self.problem.y, self.problem.weights, self.which)
+
+    @cached_property
+    def models(self) -> Table:
+        if self.problem.is_linear:
+            table = linear_table(self.problem, self.fits, self.priorprobs)
+        else:
+            table = glm_table(self.problem, self.fits.active)
+        table["size"] = self.which.sum(axis=1) + 1
+        table["postprobs"] = softmax(table["logmarg"] + np.log(self.priorprobs))
+        return table
+
+    @cached_property
+    def probne0(self) -> FloatArray:
+        return np.append(1, self.models["postprobs"] @ self.which)
+
+    def select(self, estimator: str, top: int | None, x: FloatArray) -> tuple[IntArray, FloatArray]:
+        """The models that an estimator uses for the rows x, and their weights."""
+        chosen = np.argsort(-self.models["postprobs"], kind="stable")[:top]
+        weights = self.models["postprobs"][chosen] / self.models["postprobs"][chosen].sum()
+        if estimator == "BMA":
+            return chosen, weights
+        if estimator == "MPM":
+            chosen = np.flatnonzero((self.which == (self.probne0[1:] > 0.5)).all(axis=1))
+        if estimator == "BPM":
+            eta = self._linear_predictors(chosen, x)
+            chosen = chosen[np.argsort(np.sum((eta - weights @ eta) ** 2, axis=1), kind="stable")]
+        return chosen[:1], np.ones(len(chosen[:1]))
+
+    def coef(self, chosen: IntArray, weights: FloatArray) -> Table:
+        """The fields of BAS's `coef`, with the intercept that goes with the shrunken slopes."""
+        shrinkage = self.models["shrinkage"][chosen, None]
+        means = self._coefficients(chosen)
+        sds = self.models["mle_se"][chosen].copy()
+        sds[:, 1:] *= np.sqrt(shrinkage)
+        postmean, postsd = _mixture(weights, means, sds**2)
+        return {
+            "postmean": postmean,
+            "postsd": postsd,
+            "conditionalmeans": means,
+            "conditionalsd": sds,
+            "interval": self._interval(chosen, postmean, postsd),
+        }
+
+    def predict(
+        self, chosen: IntArray, weights: FloatArray, x: FloatArray, offset: FloatArray, scale: str
+    ) -> Table:
+        """The point predictions of BAS's `predict`, on the scale "link" or "response"."""
+        eta = self._linear_predictors(chosen, x) + offset
+        on_link_scale = self.problem.is_linear or scale == "link"
+        means = eta if on_link_scale else inverse_link(self.problem.family, eta)
+        return {"fit": weights @ means, "ypred": eta}
+
+    def prediction_errors(
+        self, chosen: IntArray, weights: FloatArray, x: FloatArray, row_weights: FloatArray
+    ) -> Table:
+        """The standard errors and intervals of BAS's `predict`, for a linear model."""
+        s, r2, df = (self.models[name][chosen, None] for name in ("shrinkage", "r2", "df"))
+        noise = self.fits.norms[-1] ** 2 * (1 - s * r2) / df
+        of_mean = noise * (1 / self.problem.weights.sum() + s * self.fits.leverages(chosen, x))
+        of_response = of_mean + noise / row_weights
+        eta = self._linear_predictors(chosen, x)
+        fit, se_bma_fit = _mixture(weights, eta, of_mean)
+        _, se_bma_pred = _mixture(weights, eta, of_response)
+        return {
+            "se_fit": np.sqrt(of_mean),
+            "se_pred": np.sqrt(of_response),
+            "se_bma_fit": se_bma_fit,
+            "se_bma_pred": se_bma_pred,
+            "interval": self._interval(chosen, fit, se_bma_pred),
+            "mean_interval": self._interval(chosen, fit, se_bma_fit),
+        }
+
+    def _coefficients(self, chosen: IntArray) -> FloatArray:
+        mle, shrinkage = self.models["mle"][chosen], self.models["shrinkage"][chosen, None]
+        intercept = mle[:, 0] if self.problem.is_linear else self.models["intercept"][chosen]
+        return np.column_stack([intercept, shrinkage * mle[:, 1:]])
+
+    def _linear_predictors(self, chosen: IntArray, x: FloatArray) -> FloatArray:
+        coefficients = self._coefficients(chosen)
+        origin = self.fits.means[:-1] if self.problem.is_linear else 0
+        return coefficients[:, :1] + coefficients[:, 1:] @ (x - origin).T
+
+    def _interval(self, chosen: IntArray, centre: FloatArray, scale: FloatArray) -> FloatArray:
+        """95%, for a single model."""
+        quantile = stdtrit(self.models["df"][chosen[0]], 0.975) if len(chosen) == 1 else np.nan
+        return centre[:, None] + quantile * scale[:, None] * [-1, 1]
+
+
+def _mixture(
+    weights: FloatArray, means: FloatArray, variances: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    mean = weights @ means
+    return mean, np.sqrt(weights @ (variances + (means - mean) ** 2))

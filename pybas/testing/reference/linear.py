@@ -1,0 +1,142 @@
+"""Linear models under the eleven priors of `bas.lm`."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logsumexp, softmax
+
+from pybas._typing import BoolArray, FloatArray
+from pybas.testing.reference.problem import Problem, Table
+from pybas.testing.reference.integrals import integrate, peak, softplus
+from pybas.testing.reference.least_squares import LeastSquares
+
+LAPLACE_PRIORS = ("ZS-null", "ZS-full", "hyper-g-laplace", "hyper-g-n")
+_BATCH = 1024  # models integrated at once
+
+
+def linear_table(problem: Problem, fits: LeastSquares, priorprobs: FloatArray) -> Table:
+    """BAS's fields for each model."""
+    n, k, e = len(problem.y), fits.active.sum(axis=1), fits.unexplained
+    ssy = fits.norms[-1] ** 2
+    mse = np.where(k < n - 1, e * ssy / np.maximum(n - 1 - k, 1), 0)
+    variances = np.column_stack([np.full(len(k), 1 / problem.weights.sum()), fits.variances])
+    return {
+        "rank": k + 1,
+        "r2": 1 - e,
+        "mse": mse,
+        "mle": np.column_stack([np.full(len(k), fits.means[-1]), fits.slopes]),
+        "mle_se": np.sqrt(mse[:, None] * variances),
+        "df": n - 1 - k * (problem.prior in ("AIC", "BIC")),
+        **_scores(problem, k, np.where(k < n - 1, e, 1), ssy, priorprobs),
+    }
+
+
+def _scores(
+    problem: Problem, k: FloatArray, e: FloatArray, ssy: float, priorprobs: FloatArray
+) -> Table:
+    n, prior, alpha = len(problem.y), problem.prior, problem.parameters["alpha"]
+    ones = np.ones(len(k))
+    if prior in ("AIC", "BIC"):
+        penalty = 2 if prior == "AIC" else math.log(n)
+        return {"logmarg": -(n * np.log(e * ssy) + penalty * (k + 1)) / 2, "shrinkage": ones}
+    if prior == "ZS-full":
+        return {"logmarg": _against_full_model(problem, k, e), "shrinkage": ones}
+    if prior == "EB-global":
+        g = _best_common_g(n, k, e, priorprobs)
+        logmarg = _fixed_g(n, k, e, g)
+        return {"logmarg": logmarg, "shrinkage": ones * g / (1 + g), "g": np.array([g])}
+
+    if prior in ("g-prior", "EB-local"):
+        local = np.maximum((n - 1 - k) * (1 - e) / (np.maximum(k, 1) * e) - 1, 0)
+        gs = local if prior == "EB-local" else alpha * ones
+        logmarg, shrinkage = _fixed_g(n, k, e, gs), gs / (1 + gs)
+    else:
+        batches = [slice(start, start + _BATCH) for start in range(0, len(k), _BATCH)]
+        scores = [_mixture(prior, alpha, n, k[rows, None], e[rows, None]) for rows in batches]
+        logmarg, shrinkage = np.concatenate(scores, axis=1)
+    shrinkage[k == 0] = prior != "ZS-null"
+    return {"logmarg": np.where((k == 0) | (k == n - 1), 0, logmarg), "shrinkage": shrinkage}
+
+
+def _fixed_g(n: int, k: FloatArray, e: FloatArray, g: FloatArray | float) -> FloatArray:
+    return np.where(k < n - 1, (n - 1 - k) * np.log1p(g) - (n - 1) * np.log1p(e * g), 0) / 2
+
+
+def _best_common_g(n: int, k: FloatArray, e: FloatArray, priorprobs: FloatArray) -> float:
+    def log_weights(x: float) -> FloatArray:
+        return np.log(priorprobs) + _fixed_g(n, k, e, math.expm1(x))
+
+    def slope(x: float) -> float:
+        by_model = (n - 1 - k) - (n - 1) * e * math.exp(x) / (1 + e * math.expm1(x))
+        return softmax(log_weights(x)) @ np.where(k < n - 1, by_model, 0)
+
+    grid = np.arange(0, 60, 0.25)  # of log(1 + g)
+    best = grid[np.argmax([logsumexp(log_weights(x)) for x in grid])]
+    low = max(best - 0.25, 0)
+    return math.expm1(brentq(slope, low, best + 0.25, xtol=1e-14)) if slope(low) > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class _Integrand:
+    """exp(constant - decay / g) g^power prod (1 + g e^shift)^exponent, against x = log g."""
+
+    constant: float
+    power: float
+    decay: float = 0
+    factors: tuple[tuple[FloatArray | float, FloatArray | float], ...] = ()  # shift, exponent
+
+    def times(self, *factors: tuple[FloatArray | float, FloatArray | float], g: int = 0) -> Self:
+        return replace(self, factors=self.factors + factors, power=self.power + g)
+
+    def log(self, x: FloatArray) -> FloatArray:
+        factors = sum(exponent * softplus(x + shift) for shift, exponent in self.factors)
+        return self.constant + self.power * x - self.decay * np.exp(-x) + factors
+
+    def slope(self, x: FloatArray) -> FloatArray:
+        factors = sum(exponent * expit(x + shift) for shift, exponent in self.factors)
+        return self.power + self.decay * np.exp(-x) + factors
+
+    def laplace(self, *, in_log_g: bool) -> FloatArray:
+        """Laplace's approximation to the log integral over g."""
+        curve = self.times(g=1) if in_log_g else self
+        x = peak(curve.slope)
+        bend = sum(c * expit(x + shift) * expit(-x - shift) for shift, c in self.factors)
+        curvature = self.decay * np.exp(-x) - bend
+        return (self.log(x) + x + np.log(2 * math.pi / curvature) / 2)[:, 0]
+
+
+def _zellner_siow(scale: float) -> _Integrand:
+    return _Integrand(math.log(scale / (2 * math.pi)) / 2, -1.5, decay=scale / 2)
+
+
+def _mixture(
+    prior: str, alpha: float, n: int, k: FloatArray, e: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    if prior in ("JZS", "ZS-null"):
+        density = _zellner_siow(n * alpha if prior == "JZS" else n)
+    else:
+        scale = n if prior == "hyper-g-n" else 1
+        density = _Integrand(math.log((alpha / 2 - 1) / scale), 0)
+        density = density.times((-math.log(scale), -alpha / 2))
+    exponent = np.where(k < n - 1, -(n - 1) / 2, 0)
+    integrand = density.times((0, (n - 1 - k) / 2), (np.log(e), exponent))
+    if prior not in LAPLACE_PRIORS:
+        return integrate(integrand.times(g=1).log, expit)
+    in_log_g = prior != "ZS-null"
+    logmarg = integrand.laplace(in_log_g=in_log_g)
+    shrinkage = np.exp(integrand.times((0, -1), g=1).laplace(in_log_g=in_log_g) - logmarg)
+    saturated = {"ZS-null": 0, "hyper-g-n": 1, "hyper-g-laplace": 2 / (2 + alpha)}[prior]
+    return logmarg, np.where(k[:, 0] < n - 1, np.minimum(shrinkage, 1), saturated)
+
+
+def _against_full_model(problem: Problem, k: FloatArray, e: FloatArray) -> FloatArray:
+    everything: BoolArray = np.ones((1, problem.x.shape[1]), dtype=bool)
+    full = LeastSquares(problem.x, problem.y, problem.weights, everything)
+    n, p = len(problem.y), full.active.sum()
+    integrand = _zellner_siow(n).times(
+        (0, (n - 1 - p) / 2), (np.log(full.unexplained / e)[:, None], -(n - 1 - k[:, None]) / 2)
+    )
+    return np.where(k < p, -integrand.laplace(in_log_g=False), 0)

@@ -1,0 +1,37 @@
+"""How far a number of pybas may be from BAS's and still count as the same.
+
+Probabilities, log marginals, shrinkage and R^2 are compared absolutely. A coefficient or a
+prediction is compared in units of its size or its uncertainty, whichever is larger, and the rest
+relatively. No tolerance is widened for a defect of BAS: see `causes`.
+"""
+
+import numpy as np
+
+from pybas._typing import FloatArray
+from pybas.testing.reference.problem import Problem
+
+# BAS finds these by a quadrature or a root finder that is less exact than its arithmetic.
+_LINEAR_SCORES = {"JZS": (1e-7, 1e-7), "hyper-g-n": (1e-6, 1e-7)}  # logmarg, shrinkage
+_EXACT = dict.fromkeys(("size", "rank", "df"), 0.0) | {"priorprobs": 1e-10, "r2": 1e-10}
+# BAS takes standard errors from the weights before its last step.
+_GLM = {"mle": 4e-6, "mle_se": 2e-4, "q": 3e-7, "intercept": 2e-7, "deviance": 1e-8, "r2": 1e-8}
+
+
+def tolerances(problem: Problem, logmarg: FloatArray) -> dict[str, float]:
+    """By field; "mean" and "spread" stand for the estimates and errors of `coef` and `predict`."""
+    if problem.is_linear:
+        of_logmarg, of_shrinkage = _LINEAR_SCORES.get(problem.prior, (1e-8, 1e-8))
+        fits = dict.fromkeys(("mle", "mle_se", "mse", "g"), 1e-8)
+    else:
+        of_logmarg, of_shrinkage, fits = 1e-7, 4e-8, _GLM
+    # A large log marginal cannot be held to more than ten digits, and neither can what follows.
+    of_logmarg = max(of_logmarg, 1e-10 * np.abs(logmarg[np.isfinite(logmarg)]).max(initial=0))
+    of_mean = max(of_logmarg, fits["mle"])
+    return {
+        **_EXACT,
+        **fits,
+        **dict.fromkeys(("logmarg", "postprobs", "probne0"), of_logmarg),
+        "shrinkage": of_shrinkage,
+        "mean": of_mean,
+        "spread": max(of_mean, fits["mle_se"]),
+    }

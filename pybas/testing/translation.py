@@ -1,0 +1,84 @@
+"""A fit's data and prior, in BAS's terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pybas._typing import IntArray
+from pybas.priors.linear import LinearPrior
+from pybas.results.fit import Fit
+from pybas.testing.bas import r_name
+from pybas.testing.reference.problem import Problem
+
+_BAS_LINKS = {"binomial": "logit", "poisson": "log", "gamma": "log"}
+_BAS_LINEAR_PRIORS = (
+    *("g-prior", "hyper-g", "hyper-g-laplace", "hyper-g-n", "JZS", "ZS-null", "ZS-full"),
+    *("EB-local", "EB-global", "AIC", "BIC"),
+)
+
+
+def problem_of(fit: Fit, columns: IntArray | slice = slice(None)) -> Problem:
+    """The fit's problem on the given columns. Raises a ValueError if BAS cannot solve it."""
+    design, n = fit.design, fit.n
+    offset = np.zeros(n) if design.offset is None else design.offset
+    if is_linear := isinstance(fit.coefficient_prior, LinearPrior):
+        family, (prior, parameters) = "gaussian", _linear_prior(fit.coefficient_prior)
+    else:
+        family, (prior, parameters) = _family(fit), _glm_prior(fit)
+    return Problem(
+        x=design.x[:, columns],
+        y=design.y - offset if is_linear else design.y,
+        weights=np.ones(n) if design.weights is None else design.weights,
+        offset=offset,
+        family=family,
+        prior=prior,
+        parameters=parameters,
+    )
+
+
+def bas_call(fit: Fit, problem: Problem) -> tuple[str, pd.DataFrame, dict[str, Any]]:
+    """The fitter, the data for `y ~ .`, and the arguments that describe the likelihood and prior.
+
+    The columns get plain names, so that no text of the user reaches R.
+    """
+    names = [f"x{j}" for j in range(problem.x.shape[1])]
+    data = pd.DataFrame(np.column_stack([problem.y, problem.x]), columns=["y", *names])
+    arguments: dict[str, Any] = {"weights": fit.design.weights}
+    if problem.is_linear:
+        return "bas_lm", data, arguments | {"prior": problem.prior, **problem.parameters}
+    arguments |= {"family": problem.family, "offset": fit.design.offset}
+    return "bas_glm", data, arguments | {"betaprior": fit.coefficient_prior}
+
+
+def _linear_prior(prior: LinearPrior) -> tuple[str, dict[str, float]]:
+    if prior.name in _BAS_LINEAR_PRIORS and prior.alpha is not None:
+        return prior.name, {"alpha": prior.alpha}
+    if prior.g is not None:
+        return "g-prior", {"alpha": prior.g}
+    given = prior.definition.arguments()
+    names = {"hyper_g": "hyper-g", "eb_local": "EB-local", "aic_prior": "AIC", "bic_prior": "BIC"}
+    if prior.definition.name in names and given.get("n", prior.n) == prior.n:
+        return names[prior.definition.name], {"alpha": given.get("alpha", prior.n)}
+    raise ValueError(
+        f"BAS has no prior {prior.name} for linear models, so there is nothing to compare with. "
+        f"Its priors are {', '.join(_BAS_LINEAR_PRIORS)}"
+    )
+
+
+def _family(fit: Any) -> str:
+    name, link = fit.family.name.lower(), fit.family.link
+    if _BAS_LINKS.get(name) != link:
+        offered = ", ".join(f"{name} ({link})" for name, link in _BAS_LINKS.items())
+        raise ValueError(
+            f"BAS has no family {name} ({link}), so there is nothing to compare with. Its families "
+            f"are {offered}"
+        )
+    return name
+
+
+def _glm_prior(fit: Fit) -> tuple[str, dict[str, float]]:
+    prior = fit.coefficient_prior
+    if prior.arguments().get("d", 1) != 1:
+        raise ValueError(f"BAS has no prior {prior}: its intrinsic prior has d = 1")
+    return r_name(prior.name), prior.arguments()
