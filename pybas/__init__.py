@@ -39,6 +39,7 @@ from pybas.results.fit import force_heredity_bas
 from pybas.results.linear_fit import LinearFit, eb_global
 from pybas.results.matrices import list2matrix_bas, list2matrix_which, which_matrix
 from pybas.results.outliers import bayes_outlier
+from pybas.results.pictures import diagnostics
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
@@ -59,6 +60,7 @@ __all__ = [
     "cch",
     "cv_summary_bas",
     "datasets",
+    "diagnostics",
     "eb_global",
     "eb_local",
     "force_heredity_bas",

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pybas._checks import check_count
+from pybas._checks import check_count, check_flag
 from pybas._typing import IntArray
 from pybas.design.spelling import suggestion
 from pybas.plots.labels import MOST_NAMES
+from pybas.plots.style import as_list
+from pybas.results.fields import FitFields
 
 _SHOWN_OF_MANY = 30
 
@@ -55,11 +57,18 @@ def choose_columns(
     return Shown(positions, list(names[positions]), remark)
 
 
+def columns_of_fit(
+    fit: FitFields, subset: str | int | Iterable[str | int] | None, drop_always_included: bool
+) -> Shown:
+    """As `choose_columns`, from the arguments that BAS's pictures share."""
+    drop = check_flag("drop_always_included", drop_always_included)
+    dropped = fit.include_always if drop else ()
+    return choose_columns(fit.namesx, subset, fit.probne0, dropped=dropped)
+
+
 def _positions(names: pd.Index, subset: str | int | Iterable[str | int]) -> IntArray:
-    items = (
-        [subset] if isinstance(subset, str) or not isinstance(subset, Iterable) else list(subset)
-    )
-    if items and all(isinstance(item, bool | np.bool_) for item in items):
+    items = as_list("subset", subset)[0]
+    if all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(f"subset has {len(items)} booleans for {len(names)} columns")
         return np.flatnonzero(items)

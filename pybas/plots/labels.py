@@ -16,6 +16,7 @@ from matplotlib.legend import Legend
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
+from pybas._checks import check_flag
 from pybas.plots.style import GREY, PANEL_SIZE
 
 # Keywords for any text that holds a name: `ax.set_title(name, **PLAIN)`.
@@ -37,7 +38,7 @@ def short_names(names: Iterable[object], longest: int = _LONGEST) -> list[str]:
         alike[_cut(name, longest)].append(name)
     short = {}
     for cut, group in alike.items():
-        shared = len(os.path.commonprefix(group))
+        shared = len(os.path.commonprefix(group))  # noqa: RUF071 (names, not paths)
         for name in group:
             short[name] = cut if len(group) == 1 else _cut_around(name, shared, longest)
     uses = Counter(short.values())
@@ -54,6 +55,13 @@ def are_long(names: Iterable[object]) -> bool:
     return any(len(str(name)) > _LONGEST_UPRIGHT for name in names)
 
 
+def axis_for_names(names: Sequence[object], horizontal: bool | None) -> str:
+    """The axis "y" if the marks are to lie horizontally, as by default for long names; otherwise "x"."""
+    if horizontal is None:
+        return "y" if are_long(names[:: _step(len(names), MOST_NAMES)]) else "x"
+    return "y" if check_flag("horizontal", horizontal) else "x"
+
+
 def size_for_names(names: Sequence[object], axis: str) -> tuple[float, float]:
     """The size in inches of a panel that has these names along its "x" or "y" axis."""
     shown = short_names(names[:: _step(len(names), MOST_NAMES)])
@@ -65,7 +73,7 @@ def size_for_names(names: Sequence[object], axis: str) -> tuple[float, float]:
     return width + extra, max(height, along)
 
 
-def name_axis(ax: Axes, axis: str, names: Sequence[object]) -> None:
+def name_axis(ax: Axes, axis: str, names: Sequence[object], remark: str = "") -> None:
     """Put the names at 0, 1, ... on the "x" axis or, from the top down, on the "y" axis.
 
     The font shrinks to fit. If that is not enough, only every so many names are shown.
@@ -85,6 +93,8 @@ def name_axis(ax: Axes, axis: str, names: Sequence[object]) -> None:
     else:
         ax.set_yticks(places, shown, fontsize=size, **PLAIN)
         ax.set_ylim(limits[::-1])
+    if remark:
+        ax.set(**{f"{axis}label": remark})
 
 
 def legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object], **options: Any) -> Legend:

@@ -59,6 +59,15 @@ def panel(ax: Axes | None, size: tuple[float, float] = PANEL_SIZE) -> Axes:
     return panels(ax, 1, size=size)[0]
 
 
+def as_list(name: str, value: object) -> tuple[list[Any], bool]:
+    """An argument that takes one item or several, as a list; and whether it was a single one."""
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return [value], True
+    if not (items := list(value)):
+        raise ValueError(f"{name} is empty")
+    return items, False
+
+
 def points(ax: Axes, x: ArrayLike, y: ArrayLike, color: Any = BLUE) -> Line2D:
     """A scatter plot whose marks get smaller and fainter as they get more numerous."""
     count = np.size(x)

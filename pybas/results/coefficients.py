@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,13 @@ from pybas._typing import FloatArray, IntArray
 from pybas.design.spelling import suggestion
 from pybas.results.average import Average
 from pybas.results.estimate import Estimate
+from pybas.results.intervals import Intervals
 from pybas.results.mixtures import IntervalRequest, Mixture
 from pybas.results.printing import Report, Reportable, describe_average
 from pybas.results.within import predictor_moments, slope_moments
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Parameters = str | int | Iterable[str | int] | None
 
@@ -76,7 +81,7 @@ class Coefficients(Reportable):
         *,
         kind: str = "shortest",
         nsim: int = 10_000,
-    ) -> pd.DataFrame:
+    ) -> Intervals:
         """Credible intervals. The same call always gives the same ones.
 
         Args:
@@ -119,6 +124,30 @@ class Coefficients(Reportable):
             return Density(np.empty(0), np.empty(0), 1.0)
         x = mixture.grid(points, tail)
         return Density(x, mixture.density(x), mixture.spike)
+
+    def plot(
+        self,
+        e: float = 1e-4,
+        subset: Parameters = None,
+        *,
+        ask: bool = False,
+        ax: "Axes | Iterable[Axes] | None" = None,
+    ) -> Any:
+        """Draw each posterior: a spike at zero, and a curve whose peak is the rest's probability.
+
+        Args:
+            e: The share of the curve's mass that is left beyond either end.
+            subset: Names or 0-based positions. By default all or, if there are over 60, the 30
+                most probable.
+            ask: Accepted for BAS's sake; the panels share one figure.
+            ax: One matplotlib `Axes` for each coefficient; by default those of a new figure.
+
+        Returns:
+            The `Axes` if `subset` is one name or position, and otherwise a flat array of them.
+        """
+        from pybas.plots.densities import plot_densities
+
+        return plot_densities(self, e, subset, ax)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each coefficient."""

@@ -20,6 +20,7 @@ from pybas.results.average import Average, ModelDrawer, Selection
 from pybas.results.coefficients import AveragedCoefficients
 from pybas.results.draws import Draws, draw_parameters
 from pybas.results.fields import FitFields
+from pybas.results.pictures import FitPictures
 from pybas.results.predictions import AveragedPrediction, rows_of
 from pybas.results.printing import Report, Reportable, counted, describe_search
 from pybas.search.dispatch import search
@@ -33,7 +34,7 @@ _INCLUSION_HEADING = "P(B != 0 | Y)"
 _MOST_DRAWS = 10**8
 
 
-class Fit(FitFields, Reportable):
+class Fit(FitFields, FitPictures, Reportable):
     """The posterior over models, and everything that follows from it."""
 
     _TITLE: ClassVar[str]

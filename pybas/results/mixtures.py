@@ -10,6 +10,7 @@ import pandas as pd
 from pybas._checks import check_choice, check_count, check_number
 from pybas._kernels import load
 from pybas._typing import FloatArray, IntArray
+from pybas.results.intervals import Intervals
 from pybas.results.within import Components
 
 
@@ -40,9 +41,9 @@ class IntervalRequest:
         half = -stdtrit(df, (1 - self.level) / 2) * scale
         return np.column_stack([location - half, location + half])
 
-    def table(self, values: FloatArray, index: pd.Index, estimate_name: str) -> pd.DataFrame:
+    def table(self, values: FloatArray, index: pd.Index, estimate_name: str) -> Intervals:
         """The result of `confint`, which remembers its level and kind in `attrs`."""
-        table = pd.DataFrame(values, index, ["lower", "upper", estimate_name])
+        table = Intervals(values, index, ["lower", "upper", estimate_name])
         table.attrs.update(level=self.level, kind=self.kind)
         return table
 

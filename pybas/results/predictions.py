@@ -13,6 +13,7 @@ from pybas._warnings import warn
 from pybas.design.design import Design
 from pybas.results.average import Average
 from pybas.results.estimate import Estimate, RowMoments
+from pybas.results.intervals import Intervals
 from pybas.results.matrices import Ragged, with_intercept
 from pybas.results.mixtures import IntervalRequest
 from pybas.results.printing import Report, Reportable, describe_average
@@ -102,7 +103,7 @@ class Prediction(Reportable):
         *,
         kind: str = "shortest",
         nsim: int = 10_000,
-    ) -> pd.DataFrame:
+    ) -> Intervals:
         """Credible intervals. The same call always gives the same ones.
 
         Args:

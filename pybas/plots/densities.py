@@ -1,0 +1,72 @@
+"""`Coefficients.plot`: each coefficient's posterior, with its spike at zero."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from pybas._checks import check_number
+from pybas.plots import labels, style
+from pybas.plots.columns import choose_columns
+from pybas.results.coefficients import AveragedCoefficients, Coefficients, Density
+
+_PANEL_SIZE = (2.5, 1.9)  # inches
+_TITLE_WIDTH = 28  # characters
+_MOST_PANELS = 200
+_LEAST_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch the axis to zero
+
+
+def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.AxesLike) -> Any:
+    """See `Coefficients.plot`."""
+    e = check_number("e", e, above=0, below=0.5)
+    if isinstance(coefficients, AveragedCoefficients):
+        # Under one model, its own columns come first.
+        importance = coefficients.probne0.to_numpy() + (coefficients.postsd.to_numpy() > 0)
+        shown = choose_columns(coefficients.namesx, subset, importance)
+    else:
+        importance = (coefficients.postmean.abs() / coefficients.postsd).fillna(0).to_numpy()
+        shown = choose_columns(coefficients.namesx, subset, importance, superlative="clearest")
+    count = len(shown.names)
+    if count > _MOST_PANELS:
+        raise ValueError(f"subset selects {count:,} coefficients; a figure holds {_MOST_PANELS}")
+
+    titles = [labels.wrapped(name, _TITLE_WIDTH) for name in labels.short_names(shown.names, 78)]
+    lines = max(title.count("\n") for title in titles)
+    size = style.PANEL_SIZE if count == 1 else (_PANEL_SIZE[0], _PANEL_SIZE[1] + 0.16 * lines)
+    axes = style.panels(ax, count, size=size, columns=count if count <= 3 else None)
+    for one, position, title in zip(axes, shown.positions, titles, strict=True):
+        _draw(one, coefficients.density(int(position), tail=e))
+        one.set_title(title, fontsize="medium", **labels.PLAIN)
+        if ax is not None or one.get_subplotspec().is_first_col():
+            one.set_ylabel("Probability")
+    if shown.remark and ax is None:
+        axes[0].figure.supxlabel(shown.remark, fontsize="medium")
+    return axes[0] if subset is not None and style.as_list("subset", subset)[1] else axes
+
+
+def _draw(ax: Axes, posterior: Density) -> None:
+    """As in BAS, the curve is scaled so that its peak is the probability that it holds."""
+    if len(posterior.x):
+        curve = posterior.density * ((1 - posterior.spike) / (posterior.density.max() or 1))
+        ax.plot(posterior.x, curve, color=style.BLUE, linewidth=1.4, label="density")
+        ax.fill_between(posterior.x, curve, color=style.BLUE, alpha=0.15, linewidth=0)
+    else:
+        ax.set_xlim(-1, 1)
+    if posterior.spike >= _LEAST_SPIKE:
+        ax.plot(
+            np.zeros(2),
+            [0, posterior.spike],
+            color=style.VERMILION,
+            linewidth=2,
+            solid_capstyle="butt",
+            marker="o",
+            markersize=4,
+            markevery=[1],
+            label="spike",
+        )
+    ax.set_ylim(0, 1.05)
+    ax.set_yticks([0, 0.5, 1])
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.ticklabel_format(axis="x", scilimits=(-3, 5), useMathText=True)
+    ax.xaxis.get_offset_text().set_fontsize("small")

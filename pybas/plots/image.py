@@ -1,0 +1,169 @@
+"""`Fit.image`: which columns the best models hold."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import Colormap, ListedColormap, Normalize
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from pybas._checks import check_count, check_flag, check_number
+from pybas._typing import FloatArray
+from pybas.plots import labels, style
+from pybas.plots.columns import columns_of_fit
+from pybas.results.fields import FitFields
+
+_EXCLUDED = "#F0F0F0"
+_NARROWEST = 0.1  # of the mean band: in BAS the last model has no width at all
+_MOST_CELLS = 10**7
+_MOST_RULES = 100
+_MODELS_LENGTH = 5.2  # inches
+
+
+def plot_image(
+    fit: FitFields,
+    top_models: int,
+    *,
+    intensity: bool,
+    prob: bool,
+    log: bool,
+    rotate: bool | None,
+    color: str | Colormap,
+    subset: Any,
+    drop_always_included: bool,
+    offset: float,
+    digits: int,
+    vlas: int | None,
+    plas: int,
+    rlas: int,
+    ax: Axes | None,
+) -> Axes:
+    """See `Fit.image`."""
+    count = min(check_count("top_models", top_models), fit.n_models)
+    intensity, prob = check_flag("intensity", intensity), check_flag("prob", prob)
+    values = _log_odds(fit, count) if check_flag("log", log) else fit.postprobs[:count]
+    palette = _palette(color, check_number("offset", offset, at_least=0, at_most=1))
+    digits = check_count("digits", digits, at_least=0, at_most=15)
+    vlas = None if vlas is None else _las("vlas", vlas)
+    plas, rlas = _las("plas", plas), _las("rlas", rlas)
+    shown = columns_of_fit(fit, subset, drop_always_included)
+    if count * len(shown.names) > _MOST_CELLS:
+        raise ValueError(f"top_models and subset ask for more than {_MOST_CELLS:,} cells")
+    rotate = not labels.are_long(shown.names) if rotate is None else check_flag("rotate", rotate)
+
+    held = _membership(fit, count, shown.positions)
+    cells = np.ma.masked_array(np.broadcast_to(values[:, None], held.shape), ~held)
+    shares = values / values.sum() if prob and values.any() else np.full(count, 1 / count)
+    bands = np.cumsum(np.append(0, np.maximum(shares, _NARROWEST / count)))
+    bands /= bands[-1]
+    strips = np.arange(len(shown.names) + 1) - 0.5
+
+    width, height = labels.size_for_names(shown.names, "x" if rotate else "y")
+    extra = (1.2, _MODELS_LENGTH - style.PANEL_SIZE[1]) if rotate else (2.2, 0.3)
+    ax = style.panel(ax, (width + extra[0], height + extra[1]))
+    scale = Normalize(0, values.max() or 1)
+    if not intensity:
+        palette = ListedColormap([palette(1.0)])
+    mesh = ax.pcolormesh(
+        *((strips, bands, cells) if rotate else (bands, strips, cells.T)),
+        cmap=palette.with_extremes(bad=_EXCLUDED),
+        norm=scale,
+        rasterized=cells.size > style.MOST_VECTOR_MARKS,
+    )
+    for edges, rule in zip(
+        (strips, bands), (ax.vlines, ax.hlines)[:: 1 if rotate else -1], strict=True
+    ):
+        if len(edges) <= _MOST_RULES:
+            across = bands if edges is strips else strips
+            rule(edges[1:-1], across[0], across[-1], color="white", linewidth=0.6)
+    if intensity:
+        bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.05, pad=0.03, aspect=30)
+        bar.set_label(
+            f"Log posterior odds against model {count:,}" if log else "Posterior probability"
+        )
+        bar.locator = MaxNLocator(6, steps=[1, 2, 5, 10])
+        bar.formatter = FuncFormatter(lambda value, _: _number(value, digits))
+        bar.outline.set_visible(False)
+        bar.ax.tick_params(labelsize="small")
+        _turn(bar.ax.yaxis, plas)
+
+    labels.name_axis(ax, "x" if rotate else "y", shown.names, shown.remark)
+    name_axis, rank_axis = (ax.xaxis, ax.yaxis) if rotate else (ax.yaxis, ax.xaxis)
+    _rank_ticks(rank_axis, bands)
+    _turn(rank_axis, rlas)
+    if vlas is not None:
+        _turn(name_axis, vlas)
+    if rotate:
+        ax.set(xlim=(strips[0], strips[-1]), ylim=(1, 0))
+    else:
+        ax.set(xlim=(0, 1), ylim=(strips[-1], strips[0]))
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    ax.grid(False)
+    return ax
+
+
+def _log_odds(fit: FitFields, count: int) -> FloatArray:
+    """Against the last model shown."""
+    if fit.postprobs[count - 1] > 1e-300:
+        logs = np.log(fit.postprobs[:count])
+    else:  # the probabilities have underflowed
+        logs = fit.logmarg[:count] + fit.posterior.log_prior[:count]
+    return logs - logs.min()
+
+
+def _membership(fit: FitFields, count: int, positions: Any) -> Any:
+    """Models x the columns shown, without a matrix over all the columns."""
+    models = fit.posterior.models.take(slice(count))
+    distinct, repeats = np.unique(positions, return_inverse=True)
+    kept = np.isin(models.indices + 1, distinct)
+    held = np.tile(distinct == 0, (count, 1))
+    held[models.owners[kept], np.searchsorted(distinct, models.indices[kept] + 1)] = True
+    return held[:, repeats]
+
+
+def _palette(color: str | Colormap, offset: float) -> Colormap:
+    """BAS's two names give ramps that darken with the odds, and so survive printing in grey."""
+    if isinstance(color, Colormap):
+        return color
+    if not isinstance(color, str):
+        raise TypeError(f"color must be a colormap or the name of one, not {color!r}")
+    if color.lower() == "rainbow":
+        return ListedColormap(colormaps["viridis"](np.linspace(0.8, 0.05, 256)))
+    if color.lower() == "blackandwhite":
+        return ListedColormap(colormaps["gray"](np.linspace(0.9 * offset, 0, 256)))
+    if color not in colormaps:
+        raise ValueError(
+            f"color must be 'rainbow', 'blackandwhite' or a matplotlib colormap, not {color!r}"
+        )
+    return colormaps[color]
+
+
+def _rank_ticks(axis: Axis, bands: FloatArray) -> None:
+    """Number the bands from 1, as far as the numbers have room."""
+    box, is_x = axis.axes.bbox, axis is axis.axes.xaxis
+    length = 72 * (box.width if is_x else box.height) / axis.axes.figure.dpi
+    centres = (bands[:-1] + bands[1:]) / 2
+    gap = labels.scaled_font(0.65 * len(str(len(centres))) + 0.3 if is_x else 1.05) / length
+    ranks = [0]
+    while (following := int(np.searchsorted(centres, centres[ranks[-1]] + gap))) < len(centres):
+        ranks.append(following)
+    axis.set_ticks(centres[ranks], [str(rank + 1) for rank in ranks])
+    axis.set_label_text("Model rank")
+
+
+def _number(value: float, digits: int) -> str:
+    """To so many decimal places or, if that would leave only zeros, significant figures."""
+    return f"{round(value, digits):g}" if value >= 10.0 ** (1 - digits) else f"{value:.{digits}g}"
+
+
+def _las(name: str, las: int) -> int:
+    return check_count(name, las, at_least=0, at_most=3)
+
+
+def _turn(axis: Axis, las: int) -> None:
+    """R's `las`: 0 is along the axis, 1 horizontal, 2 across the axis and 3 vertical."""
+    upright = (2, 3) if axis is axis.axes.xaxis else (0, 3)
+    axis.set_tick_params(labelrotation=90 if las in upright else 0)
