@@ -1,42 +1,40 @@
 """From a formula and the caller's data to a design."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pybas._checks import check_choice
-from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas._warnings import warn
 from pybas.design.contrasts import resolve_contrasts
 from pybas.design.design import Design
 from pybas.design.evaluation import Evaluator, Memory
-from pybas.design.expansion import Expansion, expand_model
+from pybas.design.expansion import expand_model
 from pybas.design.layout import lay_out
-from pybas.design.predictors import Predictors, check_finite
+from pybas.design.predictors import Predictors
 from pybas.design.recipe import Recipe, check_env
 from pybas.design.response import check_response, code_response, trials
 from pybas.design.rows import check_weights, read_numbers, read_subset
 from pybas.design.spelling import listing, shorten
-from pybas.design.syntax import Name, Node
-from pybas.design.tables import ArrayTable, Table, as_table
+from pybas.design.syntax import Call, Node
+from pybas.design.tables import ArrayTable, as_table
+from pybas.design.usable_rows import removed_variables, usable_rows
 from pybas.design.values import (
     NO_ROWS,
     Factor,
     Logical,
-    Matrix,
     Value,
     as_factor,
     example_cell,
-    is_missing,
     level_counts,
     looks_numeric,
-    numbers,
     take,
     used_levels,
     vector,
+    width,
     with_levels,
 )
 
@@ -102,13 +100,13 @@ def build_design(
         predictors.plain_gaps(),
         offsets.items(),
         [] if row_weights is None else [("weights", row_weights)],
-        _removed_variables(expansion, predictors, once),
+        removed_variables(expansion, once),
     )
     is_empty = None if row_weights is None else row_weights == 0
     if is_binomial and (totals := trials(outcome)) is not None:
         is_empty = (totals == 0) | (False if is_empty is None else is_empty)
     chosen = None if subset is None else read_subset(subset, once)
-    rows, notes = _usable_rows(table, variables, chosen, is_empty, may_drop)
+    rows, notes = usable_rows(table, variables, chosen, is_empty, may_drop)
 
     def used(value: Value) -> Value:
         value = value if rows is None else take(value, rows)
@@ -172,14 +170,16 @@ def design_from_arrays(
     Args:
         x: Rows by columns, without an intercept.
         y: The response.
-        names: Those of the columns, used as they are; x0, x1, ... by default.
+        names: Those of the columns, used as they are; by default a frame's own, or x0, x1, ...
         weights: One for each row. Rows of weight 0 are dropped.
         offset: One for each row.
         response: As in `build_design`.
     """
     if np.ndim(x) != 2:
         raise ValueError(f"x must be a matrix of rows by columns, not of shape {np.shape(x)}")
-    names = [f"x{j}" for j in range(np.shape(x)[1])] if names is None else list(map(str, names))
+    if names is None:
+        names = getattr(x, "columns", [f"x{j}" for j in range(np.shape(x)[1])])
+    names = list(map(str, names))
     response_name = "y"
     while response_name in names:
         response_name += "_"
@@ -195,70 +195,6 @@ def design_from_arrays(
     return replace(design, names=tuple(names), recipe=replace(design.recipe, is_from_arrays=True))
 
 
-def _removed_variables(
-    expansion: Expansion, predictors: Predictors, evaluator: Evaluator
-) -> Iterable[tuple[str, Value]]:
-    """As in R, a row is dropped even for a gap in a variable that `-` took out again."""
-    used = {expansion.response, *expansion.offsets, *predictors.values, *predictors.plain}
-    for label, node in expansion.variables.items():
-        if label not in used:
-            try:
-                missing = is_missing(evaluator.variable(node))
-            except TypeError:  # a column of objects that no formula could use
-                continue
-            yield label, np.where(missing, np.nan, 0)
-
-
-def _usable_rows(
-    table: Table,
-    variables: Iterable[tuple[str, Value]],
-    chosen: IntArray | None,
-    is_empty: BoolArray | None,
-    may_drop: bool,
-) -> tuple[IntArray | None, list[str]]:
-    """The positions of the rows to fit (None for all), and what to tell the user of the rest."""
-    wanted = np.ones(table.n_rows, dtype=bool) if is_empty is None else ~is_empty
-    if chosen is not None:
-        wanted &= np.bincount(chosen, minlength=table.n_rows) > 0
-    complete = wanted.copy()
-    gaps: dict[str, int] = {}
-    infinite: list[tuple[str, FloatArray]] = []
-    for label, value in variables:
-        if not isinstance(value, Factor):
-            if np.isfinite(values := numbers(value)).all():
-                continue
-            if np.isinf(values).any():
-                infinite.append((label, values))
-        if (missing := is_missing(value) & wanted).any():
-            if not may_drop:
-                row = table.row_name(int(missing.argmax()))
-                raise ValueError(f"{shorten(label)} is missing (NaN) in {row} of {table.argument}")
-            gaps[label] = int(missing.sum())
-            complete &= ~missing
-    if chosen is None and complete.all():
-        rows = None
-    else:
-        rows = np.flatnonzero(complete) if chosen is None else chosen[complete[chosen]]
-    for label, values in infinite:
-        check_finite(label, values if rows is None else values[rows], table, rows)
-    where = listing(
-        f"{shorten(label, 60)} ({gaps[label]:,})"
-        for label in sorted(gaps, key=gaps.__getitem__, reverse=True)
-    )
-    if rows is not None and not len(rows):
-        if gaps:
-            raise ValueError(f"every row has a missing value: in {where}")
-        raise ValueError(
-            "subset chooses no row" if is_empty is None else "no chosen row has a positive weight"
-        )
-    if rows is None or not gaps:
-        return rows, []
-    n_wanted = int(wanted.sum() if chosen is None else wanted[chosen].sum())
-    return rows, [
-        f"dropped {n_wanted - len(rows):,} of {n_wanted:,} rows for missing values in {where}"
-    ]
-
-
 def _codings(values: Mapping[str, Value], nodes: Mapping[str, Node]) -> dict[str, Value]:
     """The factors and matrices among the predictors, without their rows."""
     codings = {}
@@ -266,17 +202,19 @@ def _codings(values: Mapping[str, Value], nodes: Mapping[str, Node]) -> dict[str
         if isinstance(value, Logical):
             value = as_factor(value)
         elif isinstance(value, Factor):
-            _check_factor(shorten(label), value, is_column=isinstance(nodes[label], Name))
-        elif isinstance(value, Matrix) and not value.values.shape[1]:
+            node = nodes[label]
+            is_intended = isinstance(node, Call) and node.function == "as.character"
+            _check_factor(shorten(label), value, may_be_stray=value.is_text and not is_intended)
+        elif not width(value):
             raise ValueError(f"{shorten(label)} has no columns")
         if not isinstance(value, np.ndarray):
             codings[label] = take(value, NO_ROWS)
     return codings
 
 
-def _check_factor(label: str, factor: Factor, is_column: bool) -> None:
+def _check_factor(label: str, factor: Factor, may_be_stray: bool) -> None:
     n_levels, n_rows = len(factor.levels), len(factor.codes)
-    if factor.is_text and is_column:
+    if may_be_stray:
         numeric = looks_numeric(factor)
         if numeric.mean() > 0.5 or level_counts(factor)[numeric].sum() > n_rows / 2:
             raise ValueError(

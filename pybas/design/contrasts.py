@@ -12,7 +12,8 @@ from pybas._typing import FloatArray
 from pybas.design.limits import MAX_DEGREE, check_size
 from pybas.design.reading import read_value
 from pybas.design.spelling import listing, shorten, spell_name, suggestion
-from pybas.design.values import Factor, Matrix, Value, as_factor, cells, numbers
+from pybas.design.syntax import deparse, parse
+from pybas.design.values import Factor, Matrix, Value, as_factor, as_matrix, cells
 
 _NAMES = ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS")
 
@@ -27,6 +28,8 @@ def resolve_contrasts(codings: Mapping[str, Value], contrasts: object) -> dict[s
     chosen = {}
     for key, contrast in contrasts.items():
         label = key if key in factors else spell_name(str(key))
+        if label not in factors and "(" in label:
+            label = deparse(parse(str(key)))
         if label not in factors:
             raise ValueError(
                 f"contrasts names {shorten(label)}, which is not a factor in the formula"
@@ -63,7 +66,7 @@ def check_contrast(label: str, factor: Factor, contrast: Any) -> str | Matrix:
     value = contrast if isinstance(contrast, Matrix) else read_value(contrast, argument)
     if isinstance(value, Factor):
         raise TypeError(f"{argument} must be a name, such as 'contr.sum', or a matrix of numbers")
-    values = np.array(numbers(value) if isinstance(value, Matrix) else numbers(value)[:, None])
+    values = np.array(as_matrix(value).values)
     if len(values) != n_levels or not 1 <= values.shape[1] < n_levels:
         raise ValueError(
             f"{argument} must have a row for each of the {n_levels} levels in use"

@@ -168,11 +168,12 @@ class Evaluator:
             )
         positional, names, named = [], [], {}
         for position, (key, argument) in enumerate(node.arguments):
-            if name == "C" and position == 1 and self.is_bare_word(argument):
+            is_contrast = name == "C" and (key == "contr" or (key is None and position == 1))
+            if is_contrast and self.is_bare_word(argument):
                 argument = Literal(deparse(argument), "")  # as in C(f, sum)
-            if key is None:
+            if key is None or name == "cbind":
                 positional.append(self.value(argument))
-                names.append(argument.name if isinstance(argument, Name) else "")
+                names.append(key or (argument.name if isinstance(argument, Name) else ""))
             elif argument != Literal(None, "NULL"):
                 named[_parameter_name(name, key)] = self.value(argument)
         context = Context(
@@ -194,8 +195,8 @@ class Evaluator:
     def call_user_function(self, node: Call) -> Value:
         def argument(node: Node) -> Any:
             if isinstance(node, Literal):
-                is_whole = isinstance(node.value, float) and node.value.is_integer()
-                return int(node.value) if is_whole else node.value
+                given = node.value
+                return int(given) if isinstance(given, float) and given.is_integer() else given
             value = self.value(node)
             array = cells(value) if isinstance(value, Factor) else numbers(value).copy()
             if isinstance(value, Logical) and not np.isnan(array).any():
@@ -220,8 +221,6 @@ def _signature(function: str) -> inspect.Signature:
 def _parameter_name(function: str, key: str) -> str:
     """The parameter that an argument's name means. As in R, a unique beginning is enough."""
     parameters = list(_signature(function).parameters.values())[1:]
-    if parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
-        return key
     known = [p.name for p in parameters if p.kind is not inspect.Parameter.VAR_POSITIONAL]
     wanted = key.replace(".", "_") + "_" * keyword.iskeyword(key)
     matches = [wanted] if wanted in known else [name for name in known if name.startswith(wanted)]

@@ -1,4 +1,8 @@
-"""R's term algebra: from the tree of a formula to its variables and its ordered terms."""
+"""R's term algebra: from the tree of a formula to its variables and its ordered terms.
+
+formulaic's operators are not used here: its sums take quadratic time, and its powers form every
+product of terms, repeats included, with no point at which a limit could stop them.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -98,10 +102,11 @@ class _Expander:
             if isinstance(node, Call) and node.function in ("offset", "stats::offset")
             if label != response
         ]
-        for label in offsets:
-            if [term for term in terms if label in term] != [(label,)]:
-                raise ValueError(f"{shorten(label)} can only be added to the other terms, with +")
-            terms.remove((label,))
+        if offsets:
+            is_free = set(offsets).isdisjoint
+            if {term for term in terms if not is_free(term)} != {(label,) for label in offsets}:
+                raise ValueError("an offset() can only be added to the other terms, with +")
+            terms = list(filter(is_free, terms))
         return Expansion(
             response=response,
             variables=self.variables,
@@ -198,7 +203,7 @@ class _Expander:
                     f"the order of interaction in {shorten(deparse(node))} must be a positive"
                     " whole number; for a power, use I(), as in I(x^0.5)"
                 )
-        if len(base) == 1 and exponent > 1:
+        if len(base) == 1 and exponent > 1 and node.first != Dot():
             text = shorten(deparse(node))
             self.notes.append(f"{text} in a formula is not a power, as in R; write I({text})")
         n_variables = sum(len(term) == 1 for term in base)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,9 +11,9 @@ import numpy as np
 from pybas._typing import FloatArray, IntArray
 from pybas.design.contrasts import contrast_matrix, contrast_suffixes, dummy_levels
 from pybas.design.expansion import Expansion
-from pybas.design.limits import check_size
+from pybas.design.limits import MAX_NAME_CHARACTERS, check_size
 from pybas.design.tables import as_slice
-from pybas.design.values import Factor, Matrix, Value, as_factor, numbers
+from pybas.design.values import Factor, Matrix, Value, as_factor, numbers, width
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Layout:
 
 
 def lay_out(expansion: Expansion, codings: Mapping[str, Value], n_rows: int) -> Layout:
+    check_size("the design", n_rows, sum(map(width, codings.values())))
     full = frozenset(_fully_coded(expansion, codings))
     suffixes = {
         (label, is_full): _suffixes(coding, is_full)
@@ -55,10 +57,11 @@ def lay_out(expansion: Expansion, codings: Mapping[str, Value], n_rows: int) -> 
     is_plain = codings.keys().isdisjoint
     widths = [1 if is_plain(term) else math.prod(map(len, parts(term))) for term in expansion.terms]
     check_size("the design", n_rows, sum(widths))
+    _check_names(expansion, widths, suffixes)
     terms: list[Term] = []
     names: list[str] = []
-    for term, width in zip(expansion.terms, widths, strict=True):
-        terms.append(Term(":".join(term), term, range(len(names), len(names) + width)))
+    for term, size in zip(expansion.terms, widths, strict=True):
+        terms.append(Term(":".join(term), term, range(len(names), len(names) + size)))
         if is_plain(term):
             names.append(terms[-1].label)
         else:  # the first variable varies fastest
@@ -68,10 +71,23 @@ def lay_out(expansion: Expansion, codings: Mapping[str, Value], n_rows: int) -> 
     return Layout(tuple(terms), tuple(names), codings, full, renamed)
 
 
+def _check_names(
+    expansion: Expansion, widths: list[int], suffixes: Mapping[tuple[str, bool], tuple[str, ...]]
+) -> None:
+    longest = {label: len(label) for label in expansion.variables}
+    for (label, _), endings in suffixes.items():
+        longest[label] = max(longest[label], len(label) + max(map(len, endings)))
+    lengths = (sum(map(longest.__getitem__, term)) for term in expansion.terms)
+    if sum(map(operator.mul, lengths, widths)) > MAX_NAME_CHARACTERS:
+        raise ValueError(
+            f"the column names are too long; the limit is {MAX_NAME_CHARACTERS:,} characters"
+        )
+
+
 def _suffixes(coding: Value, is_full: bool) -> tuple[str, ...]:
     if isinstance(coding, Factor):
         return contrast_suffixes(coding, is_full)
-    return coding.suffixes if isinstance(coding, Matrix) and coding.values.shape[1] != 1 else ("",)
+    return coding.suffixes if isinstance(coding, Matrix) and width(coding) != 1 else ("",)
 
 
 def _fully_coded(

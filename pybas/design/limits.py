@@ -6,6 +6,7 @@ MAX_TERMS = 1_000_000
 MAX_ORDER = 32  # variables in one interaction
 MAX_EXPANSION_STEPS = 4_000_000  # terms formed on the way, repeats included
 MAX_COLUMNS = 1_000_000
+MAX_NAME_CHARACTERS = 200_000_000  # in all the names of the columns together
 MAX_DESIGN_BYTES = 16 * 2**30
 MAX_SEQUENCE = 100_000  # entries of 1:k, seq() and rep(), unless the data has more rows
 MAX_DEGREE = 100  # of poly(), and of polynomial contrasts

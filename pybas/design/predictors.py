@@ -1,6 +1,6 @@
 """The predictors of a formula on one table, from their values to the design matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pybas.design.limits import check_size
 from pybas.design.spelling import shorten
 from pybas.design.syntax import Name
 from pybas.design.tables import Table
-from pybas.design.values import Value
+from pybas.design.values import Value, width
 
 _FEW_COLUMNS = 8  # up to here, reading columns one by one beats setting up tiles
 
@@ -25,7 +25,10 @@ class Predictors:
         plain: The names in the table of those numeric columns, by label.
     """
 
-    def __init__(self, expansion: Expansion, evaluator: Evaluator) -> None:
+    def __init__(
+        self, expansion: Expansion, evaluator: Evaluator, coded: Collection[str] = ()
+    ) -> None:
+        """`coded` are the labels that are already known to be factors or matrices."""
         self.table = table = evaluator.table
         labels = expansion.predictors
         check_size("the design", table.n_rows, len(labels))
@@ -33,16 +36,19 @@ class Predictors:
         if len(labels) > _FEW_COLUMNS:
             memory = evaluator.memory
             numeric = table.numeric_names() - memory.columns.keys() - memory.constants.keys()
-            interacting = {label for term in expansion.terms if len(term) > 1 for label in term}
+            others = {label for term in expansion.terms if len(term) > 1 for label in term}
+            others.update(coded)
             for label in labels:
                 node = expansion.variables[label]
-                if isinstance(node, Name) and node.name in numeric and label not in interacting:
+                if isinstance(node, Name) and node.name in numeric and label not in others:
                     self.plain[label] = node.name
-        self.values = {
-            label: evaluator.variable(expansion.variables[label])
-            for label in labels
-            if label not in self.plain
-        }
+        self.values: dict[str, Value] = {}
+        n_columns = len(labels)
+        for label in labels:
+            if label not in self.plain:
+                self.values[label] = evaluator.variable(expansion.variables[label])
+                n_columns += width(self.values[label]) - 1
+                check_size("the design", table.n_rows, n_columns)
 
     def plain_gaps(self) -> Iterator[tuple[str, Value]]:
         """The labels and values of the plain columns that are missing or infinite somewhere."""

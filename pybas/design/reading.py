@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybas._typing import FloatArray
+from pybas._typing import BoolArray, FloatArray
 from pybas.design.spelling import shorten, spell_level
 from pybas.design.values import Factor, Logical, Matrix, Value, text, with_levels
 
@@ -26,10 +26,10 @@ def read_value(raw: Any, name: str) -> Value:
                 f"{shorten(name)} is used as a matrix, so all its columns must be numeric"
             )
         return Matrix(raw.to_numpy(np.float64, na_value=np.nan), tuple(map(str, raw.columns)))
-    if type(raw).__module__.partition(".")[0] in ("polars", "pyarrow"):
+    if _library(raw) in ("polars", "pyarrow"):
         return read_value(_from_arrow_library(raw), name)
     if np.ma.isMaskedArray(raw):
-        raw = np.where(np.ma.getmaskarray(raw), None, raw.data.astype(object))
+        raw = raw.tolist()  # None where masked
     # NumPy would turn the numbers and NaNs in a list that has some text into strings.
     array = np.atleast_1d(np.asarray(raw, dtype=object if isinstance(raw, list | tuple) else None))
     if array.ndim == 1:
@@ -43,17 +43,27 @@ def read_value(raw: Any, name: str) -> Value:
     return Matrix(array.astype(np.float64, copy=False))
 
 
+def read_missing(raw: Any) -> BoolArray:
+    """Which rows are missing, whatever their cells hold."""
+    if _library(raw) in ("polars", "pyarrow"):
+        raw = _from_arrow_library(raw)
+    missing = np.atleast_1d(pd.isna(pd.Series(raw) if isinstance(raw, list | tuple) else raw))
+    return np.asarray(missing.any(axis=tuple(range(1, missing.ndim))))
+
+
+def _library(raw: Any) -> str:
+    return type(raw).__module__.partition(".")[0]
+
+
 def _from_arrow_library(raw: Any) -> Any:
     """A Polars or PyArrow object as a NumPy or pandas one. Polars then needs no PyArrow."""
+    if _library(raw) == "pyarrow" and not hasattr(raw, "schema"):
+        return pd.arrays.ArrowExtensionArray(raw)
     import narwhals as nw
 
-    if type(raw).__name__.endswith("Array") and not hasattr(raw, "chunks"):
-        return pd.arrays.ArrowExtensionArray(raw)
     native = nw.from_native(raw, eager_only=True, allow_series=True)
     if isinstance(native, nw.DataFrame):
         return pd.DataFrame(native.to_numpy(), columns=native.columns)
-    if native.implementation.is_pyarrow():
-        return pd.arrays.ArrowExtensionArray(raw)
     if native.dtype == nw.Enum:
         return pd.Categorical(native.to_numpy(), native.cat.get_categories().to_list())
     if native.dtype == nw.Categorical:  # its categories have no order of their own

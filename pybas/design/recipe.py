@@ -24,7 +24,7 @@ from pybas.design.values import Factor, Logical, Value, check_seen, conform, num
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NewRows:
-    """Every row of new data, in order. The arrays are the caller's own, with NaN where missing."""
+    """Every row of new data, in order. The arrays are copies, with NaN where missing."""
 
     x: FloatArray  # column-major, like the design's
     offset: FloatArray | None
@@ -80,7 +80,7 @@ class Recipe:
     def new_rows(self, newdata: Any, weights: Any, offset: Any, response: bool) -> NewRows:
         table = self._table(newdata)
         evaluator = Evaluator(table, self.memory, env=None)
-        predictors = Predictors(self.expansion, evaluator)
+        predictors = Predictors(self.expansion, evaluator, self.layout.codings)
         for label, value in predictors.values.items():
             predictors.values[label] = _as_in_fit(
                 label, value, self.layout.codings.get(label), table

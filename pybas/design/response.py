@@ -5,7 +5,7 @@ import numpy as np
 from pybas._typing import FloatArray, IntArray
 from pybas.design.spelling import listing, shorten
 from pybas.design.tables import Table
-from pybas.design.values import Factor, Matrix, Value, example_cell, vector
+from pybas.design.values import Factor, Matrix, Value, example_cell, numbers, vector, width
 
 
 def check_response(label: str, value: Value, is_binomial: bool) -> None:
@@ -21,17 +21,15 @@ def check_response(label: str, value: Value, is_binomial: bool) -> None:
             f" {listing(map(repr, value.levels))}; name the success, as in"
             f" I({label} == {shorten(value.levels[-1])!r})"
         )
-    if isinstance(value, Matrix) and value.values.shape[1] not in (1, 1 + is_binomial):
+    if width(value) not in (1, 1 + is_binomial):
         allowed = "one column, or cbind(successes, failures)" if is_binomial else "one column"
-        raise ValueError(
-            f"the response {label} must be {allowed}, not {value.values.shape[1]} columns"
-        )
+        raise ValueError(f"the response {label} must be {allowed}, not {width(value)} columns")
 
 
 def trials(value: Value) -> FloatArray | None:
     """The totals of `cbind(successes, failures)`, which multiply the weights."""
-    is_counts = isinstance(value, Matrix) and value.values.shape[1] == 2
-    return np.abs(value.values).sum(axis=1) if is_counts else None
+    # Signs are checked later; a negative count must not pass as a row of no trials.
+    return np.abs(numbers(value)).sum(axis=1) if width(value) == 2 else None
 
 
 def code_response(

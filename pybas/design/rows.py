@@ -11,7 +11,16 @@ from pybas.design.reading import read_value
 from pybas.design.spelling import shorten
 from pybas.design.syntax import Name, parse
 from pybas.design.tables import Table
-from pybas.design.values import Factor, Logical, Matrix, Value, example_cell, length, vector
+from pybas.design.values import (
+    Factor,
+    Logical,
+    Value,
+    example_cell,
+    is_binary,
+    length,
+    vector,
+    width,
+)
 
 
 def _evaluate(argument: str, text: str, evaluator: Evaluator) -> Value:
@@ -31,8 +40,8 @@ def read_numbers(argument: str, given: Any, evaluator: Evaluator) -> FloatArray:
         value = read_value(table.aligned(given, argument), argument)
     if isinstance(value, Factor):
         raise TypeError(f"{argument} must be numeric, but is text{example_cell(value)}")
-    if isinstance(value, Matrix) and value.values.shape[1] != 1:
-        raise ValueError(f"{argument} must be one column, not {value.values.shape[1]}")
+    if width(value) != 1:
+        raise ValueError(f"{argument} must be one column, not {width(value)}")
     if np.isscalar(given) and length(value) == 1:
         return np.repeat(vector(value), table.n_rows)
     _check_length(argument, length(value), table)
@@ -63,7 +72,7 @@ def read_subset(given: Any, evaluator: Evaluator) -> IntArray:
         return rows
     if isinstance(given, str):
         value = _evaluate("subset", given, evaluator)
-        if isinstance(value, np.ndarray) and np.isin(value[~np.isnan(value)], (0, 1)).all():
+        if isinstance(value, np.ndarray) and is_binary(value):
             value = Logical(value)
         if not isinstance(value, Logical):
             raise ValueError(f"subset={shorten(given)!r} must be True or False in each row")

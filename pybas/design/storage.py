@@ -8,7 +8,7 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas.design.limits import MAX_COLUMNS
-from pybas.design.values import Factor, Logical, Matrix, Value
+from pybas.design.values import Factor, Logical, Matrix, Value, is_binary
 
 _T = TypeVar("_T")
 _NOT_FINITE = ("nan", "inf", "-inf")  # JSON has no numbers for these
@@ -77,8 +77,8 @@ def _load(saved: Any) -> Value:
     kind = entry(saved, "kind", str)
     if kind == "numbers":
         return _load_numbers(saved)
-    if kind == "logical":
-        return Logical(_load_numbers(saved))
+    if kind == "logical" and is_binary(values := _load_numbers(saved)):
+        return Logical(values)
     if kind == "matrix":
         return _load_matrix(saved)
     if kind not in ("text", "ordered", "factor"):

@@ -132,20 +132,26 @@ def deparse(node: Node) -> str:
 
 def names_in(node: Node) -> set[str]:
     """The names that an expression reads, those of functions aside."""
+    return {node.name} if isinstance(node, Name) else set().union(*map(names_in, _children(node)))
+
+
+def _children(node: Node) -> list[Node]:
     match node:
-        case Name(name):
-            return {name}
+        case Name():  # by far the most common, in a long formula
+            return []
         case Parentheses(child) | Unary(_, child):
-            children = [child]
+            return [child]
         case Chain(first, rest):
-            children = [first, *(operand for _, operand in rest)]
+            return [first, *(operand for _, operand in rest)]
         case Call(_, arguments):
-            children = [value for _, value in arguments]
+            return [value for _, value in arguments]
         case ColumnIndex(matrix, columns):
-            children = [matrix, columns]
-        case _:
-            children = []
-    return set().union(*map(names_in, children))
+            return [matrix, columns]
+    return []
+
+
+def _too_deep() -> ValueError:
+    return ValueError(f"the formula is nested too deeply; the limit is {MAX_NESTING} levels")
 
 
 def _unquote(token: str) -> str:
@@ -196,12 +202,17 @@ class _Parser:
         node = self.expression(0, 0)
         if self.kind is not None:
             self.fail()
-        return node
+        # Operators of falling precedence deepen the tree without deepening the parser's calls.
+        level = [node]
+        for _ in range(MAX_NESTING):
+            if not (level := [child for parent in level for child in _children(parent)]):
+                return node
+        raise _too_deep()
 
     def expression(self, above: int, depth: int) -> Node:
         """Read as far as operators bind more tightly than `above`."""
         if depth > MAX_NESTING:
-            raise ValueError(f"the formula is nested too deeply; the limit is {MAX_NESTING} levels")
+            raise _too_deep()
         node = self.operand(depth)
         while (precedence := _BINARY.get(self.token, 0)) > above:
             rest = []

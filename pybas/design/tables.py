@@ -1,7 +1,7 @@
 """The caller's data behind one interface, whichever library holds it. Nothing here changes it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from pybas._typing import FloatArray, IntArray
 from pybas.design.reading import read_value
 from pybas.design.spelling import shorten, spell_name
-from pybas.design.values import Value, length, take, vector
+from pybas.design.values import Value, vector
 
 _TILE_CELLS = 2**18  # a tile stays in the processor's cache while it is checked or transposed
 _Tiles = Iterator[tuple[slice, IntArray, FloatArray]]
@@ -30,7 +30,7 @@ class Table:
         self.names = [str(name) for name in names]
         self.positions = {name: position for position, name in enumerate(self.names)}
         self.has_labels = isinstance(index, pd.Index)
-        self.index = index if self.has_labels else pd.RangeIndex(index)
+        self.index: pd.Index = pd.RangeIndex(index) if isinstance(index, int) else index
         self.n_rows = len(self.index)
         self._repeated: set[str] = set()
         if len(self.positions) < len(self.names):
@@ -64,13 +64,10 @@ class Table:
         is_labelled = isinstance(raw, pd.Series | pd.DataFrame) and self.has_labels
         if not is_labelled or raw.index.equals(self.index):
             return raw
-        # Labels 0, 1, ... may be pandas' default, on values that are meant to go by position.
-        could_be_positional = raw.index.equals(pd.RangeIndex(self.n_rows))
-        if (
-            raw.index.is_unique
-            and raw.index.nlevels == self.index.nlevels
-            and not could_be_positional
-        ):
+        # The labels 0, 1, ... are pandas' default, and say nothing of which row is which.
+        default = pd.RangeIndex(self.n_rows)
+        are_comparable = not (raw.index.equals(default) or self.index.equals(default))
+        if are_comparable and raw.index.is_unique and raw.index.nlevels == self.index.nlevels:
             rows = raw.index.get_indexer(self.index)
             if (rows >= 0).all():
                 return raw.iloc[rows]
@@ -112,7 +109,7 @@ class _PandasTable(_BlockTable):
         self.frame = frame
 
     def raw(self, name: str) -> Any:
-        return self.frame[self.frame.columns[self.position(name)]]
+        return self.frame.iloc[:, self.position(name)]
 
     def numeric_names(self) -> set[str]:
         dtypes = self.frame.dtypes.tolist()
@@ -171,7 +168,7 @@ class _ArrowTable(_BlockTable):
         return {name for name, dtype in schema if dtype.is_float() or dtype.is_integer()}
 
     def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
-        part = self.frame.select([self.names[column] for column in columns])
+        part = self.frame[:, as_slice(columns)]
         for rows in row_ranges:
             yield part[rows].to_numpy().astype(np.float64, copy=False)
 
@@ -181,24 +178,23 @@ class _MappingTable(Table):
 
     def __init__(self, argument: str, mapping: Mapping[Any, Any]) -> None:
         self.columns = list(mapping.values())
+        if any(isinstance(raw, Mapping | Set) for raw in self.columns):
+            raise TypeError(f"the columns of {argument} must be arrays or lists, not dicts or sets")
         labelled = [raw for raw in self.columns if isinstance(raw, pd.Series | pd.DataFrame)]
         lengths = [len(raw) for raw in self.columns if not _is_scalar(raw)]
         index = labelled[0].index if labelled else lengths[0] if lengths else 1
         super().__init__(argument, list(mapping), index)
 
     def raw(self, name: str) -> Any:
-        return self.aligned(self.columns[self.position(name)], name)
-
-    def column(self, name: str) -> Value:
-        value = super().column(name)
-        if _is_scalar(self.columns[self.positions[name]]):
-            return take(value, np.zeros(self.n_rows, dtype=np.intp))
-        if length(value) != self.n_rows:
+        raw = self.columns[self.position(name)]
+        if _is_scalar(raw):
+            return np.full(self.n_rows, raw)
+        if len(raw := self.aligned(raw, name)) != self.n_rows:
             raise ValueError(
-                f"{shorten(name)} has {length(value):,} rows, but other columns of"
+                f"{shorten(name)} has {len(raw):,} rows, but other columns of"
                 f" {self.argument} have {self.n_rows:,}"
             )
-        return value
+        return raw
 
     def numeric_names(self) -> set[str]:
         return {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._typing import BoolArray, FloatArray, IntArray
-from pybas.design.spelling import collation_key, shorten, spell_level
+from pybas.design.spelling import collation_key, listing, shorten, spell_level
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,10 @@ def length(value: Value) -> int:
     return len(value if isinstance(value, np.ndarray) else value.values)
 
 
+def width(value: Value) -> int:
+    return value.values.shape[1] if isinstance(value, Matrix) else 1
+
+
 def take(value: Value, rows: Rows) -> Value:
     if isinstance(value, np.ndarray):
         return value[rows]
@@ -66,7 +70,11 @@ def is_missing(value: Value) -> BoolArray:
     if isinstance(value, Factor):
         return value.codes < 0
     missing = np.isnan(numbers(value))
-    return missing.any(axis=1) if missing.ndim == 2 else missing
+    return np.asarray(missing.any(axis=1)) if missing.ndim == 2 else missing
+
+
+def is_binary(values: FloatArray) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def numbers(value: Value) -> FloatArray:
@@ -84,6 +92,10 @@ def vector(value: Value) -> FloatArray:
     if values.ndim == 2 and values.shape[1] != 1:
         raise ValueError(f"one column is needed, but this is a matrix of {values.shape[1]}")
     return values.reshape(-1)
+
+
+def as_matrix(value: Value) -> Matrix:
+    return value if isinstance(value, Matrix) else Matrix(numbers(value)[:, None])
 
 
 def looks_numeric(factor: Factor) -> BoolArray:
@@ -160,42 +172,37 @@ def like_training(factor: Factor, training: Factor) -> Factor:
 
 def check_seen(factor: Factor, name: str = "the factor") -> None:
     if factor.n_unseen:
-        known = ", ".join(
-            repr(shorten(level, 40)) for level in factor.levels[: -factor.n_unseen][:8]
-        )
-        more = ", ..." if len(factor.levels) - factor.n_unseen > 8 else ""
+        known = factor.levels[: -factor.n_unseen]
         raise ValueError(
-            f"{shorten(name)} has the level {shorten(factor.levels[-factor.n_unseen])!r}, which"
-            f" the fit has not seen; its levels are {known}{more}"
+            f"{shorten(name)} has the level {shorten(factor.levels[-factor.n_unseen])!r}, which the"
+            f" fit has not seen; its levels are {listing(map(repr, known))}"
         )
 
 
 def conform(value: Value, training: Value | None, name: str) -> Value:
     """A value of new rows as the kind that it was in the fit; None stands for plain numbers."""
     name = shorten(name)
-    if not isinstance(training, Matrix) and is_missing(value).all():
+    if isinstance(value, Factor) and not isinstance(training, Factor):
+        if not is_missing(value).all():
+            kind = "True or False" if isinstance(training, Logical) else "numeric"
+            raise ValueError(
+                f"{name} was {kind} in the fit, but not in newdata{example_cell(value)}"
+            )
         value = np.full(length(value), np.nan)  # a blank column has no type of its own
-    if isinstance(training, Factor) and not isinstance(value, Matrix):
-        return like_training(as_factor(value), training)
-    if isinstance(value, Factor):
-        kind = "True or False" if isinstance(training, Logical) else "numeric"
-        raise ValueError(
-            f"{name} was {kind} in the fit, but is not in newdata{example_cell(value)}"
-        )
-    values = numbers(value)
-    width = training.values.shape[1] if isinstance(training, Matrix) else 1
-    if (found := values.shape[1] if values.ndim == 2 else 1) != width:
-        raise ValueError(f"{name} had {width} column(s) in the fit, but has {found} in newdata")
-    if isinstance(training, Matrix):
-        if isinstance(value, Matrix) and value.names and training.names not in (None, value.names):
-            raise ValueError(f"the columns of {name} are not named and ordered as in the fit")
-        return Matrix(values.reshape(len(values), width), training.names)
+    if (found := width(value)) != (expected := 1 if training is None else width(training)):
+        raise ValueError(f"{name} had {expected} column(s) in the fit, but has {found} in newdata")
     if isinstance(training, Factor):
         return like_training(as_factor(value), training)
+    if isinstance(training, Matrix):
+        matrix = as_matrix(value)
+        if matrix.names and training.names not in (None, matrix.names):
+            raise ValueError(f"the columns of {name} are not named and ordered as in the fit")
+        return Matrix(matrix.values, training.names)
+    values = vector(value)
     if isinstance(training, Logical):
-        if not np.isin(values[~np.isnan(values)], (0, 1)).all():
+        if not is_binary(values):
             raise ValueError(
                 f"{name} was True or False in the fit, but has other numbers in newdata"
             )
-        return Logical(values.reshape(-1))
-    return values.reshape(-1)
+        return Logical(values)
+    return values

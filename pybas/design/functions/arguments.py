@@ -17,7 +17,7 @@ class Context:
     Attributes:
         learn: Runs its argument in a fit and stores the result, which it returns for new rows.
         n_rows: The rows of the data.
-        names: For each positional argument, the bare name that it is, or "".
+        names: For each positional argument, its tag in `cbind`, the bare name that it is, or "".
     """
 
     learn: Callable[[Callable[[], Value]], Value]

@@ -15,6 +15,7 @@ from pybas.design.functions.arguments import (
     whole,
 )
 from pybas.design.limits import check_size
+from pybas.design.spelling import shorten
 from pybas.design.values import (
     Factor,
     Logical,
@@ -22,6 +23,7 @@ from pybas.design.values import (
     Value,
     as_factor,
     check_seen,
+    example_cell,
     is_missing,
     map_codes,
     numbers,
@@ -123,12 +125,14 @@ def _ranks(left: Value, right: Value, need_order: bool) -> list[FloatArray]:
     if need_order:
         scale = next((side for side in sides if side.ordered), None)
         if scale is None:
-            numbers(left), numbers(right)  # raises, with an example of the text
-        else:
-            check_seen(scale)
-            if strangers := set(levels) - set(scale.levels):
-                raise ValueError(f"{min(strangers)!r} is not a level of the ordered factor")
-            levels = scale.levels
+            unordered = left if isinstance(left, Factor) else sides[1]
+            raise ValueError(
+                f"this is neither numeric nor an ordered factor{example_cell(unordered)}"
+            )
+        check_seen(scale)
+        if strangers := set(levels) - set(scale.levels):
+            raise ValueError(f"{shorten(min(strangers))!r} is not a level of the ordered factor")
+        levels = scale.levels
     codes = [with_levels(side, levels).codes for side in sides]
     return [np.where(side < 0, np.nan, side) for side in codes]
 

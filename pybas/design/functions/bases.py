@@ -9,17 +9,13 @@ import numpy as np
 from pybas._typing import FloatArray
 from pybas.design.functions.arguments import Context, Function, common_length, flag, observed, whole
 from pybas.design.limits import MAX_DEGREE, MAX_KNOTS, check_size
-from pybas.design.values import Logical, Matrix, Value, length, numbers, vector
-
-
-def _columns(value: Value) -> FloatArray:
-    return numbers(value) if isinstance(value, Matrix) else vector(value)[:, None]
+from pybas.design.values import Logical, Matrix, Value, as_matrix, length, vector
 
 
 def _scale(
     context: Context, x: Value, center: Value | None = None, scale: Value | None = None
 ) -> Value:
-    values = _columns(x)
+    values = as_matrix(x).values
     width = values.shape[1]
 
     def given(name: str, value: Value | None, neutral: float) -> FloatArray | None:
@@ -84,7 +80,9 @@ def _poly(
         degree, more = more[0], ()
     order = 1 if degree is None else whole("degree", degree, 1, MAX_DEGREE)
     n_rows = common_length(x, *more)
-    variables = [np.broadcast_to(v, n_rows) for part in (x, *more) for v in _columns(part).T]
+    variables = [
+        np.broadcast_to(v, n_rows) for part in (x, *more) for v in as_matrix(part).values.T
+    ]
     if not 1 <= len(variables) <= MAX_DEGREE:
         raise ValueError(f"a polynomial has from 1 to {MAX_DEGREE} variables")
     check_size("the polynomial", n_rows, math.comb(len(variables) + order, order) - 1)

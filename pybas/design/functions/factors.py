@@ -1,7 +1,6 @@
 """R's functions that make and reshape factors."""
 
 import itertools
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,7 @@ from pybas.design.functions.arguments import (
     observed,
     whole,
 )
-from pybas.design.limits import MAX_COLUMNS, MAX_SEQUENCE
+from pybas.design.limits import MAX_ORDER, MAX_SEQUENCE, check_size
 from pybas.design.spelling import listing
 from pybas.design.values import (
     NO_ROWS,
@@ -25,6 +24,7 @@ from pybas.design.values import (
     Matrix,
     Value,
     as_factor,
+    as_matrix,
     check_seen,
     length,
     like_training,
@@ -92,31 +92,47 @@ def _relevel(context: Context, x: Value, ref: Value) -> Value:
     return replace(with_levels(x, [first, *x.levels]), is_text=False, n_unseen=x.n_unseen)
 
 
-def _with_contrast(context: Context, object: Value, contr: Value | None = None) -> Value:
+def _with_contrast(
+    context: Context, object: Value, contr: Value | None = None, how_many: Value | None = None
+) -> Value:
     factor = as_factor(_as_factor(context, object))
-    if contr is None or isinstance(contr, Matrix):
-        return replace(factor, contrast=contr)
-    if not isinstance(contr, Factor) or len(labels_of(contr)) != 1:
-        raise ValueError("contr must be the name of a contrast, such as contr.sum, or a matrix")
-    return replace(factor, contrast=labels_of(contr)[0])
+    if isinstance(contr, Factor) and len(labels_of(contr)) == 1 and how_many is None:
+        return replace(factor, contrast=labels_of(contr)[0])
+    if isinstance(contr, Factor):
+        raise ValueError("contr must be a matrix, or one name such as contr.sum without how.many")
+    if contr is None:
+        return replace(factor, contrast=None)
+    given = as_matrix(contr)
+    n_levels, width = given.values.shape
+    wanted = n_levels - 1 if how_many is None else whole("how.many", how_many, 1, n_levels - 1)
+    if wanted <= width:
+        kept = Matrix(given.values[:, :wanted], given.names and given.names[:wanted])
+        return replace(factor, contrast=kept)
+    # As in R, too few contrasts are completed by orthogonal ones.
+    check_size("the contrast", n_levels, n_levels)
+    basis, _ = np.linalg.qr(np.column_stack([np.ones(n_levels), given.values]), mode="complete")
+    values = np.hstack([given.values, basis[:, width + 1 : wanted + 1]])
+    names = given.names and given.names + ("",) * (wanted - width)
+    return replace(factor, contrast=Matrix(values, names))
 
 
 def _interaction(
     context: Context, x: Value, *more: Value, sep: Value | None = None, drop: Value | None = None
 ) -> Value:
     """The first factor varies fastest. Unused levels never reach a design, whatever `drop` is."""
-    factors = [as_factor(part) for part in (x, *more)]
-    if math.prod(max(len(factor.levels), 1) for factor in factors) > MAX_COLUMNS:
-        raise ValueError(f"the factors have over {MAX_COLUMNS:,} combinations of levels")
-    codes = np.zeros(common_length(*factors), dtype=np.intp)
-    for factor in reversed(factors):
-        codes = np.where(
-            (codes < 0) | (factor.codes < 0), -1, codes * len(factor.levels) + factor.codes
-        )
+    if len(more) >= MAX_ORDER:
+        raise ValueError(f"an interaction can have at most {MAX_ORDER} variables")
     separator = "." if sep is None else "".join(labels_of(sep)[:1])
-    combinations = itertools.product(*(factor.levels for factor in reversed(factors)))
-    levels = tuple(separator.join(reversed(parts)) for parts in combinations)
-    return _with_learnt_levels(context, with_levels(Factor(codes, levels), levels))
+    combined = as_factor(x)
+    for factor in map(as_factor, more):
+        common_length(combined, factor)
+        stride = len(combined.levels)
+        missing = (combined.codes < 0) | (factor.codes < 0)
+        pairs = as_factor(np.where(missing, np.nan, combined.codes + stride * factor.codes))
+        parts = (divmod(int(pair), stride) for pair in pairs.levels)
+        levels = tuple(combined.levels[i] + separator + factor.levels[j] for j, i in parts)
+        combined = with_levels(Factor(pairs.codes, levels), levels)
+    return _with_learnt_levels(context, combined)
 
 
 def _even_breaks(x: FloatArray, n_intervals: int) -> FloatArray:
@@ -136,8 +152,8 @@ def _interval_names(breaks: FloatArray, digits: int, right: bool, closed: bool) 
             break
     else:
         return [f"Range_{j}" for j in range(1, len(breaks))]
-    if ends[-1] == "Inf":
-        ends[-1] = " Inf"  # as R pads it
+    if (ends[0], ends[-1]) == ("-Inf", "Inf"):
+        ends[-1] = " Inf"  # R pads the two to one width
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
     if closed:
         outer = 0 if right else -1

@@ -23,11 +23,12 @@ from pybas.design.values import (
     Matrix,
     Value,
     as_factor,
+    as_matrix,
     length,
-    numbers,
     take,
     text,
     vector,
+    width,
 )
 
 
@@ -96,20 +97,15 @@ def _c(context: Context, first: Value, *more: Value) -> Value:
     return Logical(joined) if all(isinstance(part, Logical) for part in parts) else joined
 
 
-def _cbind(context: Context, /, *unnamed: Value, **named: Value) -> Value:
-    parts = [*zip(context.names, unnamed, strict=True), *named.items()]
-    if not parts:
-        raise ValueError("there is nothing to bind")
-    n_rows = common_length(*(part for _, part in parts))
+def _cbind(context: Context, first: Value, *more: Value) -> Value:
+    parts = [first, *more]
+    n_rows = common_length(*parts)
+    check_size("the matrix", n_rows, sum(map(width, parts)))
     names: list[str] = []
-    for name, part in parts:
-        names += (part.names or [""] * part.values.shape[1]) if isinstance(part, Matrix) else [name]
-        check_size("the matrix", n_rows, len(names))
-    blocks = [
-        numbers(part) if isinstance(part, Matrix) else vector(part)[:, None] for _, part in parts
-    ]
-    values = np.hstack([np.broadcast_to(block, (n_rows, block.shape[1])) for block in blocks])
-    return Matrix(values, tuple(names) if any(names) else None)
+    for name, part in zip(context.names, parts, strict=True):
+        names += (part.names or [""] * width(part)) if isinstance(part, Matrix) else [name]
+    blocks = [np.broadcast_to(as_matrix(part).values, (n_rows, width(part))) for part in parts]
+    return Matrix(np.hstack(blocks), tuple(names) if any(names) else None)
 
 
 def _diag(context: Context, x: Value) -> Value:
@@ -123,25 +119,25 @@ def pick_columns(matrix: Value, columns: Value) -> Value:
     """`matrix[, columns]`: by name, by number from 1, or all but the negative numbers."""
     if not isinstance(matrix, Matrix):
         raise ValueError("only a matrix has columns to index")
-    width = matrix.values.shape[1]
+    n_columns = width(matrix)
     check_size("the matrix", length(matrix), length(columns))
     if isinstance(columns, Factor):
         position = {name: j for j, name in enumerate(matrix.names or ())}
         if strangers := [name for name in labels_of(columns) if name not in position]:
             raise ValueError(f"the matrix has no column {shorten(strangers[0])!r}")
         chosen = np.array([position[name] for name in labels_of(columns)], dtype=np.intp)
-    elif isinstance(columns, Logical) and length(columns) == width:
+    elif isinstance(columns, Logical) and length(columns) == n_columns:
         chosen = np.flatnonzero(columns.values == 1)
     else:
         given = vector(columns)
         if (
-            not np.isin(np.abs(given), np.arange(1, width + 1)).all()
+            not np.isin(np.abs(given), np.arange(1, n_columns + 1)).all()
             or len(set(np.sign(given))) != 1
         ):
-            raise ValueError(f"columns count from 1 to {width}, all negative to leave them out")
+            raise ValueError(f"columns count from 1 to {n_columns}, all negative to leave them out")
         chosen = np.abs(given).astype(np.intp) - 1
         if given[0] < 0:
-            chosen = np.setdiff1d(np.arange(width), chosen)
+            chosen = np.setdiff1d(np.arange(n_columns), chosen)
     if len(chosen) == 1:
         return matrix.values[:, chosen[0]]
     return Matrix(matrix.values[:, chosen], matrix.names and tuple(matrix.names[j] for j in chosen))
