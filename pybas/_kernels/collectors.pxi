@@ -75,15 +75,15 @@ cdef class CoefficientMoments(Walker):
     cdef Variance variance
     cdef Solver solver
     cdef MomentStore store
-    cdef double[::1] mean, covariance
+    cdef double[::1] mean, with_shrinkage, squares, products
 
     def __init__(self, *walk, gram, Variance variance, centre):
         super().__init__(*walk)
         self.needs_adjoint, self.variance = True, variance
         self.solver = Solver(np.asarray(self.vectors), gram, self.max_rank, self.n_columns + 1)
         self.store = MomentStore(centre)
-        self.mean = np.empty(self.n_columns + 1)
-        self.covariance = np.empty((self.n_columns + 1) ** 2)
+        self.mean, self.with_shrinkage, self.squares = np.empty((3, self.n_columns + 1))
+        self.products = np.empty(self.n_columns**2 + 1)
 
     cdef void collect(self, const Node* node, double total) noexcept nogil:
         cdef Tail* tail = &self.tail
@@ -97,14 +97,15 @@ cdef class CoefficientMoments(Walker):
         gather_moments(tail, False, &self.scratch[0])
 
         cdef double* mean = &self.mean[0]
-        cdef double* covariance = &self.covariance[0]
+        cdef double* products = &self.products[0] if tail.max_size > 1 else NULL
         for i in range(r + 1):
             mean[i] = slot(tail.adjoint, tail.rows[i], MEAN)[0] / total
-            for j in range(i + 1):
-                covariance[i * (r + 1) + j] = covariance[j * (r + 1) + i] = (
-                    second_moment(tail, j, i) / total - mean[i] * mean[j]
-                )
-        covariance[r * (r + 1) + r] = sums[1] / total - (sums[0] / total) ** 2
+        for i in range(r):
+            self.with_shrinkage[i] = second_moment(tail, i, r) / total - mean[i] * mean[r]
+            self.squares[i] = second_moment(tail, i, i) / total
+            for j in range(i + 1 if products else 0):
+                products[i * r + j] = products[j * r + i] = second_moment(tail, j, i) / total
+        self.with_shrinkage[r] = sums[1] / total - (sums[0] / total) ** 2
 
         # In formula order, so that the later of two aliased columns gets the zero.
         cdef int* variables = &self.solver.variables[0]
@@ -120,7 +121,8 @@ cdef class CoefficientMoments(Walker):
         solve(&self.solver.fit, variables, k, k + r + 1)
         cdef double slope_scale = slot(tail.adjoint, tail.rows[r], SLOPE_SCALE)[0] / total
         cdef Family family = Family(
-            variables, k, r, total, mean, covariance, INFINITY if is_infinite else slope_scale
+            variables, k, r, total, mean, &self.with_shrinkage[0],
+            INFINITY if is_infinite else slope_scale, &self.squares[0], products,
         )
         add_family(&self.store.sums, &self.solver.fit, &family)
 
@@ -198,7 +200,7 @@ cdef class JointInclusion(Walker):
             for j in range(tail.n_columns):
                 self.joint[self.included[i], self.tail_columns[j]] += second_moment(tail, j, j)
         for i in range(tail.n_columns):
-            for j in range(i, tail.n_columns):
+            for j in range(i, tail.n_columns if tail.max_size > 1 else i + 1):
                 self.joint[self.tail_columns[i], self.tail_columns[j]] += second_moment(tail, i, j)
 
     def result(self):

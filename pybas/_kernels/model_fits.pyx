@@ -66,7 +66,9 @@ cdef class ModelSolver(Solver):
         cdef const int32_t[::1] columns = np.append(indices, np.int32(0))
         cdef MomentStore store = MomentStore(centre)
         cdef double e, minus_shrinkage, complement, spread, noise
-        cdef Family family = Family(&self.variables[0], 0, 0, 0, &minus_shrinkage, &spread, 0)
+        cdef Family family = Family(
+            &self.variables[0], 0, 0, 0, &minus_shrinkage, &spread, 0, NULL, NULL
+        )
         cdef ModelMoments out = ModelMoments(&complement, &spread, &family.slope_scale, &noise)
         cdef Py_ssize_t model
         cdef int rank

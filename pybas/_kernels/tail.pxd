@@ -15,12 +15,13 @@ from libc.string cimport memset
 
 from pybas._kernels.least_squares cimport padded
 from pybas._kernels.tree_node cimport Node, entry
-from pybas._kernels.vector_math cimport LANES, Input, Output, vector_sum
+from pybas._kernels.vector_math cimport LANES, Input, Output, aligned, vector_sum
 
 # The arrays of row i of A. Entry (i, j) for j >= i is slot DIAGONAL + j - i.
 # The way back up stores moments in the same places of a second arena.
 cdef enum:
     MEAN = 0
+    INVERSE = 0  # of the diagonal, in the first arena
     RESPONSE = 1
     DIAGONAL = 2
     SLOPE_SCALE = 2  # in the response's row
@@ -52,7 +53,8 @@ cdef struct Tail:
     Py_ssize_t n_steps, arena_size
     double* arena
     double* adjoint
-    Py_ssize_t rows_capacity, steps_capacity, arena_capacity, adjoint_capacity
+    double* memory  # of the two arenas
+    Py_ssize_t rows_capacity, steps_capacity, memory_capacity
     int planned_columns, planned_size  # of the last plan without groups, which is reused
 
 
@@ -86,6 +88,15 @@ cdef inline Row response_row(const Tail* tail, int size) noexcept nogil:
     return tail.rows[size * (tail.n_columns + 1) + tail.n_columns]
 
 
+cdef inline Py_ssize_t run_length(const Step* step) noexcept nogil:
+    """Whole vectors, except for a single subset, whose layer may have no padding."""
+    return padded(step.count) if step.count > 1 else 1
+
+
+cdef inline bint has_later_columns(const Tail* tail, const Step* step) noexcept nogil:
+    return step.room > 0 and step.pivot < tail.n_columns - 1
+
+
 cdef inline bint reserve(
     void** block, Py_ssize_t* capacity, Py_ssize_t needed, size_t item_size
 ) noexcept nogil:
@@ -100,8 +111,7 @@ cdef inline bint reserve(
 cdef inline void release(Tail* tail) noexcept nogil:
     free(tail.rows)
     free(tail.steps)
-    free(tail.arena)
-    free(tail.adjoint)
+    free(tail.memory)
 
 
 cdef inline Row _new_row(Tail* tail, int column, int room, Py_ssize_t stride) noexcept nogil:
@@ -166,36 +176,58 @@ cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
             tail.n_steps += 1
         column += width
 
-    if tail.arena_size > MAX_ARENA or not (
-        reserve(<void**>&tail.arena, &tail.arena_capacity, tail.arena_size, sizeof(double))
-        and reserve(
-            <void**>&tail.adjoint, &tail.adjoint_capacity, with_adjoint * tail.arena_size,
-            sizeof(double),
-        )
+    count = (1 + with_adjoint) * padded(tail.arena_size) + LANES
+    if tail.arena_size > MAX_ARENA or not reserve(
+        <void**>&tail.memory, &tail.memory_capacity, count, sizeof(double)
     ):
         return False
+    tail.arena = aligned(tail.memory)
+    tail.adjoint = tail.arena + padded(tail.arena_size)
     if not has_groups:
         tail.planned_columns, tail.planned_size = r, top
     return True
 
 
-cdef inline void load_cross_products(Tail* tail, const Node* node) noexcept nogil:
-    """Fill the layer of the empty subset."""
-    cdef int r = tail.n_columns, i, j, row, length
-    cdef Output products
-    cdef Input values
-    cdef double with_response
-    for i in range(r + 1):
-        length = r - i if tail.max_size > 1 else i < r
-        products, with_response = slot(tail.arena, tail.rows[i], DIAGONAL), 0
+cdef inline void _add_products(
+    Output sums, Input values, Py_ssize_t stride, int n_rows, Py_ssize_t length
+) noexcept nogil:
+    """Add the products of the first column of some rows with each of their columns."""
+    cdef Py_ssize_t j
+    cdef int _block
+    for _block in range(n_rows // 4):
         for j in range(length):
-            products[j] = 0
-        for row in range(min(i + 1, node.n_rows)):
-            values = entry(node, row, i)
-            with_response += values[0] * values[r - i]
-            for j in range(length):
-                products[j] += values[0] * values[j]
-        slot(tail.arena, tail.rows[i], RESPONSE)[0] = with_response
+            sums[j] += (
+                values[0] * values[j] + values[stride] * values[stride + j]
+                + values[2 * stride] * values[2 * stride + j]
+                + values[3 * stride] * values[3 * stride + j]
+            )
+        values += 4 * stride
+    for _block in range(n_rows % 4):
+        for j in range(length):
+            sums[j] += values[0] * values[j]
+        values += stride
+
+
+cdef inline void load_cross_products(Tail* tail, const Node* node, double* scratch) noexcept nogil:
+    """Fill the layer of the empty subset. `scratch` holds two doubles for each column."""
+    cdef int r = tail.n_columns, i, row
+    cdef Output squares = scratch, with_response = scratch + r + 1
+    cdef Input values
+    memset(scratch, 0, 2 * (r + 1) * sizeof(double))
+    for row in range(node.n_rows):
+        values = entry(node, row, 0)
+        for i in range(row, r + 1):
+            squares[i] += values[i] * values[i]
+            with_response[i] += values[i] * values[r]
+    for i in range(r + 1):
+        slot(tail.arena, tail.rows[i], RESPONSE)[0] = with_response[i]
+        slot(tail.arena, tail.rows[i], DIAGONAL)[0] = squares[i]
+    for i in range(r - 1 if tail.max_size > 1 else 0):
+        memset(slot(tail.arena, tail.rows[i], DIAGONAL), 0, (r - i) * sizeof(double))
+        _add_products(
+            slot(tail.arena, tail.rows[i], DIAGONAL), entry(node, 0, i), node.stride,
+            min(i + 1, node.n_rows), r - i,
+        )
 
 
 cdef inline void _subtract_product(
@@ -214,62 +246,74 @@ cdef inline void _subtract_explained(
         out[i] = base[i] - product[i] * product[i] / square[i]
 
 
-cdef inline void _include(
-    double* arena, const Row* source, const Row* target, const Step* step, int r, Py_ssize_t start,
-    Py_ssize_t lanes,
+cdef inline void _invert_and_subtract(
+    Output inverse, Output out, Input base, Input product, Input square, Py_ssize_t count
 ) noexcept nogil:
-    """The rows of the later columns, for one vector of subsets."""
-    cdef Row pivot = source[step.pivot]
-    cdef double inverse[LANES]
-    cdef double with_response[LANES]
-    cdef double ratio[LANES]
-    cdef const double* products
+    cdef Py_ssize_t i
+    for i in range(count):
+        inverse[i] = 1 / square[i]
+        out[i] = base[i] - product[i] * product[i] * inverse[i]
+
+
+cdef inline void _include(const Tail* tail, const Step* step, Py_ssize_t lanes) noexcept nogil:
+    """The rows of the later columns, `lanes` subsets at a time."""
+    cdef Row pivot = tail.rows[step.source + step.pivot], source, target
+    cdef double* arena = tail.arena
+    cdef const double* inverse = slot(arena, pivot, INVERSE)
+    cdef const double* with_response = slot(arena, pivot, RESPONSE)
+    cdef const double* products = slot(arena, pivot, DIAGONAL)
     cdef const double* base
     cdef double* out
-    cdef Py_ssize_t lane, base_stride, out_stride
-    cdef int i, _j
-    for lane in range(lanes):
-        inverse[lane] = 1 / slot(arena, pivot, DIAGONAL)[start + lane]
-        with_response[lane] = slot(arena, pivot, RESPONSE)[start + lane]
-    for i in range(step.pivot + 1, r):
-        products = slot(arena, pivot, DIAGONAL + i - step.pivot) + start
-        base, base_stride = slot(arena, source[i], RESPONSE) + start, source[i].stride
-        out, out_stride = slot(arena, target[i], RESPONSE) + step.offset + start, target[i].stride
-        for lane in range(lanes):
-            ratio[lane] = products[lane] * inverse[lane]
-        _subtract_product(out, base, ratio, with_response, lanes)
-        for _j in range(r - i if step.room > 1 else 1):
-            base += base_stride
-            out += out_stride
-            _subtract_product(out, base, ratio, products, lanes)
-            products += pivot.stride
+    cdef double ratio[LANES]
+    cdef Py_ssize_t n_vectors = (step.count + lanes - 1) // lanes, n_entries, i, v, j, lane
+    for i in range(step.pivot + 1, tail.n_columns):
+        source, target = tail.rows[step.source + i], tail.rows[step.target + i]
+        n_entries = tail.n_columns - i if step.room > 1 else 1
+        products += pivot.stride
+        base, out = slot(arena, source, RESPONSE), slot(arena, target, RESPONSE) + step.offset
+        for v in range(n_vectors):
+            for lane in range(lanes):
+                ratio[lane] = products[v * lanes + lane] * inverse[v * lanes + lane]
+            _subtract_product(out, base, ratio, with_response + v * lanes, lanes)
+            _subtract_product(
+                out + target.stride, base + source.stride, ratio, products + v * lanes, lanes
+            )
+            for j in range(1, n_entries):
+                _subtract_product(
+                    out + (j + 1) * target.stride, base + (j + 1) * source.stride, ratio,
+                    products + v * lanes + j * pivot.stride, lanes,
+                )
+            base += lanes
+            out += lanes
 
 
 cdef inline void expand(Tail* tail) noexcept nogil:
     """Fill every layer from that of the empty subset."""
     cdef int r = tail.n_columns
     cdef double* arena = tail.arena
-    cdef const Row* source
-    cdef const Row* target
+    cdef double* out
+    cdef const double* base
+    cdef Row pivot
     cdef Step step
-    cdef Py_ssize_t i, v, length
+    cdef Py_ssize_t i, length
     for i in range(tail.n_steps):
         step = tail.steps[i]
-        source, target = tail.rows + step.source, tail.rows + step.target
-        length = padded(step.count) if step.count > 1 else 1
-        _subtract_explained(
-            slot(arena, target[r], RESPONSE) + step.offset,
-            slot(arena, source[r], RESPONSE),
-            slot(arena, source[step.pivot], RESPONSE),
-            slot(arena, source[step.pivot], DIAGONAL),
-            length,
-        )
-        if step.room == 0 or step.pivot == r - 1:
+        pivot, length = tail.rows[step.source + step.pivot], run_length(&step)
+        base = slot(arena, tail.rows[step.source + r], RESPONSE)
+        out = slot(arena, tail.rows[step.target + r], RESPONSE) + step.offset
+        if not has_later_columns(tail, &step):
+            _subtract_explained(
+                out, base, slot(arena, pivot, RESPONSE), slot(arena, pivot, DIAGONAL), length
+            )
             continue
+        _invert_and_subtract(
+            slot(arena, pivot, INVERSE), out, base, slot(arena, pivot, RESPONSE),
+            slot(arena, pivot, DIAGONAL), length,
+        )
         if length == 1:
-            _include(arena, source, target, &step, r, 0, 1)
-        for v in range(length // LANES):
-            _include(arena, source, target, &step, r, v * LANES, LANES)
+            _include(tail, &step, 1)
+        else:
+            _include(tail, &step, LANES)
 
 
 cdef inline void _add_constant(Output out, Input base, double value, Py_ssize_t count) noexcept nogil:
@@ -296,15 +340,22 @@ cdef inline void sum_over_units(
             )
 
 
-cdef inline int last_unit(const Tail* tail, int size, Py_ssize_t* position) noexcept nogil:
+cdef inline int last_unit(
+    const Tail* tail, int size, Py_ssize_t* position, int guess
+) noexcept nogil:
     """The last unit of a model. `position` becomes that of the model without it."""
-    cdef int low = 0, length = tail.n_units, half
-    while length > 1:
-        half = length // 2
-        low += half * (n_subsets(tail, low + half)[size] <= position[0])
-        length -= half
-    position[0] -= <Py_ssize_t>n_subsets(tail, low)[size]
-    return low
+    cdef int unit = position[0] if size == 1 else guess, length = tail.n_units, half
+    if not (
+        unit < length
+        and n_subsets(tail, unit)[size] <= position[0] < n_subsets(tail, unit + 1)[size]
+    ):
+        unit = 0
+        while length > 1:
+            half = length // 2
+            unit += half * (n_subsets(tail, unit + half)[size] <= position[0])
+            length -= half
+    position[0] -= <Py_ssize_t>n_subsets(tail, unit)[size]
+    return unit
 
 
 cdef inline void _fold(

@@ -7,8 +7,10 @@
 
 from libc.string cimport memset
 
-from pybas._kernels.least_squares cimport padded
-from pybas._kernels.tail cimport DIAGONAL, MEAN, RESPONSE, SLOPE_SCALE, Row, Step, Tail, slot
+from pybas._kernels.tail cimport (
+    DIAGONAL, INVERSE, MEAN, RESPONSE, SLOPE_SCALE, Row, Step, Tail, has_later_columns, run_length,
+    slot,
+)
 from pybas._kernels.vector_math cimport LANES, Input, Output
 
 
@@ -84,7 +86,7 @@ cdef inline void _later_columns_back(
     cdef double* child
     cdef Py_ssize_t lane, parent_stride, child_stride
     for lane in range(lanes):
-        inverse[lane] = 1 / slot(arena, pivot, DIAGONAL)[lane]
+        inverse[lane] = slot(arena, pivot, INVERSE)[lane]
         response_ratio[lane] = 1.0 if indicators else slot(arena, pivot, RESPONSE)[lane] * inverse[lane]
         inverse[lane] = 0.0 if indicators else inverse[lane]
         with_response[lane] = 0
@@ -137,7 +139,7 @@ cdef inline void gather_moments(Tail* tail, bint indicators, double* scratch) no
         pivot = tail.rows[step.source + step.pivot]
         parent, child = tail.rows[step.source + r], tail.rows[step.target + r]
         child.start += step.offset
-        length = padded(step.count) if step.count > 1 else 1
+        length = run_length(&step)
         _last_column_back(
             slot(sums, pivot, MEAN), slot(sums, pivot, RESPONSE), slot(sums, pivot, DIAGONAL),
             slot(sums, parent, MEAN), slot(sums, parent, RESPONSE), slot(sums, parent, SLOPE_SCALE),
@@ -145,7 +147,7 @@ cdef inline void gather_moments(Tail* tail, bint indicators, double* scratch) no
             slot(tail.arena, pivot, RESPONSE), slot(tail.arena, pivot, DIAGONAL), length,
             indicators,
         )
-        if step.room == 0 or step.pivot == r - 1:
+        if not has_later_columns(tail, &step):
             continue
         if length == 1:
             _later_columns_back(tail, &step, indicators, scratch, 0, 1)
@@ -154,9 +156,10 @@ cdef inline void gather_moments(Tail* tail, bint indicators, double* scratch) no
 
 
 cdef inline double second_moment(const Tail* tail, int i, int j) noexcept nogil:
-    """The sum of E[z_i z_j] over the whole tail, for i <= j, after `gather_moments`."""
+    """The sum of E[z_i z_j] over the whole tail, for i <= j, after `gather_moments`.
+
+    A tail whose models have at most one column keeps no products of two slopes.
+    """
     if j == tail.n_columns:
         return slot(tail.adjoint, tail.rows[i], RESPONSE)[0]
-    if i == j or tail.max_size > 1:
-        return slot(tail.adjoint, tail.rows[i], DIAGONAL + j - i)[0]
-    return 0
+    return slot(tail.adjoint, tail.rows[i], DIAGONAL + j - i)[0]

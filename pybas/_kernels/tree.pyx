@@ -19,7 +19,9 @@ from pybas._kernels.best_models cimport BestModels, set_bit
 from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
 from pybas._kernels.tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
 from pybas._kernels.tree_node cimport Node, n_undecided, squared_diagonal
-from pybas._kernels.vector_math cimport LANES, Input, Output, vector_exp, vector_range, vector_sum
+from pybas._kernels.vector_math cimport (
+    LANES, Input, Output, aligned, vector_exp, vector_range, vector_sum,
+)
 
 cdef enum:
     UNDECIDED, IN, OUT
@@ -30,7 +32,7 @@ cdef enum:
     NO_UNIT = -1
 
 cdef enum:
-    USUAL_TAIL = 4096  # models; it stays in the nearer caches
+    USUAL_TAIL = 16384  # models; it stays in the second-level cache
     LARGEST_TAIL = 262144
     EXACT_BITS = 52  # a double holds the mask of this many columns
 
@@ -38,6 +40,8 @@ cdef enum:
 cdef double LEAST_PIVOT = 1e-6, LEAST_RESIDUAL = 1e-3
 # Below this sum of squares, only rotations can tell whether a column is aliased.
 cdef double NEARLY_ALIASED = 100 * alias_level()
+# Covers the rounding between one model's log marginal and that of a run of them.
+cdef double BOUND_MARGIN = 1e-6
 
 include "skipping.pxi"
 
@@ -68,6 +72,7 @@ cdef class Walker:
     # The current tail; then by size, its range of 1 - R^2, its best log weight and its mass.
     cdef Tail tail
     cdef int[::1] widths, tail_columns
+    cdef int[::1] last_units  # by size, in the last model decoded: the next one is likely alike
     cdef double[::1] counts, by_unit, lows, highs, tops, masses
     cdef Py_ssize_t[::1] starts
     cdef double[::1] weights, by_model
@@ -86,15 +91,16 @@ cdef class Walker:
 
         cdef Py_ssize_t n = self.n_columns + 1, n_sizes = space.max_size + 1
         cdef Py_ssize_t n_levels = min(space.n_units, space.max_size) + 1
-        self.factors = np.empty((n_levels, self.vectors.shape[1] * padded(n)))
+        self.factors = aligned_rows(n_levels, self.vectors.shape[1] * padded(n))
         self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
         self.states, self.included, self.widths, self.tail_columns = np.zeros((4, n), dtype=np.intc)
-        self.scratch, self.by_unit = np.empty(2 * LANES * n), np.empty(n)
+        self.scratch, self.by_unit = aligned_rows(2, 2 * LANES * n)
         self.lows, self.highs, self.tops, self.masses = np.empty((4, n_sizes))
         self.counts = np.empty((space.n_units + 1) * n_sizes)
+        self.last_units = np.zeros(n_sizes, dtype=np.intc)
         self.starts = np.empty(n_sizes + 1, dtype=np.intp)
-        self.weights, self.by_model = np.empty(
-            (2, min(LARGEST_TAIL, 2 ** min(space.n_units, 20)) + 2 * LANES * n_sizes)
+        self.weights, self.by_model = aligned_rows(
+            2, min(LARGEST_TAIL, 2 ** min(space.n_units, 20)) + 2 * LANES * n_sizes
         )
         self.tail.widths, self.tail.starts = &self.widths[0], &self.starts[0]
         self.tail.counts, self.tail.counts_stride = &self.counts[0], n_sizes
@@ -281,7 +287,7 @@ cdef class Walker:
         while room >= 0:
             bound = self.log_prior_bound(node, room)
             if counts[room] and bound > -INFINITY:
-                bound += self.bayes_factor.log_marginal(node.rank + room, e)
+                bound += self.bayes_factor.log_marginal(node.rank + room, e) + BOUND_MARGIN
                 if bound > self.best.floor or not self.skipper.skips(bound, counts[room]):
                     break
             room -= 1
@@ -319,7 +325,7 @@ cdef class Walker:
             return NO_UNIT
         if not tails.plan(tail, self.needs_adjoint):
             return NO_UNIT
-        tails.load_cross_products(tail, node)
+        tails.load_cross_products(tail, node, &self.scratch[0])
         tails.expand(tail)
 
         cdef double least, low, high, gain, best_gain = 0
@@ -391,7 +397,7 @@ cdef class Walker:
             self.collect(node, total)
 
     cdef double log_weights_of_size(self, const Node* node, int size) noexcept nogil:
-        """Put them in `weights`, and return the greatest; -inf if none is scored."""
+        """Put them in `weights`, and return a close bound on them; -inf if none is scored."""
         cdef Py_ssize_t count = n_models(&self.tail, size), i
         cdef double shift = self.log_size_prior[node.size + size] + node.log_odds
         if count == 0 or shift == -INFINITY:
@@ -406,10 +412,10 @@ cdef class Walker:
             for i in range(count):
                 e[i] = clamp_unexplained(e[i])
         self.lows[size], self.highs[size] = low, high
-        if self.skipper.is_active:
-            top = self.bayes_factor.log_marginal(rank, low) + self.log_prior_bound(node, size)
-            if top <= self.best.floor and self.skipper.skips(top, count):
-                return -INFINITY
+        top = self.bayes_factor.log_marginal(rank, low) + self.log_prior_bound(node, size)
+        top += BOUND_MARGIN
+        if top <= self.best.floor and self.skipper.skips(top, count):
+            return -INFINITY
 
         self.n_scored += count
         cdef Output out = &self.weights[self.tail.starts[size]]
@@ -418,7 +424,7 @@ cdef class Walker:
         if self.has_odds:
             for i in range(count):
                 out[i] += log_odds[i]
-        vector_range(out, count, &low, &top)
+            vector_range(out, count, &low, &top)
         return top
 
     cdef void store_best(self, const Node* node, int size) noexcept nogil:
@@ -458,7 +464,9 @@ cdef class Walker:
         for i in range(node.n_included):
             set_bit(mask, self.included[i])
         while size:
-            i = tails.last_unit(&self.tail, size, &position)
+            i = self.last_units[size] = tails.last_unit(
+                &self.tail, size, &position, self.last_units[size]
+            )
             self.set_unit(mask, node.units[i])
             size -= self.widths[i]
 
@@ -466,6 +474,12 @@ cdef class Walker:
         cdef int64_t i
         for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
             set_bit(mask, self.unit_columns[i])
+
+
+cdef aligned_rows(Py_ssize_t n_rows, Py_ssize_t length):
+    cdef double[::1] block = np.empty(n_rows * padded(length) + LANES)
+    cdef Py_ssize_t start = aligned(&block[0]) - &block[0]
+    return np.asarray(block[start : start + n_rows * padded(length)]).reshape(n_rows, -1)
 
 
 cdef inline double exponentiate(double* values, Py_ssize_t count, double log_scale) noexcept nogil:

@@ -12,6 +12,11 @@ cdef enum:
     LANES = 8  # doubles in the widest vector
 
 
+cdef inline double* aligned(double* block) noexcept nogil:
+    """The first of the next LANES places from which a vector does not straddle cache lines."""
+    return <double*>((<size_t>block + 8 * LANES - 1) // (8 * LANES) * (8 * LANES))
+
+
 cdef inline uint64_t bits_of(double x) noexcept nogil:
     cdef uint64_t bits
     memcpy(&bits, &x, 8)

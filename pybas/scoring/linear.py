@@ -20,6 +20,8 @@ from pybas.scoring.standardise import Standardised, standardise
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
+MAX_COLUMNS_TO_ENUMERATE = 4096  # its moments are a dense matrix
+
 # Up to this many columns, models are solved from one matrix of cross-products. Beyond it, lists
 # are cut into batches that use few columns.
 _MOST_IN_ONE_MATRIX = 1024
@@ -41,7 +43,6 @@ class ModelFits:
 class LinearScorer:
     """A design and a coefficient prior."""
 
-    enumeration_limit = 2**30
     default_mc_error = 0.002
 
     def __init__(self, design: Design, prior: LinearPrior, data: Standardised | None = None):
@@ -64,6 +65,10 @@ class LinearScorer:
     def with_prior(self, prior: LinearPrior) -> "LinearScorer":
         """The same data, which are not reduced again."""
         return LinearScorer(self.design, prior, self.data)
+
+    @property
+    def enumeration_limit(self) -> int:
+        return 2**30 if len(self.means) <= MAX_COLUMNS_TO_ENUMERATE else 1
 
     @property
     def means(self) -> FloatArray:

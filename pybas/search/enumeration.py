@@ -12,7 +12,7 @@ from pybas import _kernels
 from pybas._kernels.bayes_factor import BayesFactor, Variance
 from pybas._kernels.best_models import masks_to_columns
 from pybas._typing import FloatArray, IntArray
-from pybas.scoring.linear import LinearScorer
+from pybas.scoring.linear import MAX_COLUMNS_TO_ENUMERATE, LinearScorer
 from pybas.scoring.moments import Moments, MomentSums
 from pybas.search.posterior import Posterior
 from pybas.search.runner import Runner
@@ -24,7 +24,6 @@ from pybas.space.ordering import strongest_first
 from pybas.space.splitting import Subtree, split
 
 DEFAULT_SKIP_MASS = 1e-12
-MAX_COLUMNS = 20_000
 
 _MOST_WITHOUT_SKIPPING = 2**24  # models; smaller spaces take milliseconds anyway
 _FEWEST_WORTH_ORDERING = 2**17
@@ -90,6 +89,8 @@ def coefficient_moments(
     runner: Runner,
 ) -> Moments:
     """The mean and covariance of the slopes over all models."""
+    if posterior.coverage == 1 and posterior.n_visited <= max(space.n_columns, 64):
+        return scorer.moments(posterior.models, posterior.postprobs, variance)
     centre = scorer.standardised_means(posterior.models[0])
     options = {"gram": scorer.gram, "variance": variance, "centre": centre}
     parts = _another_pass("CoefficientMoments", scorer, space, posterior, runner, lambda: options)
@@ -179,12 +180,12 @@ def _plant(
     scorer: LinearScorer, space: ModelSpace, skip_mass: float | None
 ) -> tuple[_Tree, list[Subtree]]:
     """The tree and its subtrees, the most promising first."""
-    if space.n_columns > MAX_COLUMNS:
-        raise ValueError(
-            f"an enumeration takes at most {MAX_COLUMNS:,} columns, not {space.n_columns:,}: "
-            'use method="informed"'
-        )
     n_models = count_models(space)
+    if space.n_columns > MAX_COLUMNS_TO_ENUMERATE and n_models > 1:
+        raise ValueError(
+            f"an enumeration takes at most {MAX_COLUMNS_TO_ENUMERATE:,} columns, not "
+            f'{space.n_columns:,}: use method="informed"'
+        )
     if skip_mass is None:
         skip_mass = DEFAULT_SKIP_MASS if n_models > _MOST_WITHOUT_SKIPPING else 0.0
     if n_models >= _FEWEST_WORTH_ORDERING:
