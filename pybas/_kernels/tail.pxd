@@ -5,7 +5,8 @@
 # one array over the layer. So excluding a unit costs nothing, including it appends to the next
 # layer in one vector loop, and the (response, response) array ends as the residual sums of squares
 # of all models of that size. A layer with room for one more column needs only the diagonal and
-# the response's column; a full one only the response's own entry.
+# the response's column; a full one only the response's own entry. A *chained* unit requires
+# the one before it, so it joins only the subsets which that one has just appended.
 #
 # Loops run over whole vectors. What they compute past the end of a run lands in padding, or in
 # places that are written later, and never mixes with a real value.
@@ -34,10 +35,11 @@ cdef struct Row:
     Py_ssize_t start, stride
 
 
-# Includes column `pivot` in the first `count` subsets of one layer, appending to another.
+# Includes column `pivot` in `count` subsets of one layer from `start` on, and puts them in another
+# from `offset` on.
 cdef struct Step:
     Py_ssize_t source, target  # where their rows start in `Tail.rows`
-    Py_ssize_t offset, count
+    Py_ssize_t start, offset, count
     int pivot
     int room  # for more columns, afterwards
 
@@ -45,6 +47,8 @@ cdef struct Step:
 cdef struct Tail:
     int n_units, n_columns, max_size
     int* widths
+    int* is_chained
+    bint is_plain  # it has no group and no chain
     double* counts  # see `n_subsets`
     Py_ssize_t counts_stride
     Py_ssize_t* starts  # of each size, in an array with one entry a model
@@ -55,7 +59,7 @@ cdef struct Tail:
     double* adjoint
     double* memory  # of the two arenas
     Py_ssize_t rows_capacity, steps_capacity, memory_capacity
-    int planned_columns, planned_size  # of the last plan without groups, which is reused
+    int planned_columns, planned_size  # of the last plain plan, which is reused
 
 
 cdef inline double* n_subsets(const Tail* tail, int n_units) noexcept nogil:
@@ -67,16 +71,25 @@ cdef inline Py_ssize_t n_models(const Tail* tail, int size) noexcept nogil:
     return <Py_ssize_t>n_subsets(tail, tail.n_units)[size]
 
 
+cdef inline double first_joined(const Tail* tail, int unit, int size) noexcept nogil:
+    """The first of the subsets of one size that a unit can join."""
+    return n_subsets(tail, unit - 1)[size] if tail.is_chained[unit] else 0
+
+
 cdef inline void count_subsets(Tail* tail) noexcept nogil:
     cdef int unit, size, width
     cdef double* before = tail.counts
     cdef double* after
     for size in range(tail.max_size + 1):
         before[size] = size == 0
+    tail.is_plain = tail.n_units == tail.n_columns
     for unit in range(tail.n_units):
         after, width = before + tail.counts_stride, tail.widths[unit]
+        tail.is_plain &= not tail.is_chained[unit]
         for size in range(tail.max_size + 1):
-            after[size] = before[size] + (before[size - width] if size >= width else 0)
+            after[size] = before[size]
+        for size in range(tail.max_size + 1 - width):
+            after[size + width] += before[size] - first_joined(tail, unit, size)
         before = after
 
 
@@ -86,6 +99,16 @@ cdef inline double* slot(double* arena, Row row, int index) noexcept nogil:
 
 cdef inline Row response_row(const Tail* tail, int size) noexcept nogil:
     return tail.rows[size * (tail.n_columns + 1) + tail.n_columns]
+
+
+cdef inline Row source_row(const Tail* tail, const Step* step, int column) noexcept nogil:
+    cdef Row row = tail.rows[step.source + column]
+    return Row(row.start + step.start, row.stride)
+
+
+cdef inline Row target_row(const Tail* tail, const Step* step, int column) noexcept nogil:
+    cdef Row row = tail.rows[step.target + column]
+    return Row(row.start + step.offset, row.stride)
 
 
 cdef inline Py_ssize_t run_length(const Step* step) noexcept nogil:
@@ -130,11 +153,10 @@ cdef inline Py_ssize_t _stride(double count) noexcept nogil:
 cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
     """Lay out the layers and list the steps. False if they would take too much memory."""
     cdef int r = tail.n_columns, top = tail.max_size, unit, size, column, i, j, width
-    cdef bint has_groups = tail.n_units < r
-    if not has_groups and r == tail.planned_columns and top == tail.planned_size:
+    if tail.is_plain and r == tail.planned_columns and top == tail.planned_size:
         return True
     tail.planned_columns = -1
-    cdef Py_ssize_t n_rows = <Py_ssize_t>(top + 1) * (r + 1), source, target, count
+    cdef Py_ssize_t n_rows = <Py_ssize_t>(top + 1) * (r + 1), source, target, start, count
     if n_rows * (1 + r - tail.n_units) > MAX_ARENA or not (
         reserve(<void**>&tail.rows, &tail.rows_capacity, n_rows * (1 + r - tail.n_units), sizeof(Row))
         and reserve(<void**>&tail.steps, &tail.steps_capacity, n_rows, sizeof(Step))
@@ -157,7 +179,8 @@ cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
         width = tail.widths[unit]
         # Larger sizes first: on the way back, a run is then read before an overrun can reach it.
         for size in range(top - width, -1, -1):
-            count, source = <Py_ssize_t>n_subsets(tail, unit)[size], size * (r + 1)
+            start, source = <Py_ssize_t>first_joined(tail, unit, size), size * (r + 1)
+            count = <Py_ssize_t>n_subsets(tail, unit)[size] - start
             if count == 0:
                 continue
             for j in range(width - 1):  # part of a group is no model, and gets a layer apart
@@ -166,12 +189,15 @@ cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
                     tail.rows[target + i] = _new_row(
                         tail, i, top - size - j - 1, padded(count) if count > 1 else 1
                     )
-                tail.steps[tail.n_steps] = Step(source, target, 0, count, column + j, top - size - j - 1)
+                tail.steps[tail.n_steps] = Step(
+                    source, target, start, 0, count, column + j, top - size - j - 1
+                )
                 tail.n_steps += 1
-                source = target
+                source, start = target, 0
             tail.steps[tail.n_steps] = Step(
-                source, (size + width) * (r + 1), <Py_ssize_t>n_subsets(tail, unit)[size + width],
-                count, column + width - 1, top - size - width,
+                source, (size + width) * (r + 1), start,
+                <Py_ssize_t>n_subsets(tail, unit)[size + width], count, column + width - 1,
+                top - size - width,
             )
             tail.n_steps += 1
         column += width
@@ -183,7 +209,7 @@ cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
         return False
     tail.arena = aligned(tail.memory)
     tail.adjoint = tail.arena + padded(tail.arena_size)
-    if not has_groups:
+    if tail.is_plain:
         tail.planned_columns, tail.planned_size = r, top
     return True
 
@@ -257,7 +283,7 @@ cdef inline void _invert_and_subtract(
 
 cdef inline void _include(const Tail* tail, const Step* step, Py_ssize_t lanes) noexcept nogil:
     """The rows of the later columns, `lanes` subsets at a time."""
-    cdef Row pivot = tail.rows[step.source + step.pivot], source, target
+    cdef Row pivot = source_row(tail, step, step.pivot), source, target
     cdef double* arena = tail.arena
     cdef const double* inverse = slot(arena, pivot, INVERSE)
     cdef const double* with_response = slot(arena, pivot, RESPONSE)
@@ -267,10 +293,10 @@ cdef inline void _include(const Tail* tail, const Step* step, Py_ssize_t lanes) 
     cdef double ratio[LANES]
     cdef Py_ssize_t n_vectors = (step.count + lanes - 1) // lanes, n_entries, i, v, j, lane
     for i in range(step.pivot + 1, tail.n_columns):
-        source, target = tail.rows[step.source + i], tail.rows[step.target + i]
+        source, target = source_row(tail, step, i), target_row(tail, step, i)
         n_entries = tail.n_columns - i if step.room > 1 else 1
         products += pivot.stride
-        base, out = slot(arena, source, RESPONSE), slot(arena, target, RESPONSE) + step.offset
+        base, out = slot(arena, source, RESPONSE), slot(arena, target, RESPONSE)
         for v in range(n_vectors):
             for lane in range(lanes):
                 ratio[lane] = products[v * lanes + lane] * inverse[v * lanes + lane]
@@ -298,9 +324,9 @@ cdef inline void expand(Tail* tail) noexcept nogil:
     cdef Py_ssize_t i, length
     for i in range(tail.n_steps):
         step = tail.steps[i]
-        pivot, length = tail.rows[step.source + step.pivot], run_length(&step)
-        base = slot(arena, tail.rows[step.source + r], RESPONSE)
-        out = slot(arena, tail.rows[step.target + r], RESPONSE) + step.offset
+        pivot, length = source_row(tail, &step, step.pivot), run_length(&step)
+        base = slot(arena, source_row(tail, &step, r), RESPONSE)
+        out = slot(arena, target_row(tail, &step, r), RESPONSE)
         if not has_later_columns(tail, &step):
             _subtract_explained(
                 out, base, slot(arena, pivot, RESPONSE), slot(arena, pivot, DIAGONAL), length
@@ -327,16 +353,18 @@ cdef inline void sum_over_units(
 ) noexcept nogil:
     """Give each model `base` plus the values of its units."""
     cdef int unit, size, width
+    cdef Py_ssize_t start
     cdef const double* counts
     by_model[0] = base
     for unit in range(tail.n_units):
         counts, width = n_subsets(tail, unit), tail.widths[unit]
         for size in range(tail.max_size - width + 1):
+            start = <Py_ssize_t>first_joined(tail, unit, size)
             _add_constant(
                 by_model + tail.starts[size + width] + <Py_ssize_t>counts[size + width],
-                by_model + tail.starts[size],
+                by_model + tail.starts[size] + start,
                 by_unit[unit],
-                padded(<Py_ssize_t>counts[size]),
+                padded(<Py_ssize_t>counts[size] - start),
             )
 
 
@@ -354,7 +382,9 @@ cdef inline int last_unit(
             half = length // 2
             unit += half * (n_subsets(tail, unit + half)[size] <= position[0])
             length -= half
-    position[0] -= <Py_ssize_t>n_subsets(tail, unit)[size]
+    position[0] -= <Py_ssize_t>(
+        n_subsets(tail, unit)[size] - first_joined(tail, unit, size - tail.widths[unit])
+    )
     return unit
 
 
@@ -377,21 +407,26 @@ cdef inline void sum_by_unit(
 ) noexcept nogil:
     """The weight of the models that hold each unit, and of the others. It spoils `weights`."""
     cdef double sums[2 * LANES]
+    cdef Py_ssize_t start, n_untouched
     cdef const double* counts
     cdef int unit, size, width
     for unit in range(tail.n_units - 1, -1, -1):
         counts, width = n_subsets(tail, unit), tail.widths[unit]
         memset(sums, 0, sizeof(sums))
         for size in range(tail.max_size - width + 1):
+            start = <Py_ssize_t>first_joined(tail, unit, size)
             _fold(
-                weights + tail.starts[size],
+                weights + tail.starts[size] + start,
                 weights + tail.starts[size + width] + <Py_ssize_t>counts[size + width],
-                <Py_ssize_t>counts[size],
+                <Py_ssize_t>counts[size] - start,
                 sums,
             )
         holding[unit] = vector_sum(sums, LANES)
         without[unit] = total - holding[unit]
         if without[unit] < 1e-3 * total:  # the difference has lost digits
             without[unit] = vector_sum(sums + LANES, LANES)
-            for size in range(max(tail.max_size - width + 1, 0), tail.max_size + 1):
-                without[unit] += vector_sum(weights + tail.starts[size], <Py_ssize_t>counts[size])
+            for size in range(tail.max_size + 1):
+                n_untouched = <Py_ssize_t>(
+                    counts[size] if size + width > tail.max_size else first_joined(tail, unit, size)
+                )
+                without[unit] += vector_sum(weights + tail.starts[size], n_untouched)

@@ -9,14 +9,14 @@ from libc.string cimport memset
 
 from pybas._kernels.tail cimport (
     DIAGONAL, INVERSE, MEAN, RESPONSE, SLOPE_SCALE, Row, Step, Tail, has_later_columns, run_length,
-    slot,
+    slot, source_row, target_row,
 )
 from pybas._kernels.vector_math cimport LANES, Input, Output
 
 
 cdef inline void clear_moments(Tail* tail) noexcept nogil:
-    """Call before filling the response rows. Without groups, every entry is assigned anyway."""
-    if tail.n_units < tail.n_columns:
+    """Call before filling the response rows. In a plain tail, every entry is assigned anyway."""
+    if not tail.is_plain:
         memset(tail.adjoint, 0, tail.arena_size * sizeof(double))
 
 
@@ -72,9 +72,9 @@ cdef inline void _later_columns_back(
     cdef int r = tail.n_columns, first = step.pivot + 1, i, j
     cdef double* ratios = scratch
     cdef double* crosses = scratch + r * LANES
-    cdef double* arena = tail.arena + start
-    cdef double* parents = tail.adjoint + start
-    cdef double* children = parents + step.offset
+    cdef double* arena = tail.arena + step.start + start
+    cdef double* parents = tail.adjoint + step.start + start
+    cdef double* children = tail.adjoint + step.offset + start
     cdef double inverse[LANES]
     cdef double response_ratio[LANES]
     cdef double ratio[LANES]
@@ -136,9 +136,8 @@ cdef inline void gather_moments(Tail* tail, bint indicators, double* scratch) no
     cdef Py_ssize_t i, v, length
     for i in range(tail.n_steps - 1, -1, -1):
         step = tail.steps[i]
-        pivot = tail.rows[step.source + step.pivot]
-        parent, child = tail.rows[step.source + r], tail.rows[step.target + r]
-        child.start += step.offset
+        pivot = source_row(tail, &step, step.pivot)
+        parent, child = source_row(tail, &step, r), target_row(tail, &step, r)
         length = run_length(&step)
         _last_column_back(
             slot(sums, pivot, MEAN), slot(sums, pivot, RESPONSE), slot(sums, pivot, DIAGONAL),

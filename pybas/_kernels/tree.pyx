@@ -26,6 +26,10 @@ from pybas._kernels.vector_math cimport (
 cdef enum:
     UNDECIDED, IN, OUT
 
+# What an undecided unit still needs.
+cdef enum:
+    NOTHING, PREVIOUS_UNIT, OTHER_UNITS, LOST_PARENT
+
 # What `expand_tail` returns in place of the position of a unit at fault.
 cdef enum:
     EXPANDED = -2
@@ -71,7 +75,7 @@ cdef class Walker:
 
     # The current tail; then by size, its range of 1 - R^2, its best log weight and its mass.
     cdef Tail tail
-    cdef int[::1] widths, tail_columns
+    cdef int[::1] widths, is_chained, tail_columns
     cdef int[::1] last_units  # by size, in the last model decoded: the next one is likely alike
     cdef double[::1] counts, by_unit, lows, highs, tops, masses
     cdef Py_ssize_t[::1] starts
@@ -93,7 +97,8 @@ cdef class Walker:
         cdef Py_ssize_t n_levels = min(space.n_units, space.max_size) + 1
         self.factors = aligned_rows(n_levels, self.vectors.shape[1] * padded(n))
         self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
-        self.states, self.included, self.widths, self.tail_columns = np.zeros((4, n), dtype=np.intc)
+        self.states, self.included = np.zeros((2, n), dtype=np.intc)
+        self.widths, self.is_chained, self.tail_columns = np.zeros((3, n), dtype=np.intc)
         self.scratch, self.by_unit = aligned_rows(2, 2 * LANES * n)
         self.lows, self.highs, self.tops, self.masses = np.empty((4, n_sizes))
         self.counts = np.empty((space.n_units + 1) * n_sizes)
@@ -104,7 +109,7 @@ cdef class Walker:
         )
         self.tail.widths, self.tail.starts = &self.widths[0], &self.starts[0]
         self.tail.counts, self.tail.counts_stride = &self.counts[0], n_sizes
-        self.tail.planned_columns = -1
+        self.tail.is_chained, self.tail.planned_columns = &self.is_chained[0], -1
         # Every leaf has this plan, so from here on the walk cannot fail for lack of memory.
         tails.count_subsets(&self.tail)
         if not tails.plan(&self.tail, True):
@@ -189,12 +194,11 @@ cdef class Walker:
 
     cdef bint finish(self, Node* node) noexcept nogil:
         """Deal with all the models below a node, or else put first the unit to decide next."""
-        if not node.is_free:
-            self.apply_heredity(node)
-        cdef int room = min(node.size_limit - node.size, n_undecided(node)), fault = NO_UNIT, i
+        cdef bint can_be_tail = node.is_free or self.apply_heredity(node)
+        cdef int room = min(node.size_limit - node.size, n_undecided(node)), fault = NO_UNIT
         while room >= 0 and self.log_size_prior[node.size + room] == -INFINITY:
             room -= 1
-        if room > 0 and not node.is_free:
+        if room > 0 and not can_be_tail:
             return False
         if room > 0:
             self.count_tail(node, room)
@@ -212,6 +216,8 @@ cdef class Walker:
             if fault == NO_UNIT and node.rank + room < self.max_rank:
                 fault = self.expand_tail(node)
             if fault != EXPANDED:
+                while fault > 0 and self.is_chained[fault]:
+                    fault -= 1
                 if fault > 0:
                     nodes.bring_forward(
                         node, fault, self.first_column(fault), self.widths[fault], &self.scratch[0]
@@ -221,23 +227,16 @@ cdef class Walker:
         self.weigh_tail(node)
         return True
 
-    cdef void apply_heredity(self, Node* node) noexcept nogil:
-        """Drop the units that have lost a parent, and see whether the others are now free."""
-        cdef int position = 0, column = 0, dropped = 0, unit, state, width
-        cdef int64_t clause, i
-        cdef bint is_met, is_open, is_lost
+    cdef bint apply_heredity(self, Node* node) noexcept nogil:
+        """Drop the units that have lost a parent. True if the others are all free or chained."""
+        cdef int position = 0, column = 0, dropped = 0, unit, width, need
+        cdef bint can_be_tail = True
         node.is_free = True
         while position < node.n_units:
-            unit, is_lost, is_open = node.units[position], False, False
-            for clause in range(self.clause_starts[unit], self.clause_starts[unit + 1]):
-                state = OUT
-                for i in range(self.clause_offsets[clause], self.clause_offsets[clause + 1]):
-                    if state != IN and self.states[self.clause_units[i]] != OUT:
-                        state = self.states[self.clause_units[i]]
-                is_lost |= state == OUT
-                is_open |= state == UNDECIDED
+            unit = node.units[position]
             width = self.width(unit)
-            if is_lost:
+            need = self.need_of(unit, node.units[position - 1] if position else -1)
+            if need == LOST_PARENT:
                 self.states[unit] = OUT
                 nodes.bring_forward(node, position, column, width, &self.scratch[0])
                 node.units += 1
@@ -245,11 +244,32 @@ cdef class Walker:
                 node.first += width
                 dropped += width
             else:
-                node.is_free &= not is_open
+                self.is_chained[position] = need == PREVIOUS_UNIT
+                node.is_free &= need == NOTHING
+                can_be_tail &= need != OTHER_UNITS
                 position += 1
                 column += width
         if dropped:
             nodes.triangularise(node, dropped)
+        return can_be_tail
+
+    cdef inline int need_of(self, int unit, int previous) noexcept nogil:
+        cdef int need = NOTHING, clause_need, parent
+        cdef int64_t clause, i
+        for clause in range(self.clause_starts[unit], self.clause_starts[unit + 1]):
+            clause_need = LOST_PARENT
+            for i in range(self.clause_offsets[clause], self.clause_offsets[clause + 1]):
+                parent = self.clause_units[i]
+                if self.states[parent] == IN:
+                    clause_need = NOTHING
+                    break
+                if self.states[parent] == UNDECIDED:
+                    clause_need = (
+                        PREVIOUS_UNIT if parent == previous and clause_need == LOST_PARENT
+                        else OTHER_UNITS
+                    )
+            need = max(need, clause_need)
+        return need
 
     cdef void count_tail(self, const Node* node, int room) noexcept nogil:
         cdef int i
@@ -257,6 +277,7 @@ cdef class Walker:
         self.tail.max_size = room
         for i in range(node.n_units):
             self.widths[i] = self.width(node.units[i])
+            self.is_chained[i] &= not node.is_free
         tails.count_subsets(&self.tail)
 
     cdef int first_column(self, int position) noexcept nogil:
@@ -336,7 +357,7 @@ cdef class Walker:
             least = max(LEAST_PIVOT * self.first_entry(step.pivot, DIAGONAL), NEARLY_ALIASED)
             if squared_diagonal(node, step.pivot) < least:
                 vector_range(
-                    slot(tail.arena, tail.rows[step.source + step.pivot], DIAGONAL), step.count,
+                    slot(tail.arena, tails.source_row(tail, step, step.pivot), DIAGONAL), step.count,
                     &low, &high,
                 )
                 if not low >= least:

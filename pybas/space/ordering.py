@@ -13,15 +13,21 @@ def strongest_first(space: ModelSpace, strengths: FloatArray) -> ModelSpace:
     """The same space with its units reordered, given a strength for each column.
 
     Parents come first, then groups, then single columns, so that the bottom of the tree is plain.
+    A parent of one childless unit may go down with it, as a chain.
     """
     if not space.n_units:
         return space
-    generation = np.zeros(space.n_units)
+    generation, leader = np.zeros(space.n_units), np.arange(space.n_units)
+    strength = np.maximum.reduceat(strengths[space.units.indices], space.units.offsets[:-1])
+    n_children = np.bincount(space.clauses.indices, minlength=space.n_units)
+    goes_first = n_children > 0
     for owner, clause in zip(space.clause_owners, space.clauses, strict=True):
         generation[owner] = max(generation[owner], generation[clause].max() + 1)
-    is_parent = np.isin(np.arange(space.n_units), space.clauses.indices)
-    strength = np.maximum.reduceat(strengths[space.units.indices], space.units.offsets[:-1])
-    order = np.lexsort([-strength, -space.units.sizes, np.where(is_parent, generation, np.inf)])
+        candidates = clause[n_children[clause] == 1]
+        if candidates.size and not n_children[owner] and leader[owner] == owner:
+            leader[owner], goes_first[candidates[0]] = candidates[0], False
+    level = np.where(goes_first, generation, np.inf)
+    order = np.lexsort([generation, leader, -strength[leader], -space.units.sizes[leader], level])
 
     new_unit = np.argsort(order).astype(np.int32)
     clause_order = np.argsort(new_unit[space.clause_owners], kind="stable")

@@ -44,6 +44,8 @@ def ill_conditioned():
 
 _ODDS = pybas.bernoulli([0.1, 0.9, 0.5, 0.2, 1e-9, 0.6, 0.3, 0.99])
 _GROUPED = "y ~ f + x0 + x1 + g + x2 + x3 + x4"
+_MODERATED = "y ~ x5 * (f + x0 + x1 + x2)"
+_PAIRS = "y ~ x0*x1 + x2*x3 + x4*x5"
 
 # Name: (a function that makes the problem, the tolerance of its probabilities).
 PROBLEMS = {
@@ -67,6 +69,17 @@ PROBLEMS = {
     ),
     "strong": (lambda: setup(with_factors(), "y ~ (f+x0+x1)^3 + x2", force_heredity=True), 1e-11),
     "weak": (lambda: setup(frame(60, 4), "y ~ .^2", force_heredity="weak"), 1e-11),
+    "moderator": (lambda: setup(with_factors(), _MODERATED, force_heredity=True), 1e-11),
+    "weak pairs": (
+        lambda: setup(
+            frame(40, 6), _PAIRS, modelprior=pybas.tr_poisson(2, 6), force_heredity="weak"
+        ),
+        1e-11,
+    ),
+    "chain of copies": (
+        lambda: setup(with_copies(), "y ~ x0 * (x1 + copy + constant)", force_heredity=True),
+        1e-11,
+    ),
     "copies": (lambda: setup(with_copies()), 1e-11),
     "forced copy": (lambda: setup(with_copies(), include_always=["copy"]), 1e-11),
     "more columns than rows": (lambda: setup(frame(7, 9)), 1e-9),

@@ -35,6 +35,10 @@ def small_tasks(monkeypatch):
     "make",
     [
         lambda: setup(frame(80, 17)),
+        lambda: setup(frame(80, 10), "y ~ . * x4", force_heredity=True),
+        lambda: setup(
+            frame(80, 30), "y ~ . * x4", force_heredity=True, modelprior=pybas.tr_poisson(3, 4)
+        ),
         lambda: setup(frame(80, 60), modelprior=pybas.tr_poisson(3, 3)),
         lambda: setup(frame(30, 22), modelprior=pybas.tr_poisson(3, 6), prior="EB-local"),
         lambda: setup(frame(80, 15).assign(copy=lambda d: d.x3, sum=lambda d: d.x1 + d.x14)),
