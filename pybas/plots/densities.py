@@ -12,7 +12,7 @@ from pybas.plots.columns import choose_columns
 from pybas.results.coefficients import AveragedCoefficients, Coefficients, Density
 
 _PANEL_SIZE = (2.5, 1.9)  # inches
-_TITLE_WIDTH = 28  # characters
+_TITLE_WIDTH = 26  # characters
 _MOST_PANELS = 200
 _LEAST_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch the axis to zero
 
@@ -31,7 +31,7 @@ def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.
     if count > _MOST_PANELS:
         raise ValueError(f"subset selects {count:,} coefficients; a figure holds {_MOST_PANELS}")
 
-    titles = [labels.wrapped(name, _TITLE_WIDTH) for name in labels.short_names(shown.names, 78)]
+    titles = labels.titles(shown.names, _TITLE_WIDTH)
     lines = max(title.count("\n") for title in titles)
     size = style.PANEL_SIZE if count == 1 else (_PANEL_SIZE[0], _PANEL_SIZE[1] + 0.16 * lines)
     axes = style.panels(ax, count, size=size, columns=count if count <= 3 else None)
@@ -67,6 +67,6 @@ def _draw(ax: Axes, posterior: Density) -> None:
         )
     ax.set_ylim(0, 1.05)
     ax.set_yticks([0, 0.5, 1])
-    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(4, min_n_ticks=3, steps=[1, 2, 3, 4, 5, 10]))
     ax.ticklabel_format(axis="x", scilimits=(-3, 5), useMathText=True)
     ax.xaxis.get_offset_text().set_fontsize("small")

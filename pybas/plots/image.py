@@ -16,7 +16,7 @@ from pybas.plots.columns import columns_of_fit
 from pybas.results.fields import FitFields
 
 _EXCLUDED = "#F0F0F0"
-_NARROWEST = 0.1  # of the mean band: in BAS the last model has no width at all
+_NARROWEST = 0.2  # of the mean band: in BAS the last model has no width at all
 _MOST_CELLS = 10**7
 _MOST_RULES = 100
 _MODELS_LENGTH = 5.2  # inches
@@ -64,6 +64,7 @@ def plot_image(
     extra = (1.2, _MODELS_LENGTH - style.PANEL_SIZE[1]) if rotate else (2.2, 0.3)
     ax = style.panel(ax, (width + extra[0], height + extra[1]))
     scale = Normalize(0, values.max() or 1)
+    intensity = intensity and values.any()
     if not intensity:
         palette = ListedColormap([palette(1.0)])
     mesh = ax.pcolormesh(
@@ -83,7 +84,7 @@ def plot_image(
         bar.set_label(
             f"Log posterior odds against model {count:,}" if log else "Posterior probability"
         )
-        bar.locator = MaxNLocator(6, steps=[1, 2, 5, 10])
+        bar.locator = MaxNLocator(8, steps=[1, 2, 5, 10])
         bar.formatter = FuncFormatter(lambda value, _: _number(value, digits))
         bar.outline.set_visible(False)
         bar.ax.tick_params(labelsize="small")

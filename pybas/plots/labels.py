@@ -2,12 +2,14 @@
 
 import math
 import os
+import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -17,7 +19,7 @@ from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from pybas._checks import check_flag
-from pybas.plots.style import GREY, PANEL_SIZE
+from pybas.plots.style import BLUE, GREY, PANEL_SIZE
 
 # Keywords for any text that holds a name: `ax.set_title(name, **PLAIN)`.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -28,11 +30,14 @@ _LONGEST_UPRIGHT = 14  # longer names are tiring to read with a tilted head
 _SMALLEST_FONT = 6.0  # points
 _CHARACTER_WIDTH, _LINE_HEIGHT = 0.6, 1.25  # in font sizes
 _NAME_PITCH = 0.17  # inches
+_QUOTED = re.compile(r"(?<!\w)`((?:[^`\\]|\\.)+)`")
+_ESCAPED = re.compile(r"\\([`\\])")
 
 
 def short_names(names: Iterable[object], longest: int = _LONGEST) -> list[str]:
     """Names on one line, cut to about `longest` characters. Different names stay different."""
-    full = [_one_line(name) for name in names]
+    given = [str(name) for name in names]
+    full = [_readable(name) for name in given]
     alike = defaultdict(list)
     for name in dict.fromkeys(full):
         alike[_cut(name, longest)].append(name)
@@ -42,12 +47,17 @@ def short_names(names: Iterable[object], longest: int = _LONGEST) -> list[str]:
         for name in group:
             short[name] = cut if len(group) == 1 else _cut_around(name, shared, longest)
     uses = Counter(short.values())
-    return [short[name] if uses[short[name]] == 1 else name for name in full]
+    shown = [short[name] if uses[short[name]] == 1 else name for name in full]
+    meanings = Counter(label for label, _ in set(zip(shown, given, strict=True)))
+    return [
+        label if meanings[label] == 1 else name for label, name in zip(shown, given, strict=True)
+    ]
 
 
-def wrapped(name: object, width: int) -> str:
-    """A name as a title of at most three lines."""
-    return textwrap.fill(_cut(_one_line(name), 3 * width - 6), width, break_on_hyphens=False)
+def titles(names: Iterable[object], width: int) -> list[str]:
+    """Names as titles of up to about four lines of `width` characters."""
+    shown = short_names(names, 4 * width - 10)
+    return [textwrap.fill(name, width, break_on_hyphens=False) for name in shown]
 
 
 def are_long(names: Iterable[object]) -> bool:
@@ -56,15 +66,15 @@ def are_long(names: Iterable[object]) -> bool:
 
 
 def axis_for_names(names: Sequence[object], horizontal: bool | None) -> str:
-    """The axis "y" if the marks are to lie horizontally, as by default for long names; otherwise "x"."""
+    """The axis "y" for horizontal marks, which is the default for long names; otherwise "x"."""
     if horizontal is None:
-        return "y" if are_long(names[:: _step(len(names), MOST_NAMES)]) else "x"
+        return "y" if are_long(names[:: _step(names)]) else "x"
     return "y" if check_flag("horizontal", horizontal) else "x"
 
 
 def size_for_names(names: Sequence[object], axis: str) -> tuple[float, float]:
     """The size in inches of a panel that has these names along its "x" or "y" axis."""
-    shown = short_names(names[:: _step(len(names), MOST_NAMES)])
+    shown = short_names(names[:: _step(names)])
     along = 1.1 + _NAME_PITCH * len(shown)
     extra = max(0, max(map(len, shown), default=0) - 8) * _CHARACTER_WIDTH * _small_font() / 72
     width, height = PANEL_SIZE
@@ -79,7 +89,7 @@ def name_axis(ax: Axes, axis: str, names: Sequence[object], remark: str = "") ->
     The font shrinks to fit. If that is not enough, only every so many names are shown.
     """
     room = 72 * (ax.bbox.width if axis == "x" else ax.bbox.height) / ax.figure.dpi
-    step = _step(len(names), min(MOST_NAMES, max(1, int(room / _SMALLEST_FONT / 1.1))))
+    step = _step(names, max(1, int(room / _SMALLEST_FONT / 1.1)))
     shown = short_names(names[::step])
     pitch = room / max(len(shown), 1)
     size = float(np.clip(pitch / _LINE_HEIGHT, _SMALLEST_FONT, max(_small_font(), _SMALLEST_FONT)))
@@ -114,6 +124,7 @@ def label_points(
     names: Iterable[object],
     *,
     size: float,
+    color: Any = BLUE,
     above: bool = False,
     sides: tuple[str, str] = ("right", "left"),
 ) -> None:
@@ -125,9 +136,11 @@ def label_points(
         y: Their second.
         names: Their names.
         size: Of the font, in points.
+        color: Of the points, which are drawn again in case they are faint.
         above: Whether to keep the names over the points, as for the top of a dense cloud.
         sides: Where a name goes, for a point in the left half and for one in the right half.
     """
+    ax.scatter(x, y, s=16, color=color, linewidths=0, zorder=3)
     ax.autoscale_view()
     to_points = 72 / ax.figure.dpi
     places = ax.transData.transform(np.column_stack([x, y])) * to_points
@@ -138,8 +151,9 @@ def label_points(
         width = len(name) * _CHARACTER_WIDTH * size
         beside = width / 2 + 4
         if above:
+            outward = 1 if place[0] > places[:, 0].mean() else -1
             offsets = [
-                (dx, (row + 1.2) * height) for row in range(3) for dx in (0, -beside, beside)
+                (dx, row * height) for row in (1.3, 2.4, 3.5) for dx in (0, outward * (width + 5))
             ]
         else:
             first = {
@@ -171,8 +185,10 @@ def label_points(
         )
 
 
-def _one_line(name: object) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in str(name))
+def _readable(name: str) -> str:
+    """On one line, and without the backticks and escapes that a formula needs."""
+    name = _QUOTED.sub(lambda quoted: _ESCAPED.sub(r"\1", quoted[1]), name)
+    return "".join(letter if letter.isprintable() else " " for letter in name)
 
 
 def _cut(name: str, longest: int) -> str:
@@ -190,11 +206,13 @@ def _cut_around(name: str, position: int, longest: int) -> str:
     return name[:head] + "…" * (start > head) + name[start:stop] + "…" * (stop < len(name))
 
 
-def _step(count: int, most: int) -> int:
+def _step(names: Sequence[object], room_for: int = MOST_NAMES) -> int:
     """Show every name if they fit; otherwise a sparse selection, at a round step."""
+    are_row_numbers = isinstance(names, pd.RangeIndex)  # the reader can fill in the gaps
+    count, most = len(names), min(room_for, MOST_NAMES // 2 if are_row_numbers else MOST_NAMES)
     if count <= most:
         return 1
-    least = count / max(1, most // 3)
+    least = count / max(1, most // (4 if are_row_numbers and count > 100 else 3))
     power = 10 ** math.floor(math.log10(least))
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 

@@ -98,7 +98,10 @@ def plot_fit(
         size = labels.size_for_names(shown.names, axis)
         draw["inclusion"] = partial(_inclusion, fit, shown, axis, colors)
 
-    axes = style.panels(ax, len(chosen), size=size, columns=3 if len(chosen) == 3 else 2)
+    if ax is None and len(chosen) > 1 and max(np.divide(size, style.PANEL_SIZE)) > 1.2:
+        axes = style.panels_with_large(len(chosen), chosen.index("inclusion"), size)
+    else:
+        axes = style.panels(ax, len(chosen), size=size, columns=3 if len(chosen) == 3 else 2)
     for one, name, title in zip(axes, chosen, titles, strict=True):
         draw[name](one)
         one.set_title(title, **labels.PLAIN)
@@ -139,6 +142,7 @@ def _residuals(
         residuals[worst],
         row_names[worst],
         size=marking.size,
+        color=marking.color,
         sides=marking.sides,
     )
 
@@ -174,7 +178,13 @@ def _complexity(fit: Fit, marking: _Marking, ax: Axes) -> None:
         low, high = ax.get_ylim()
         ax.set_ylim(low, high + 0.1 * (high - low))
     labels.label_points(
-        ax, fit.size[best], fit.logmarg[best], best + 1, size=marking.size, above=True
+        ax,
+        fit.size[best],
+        fit.logmarg[best],
+        best + 1,
+        size=marking.size,
+        color=marking.color,
+        above=True,
     )
 
 
@@ -193,7 +203,7 @@ def _inclusion(fit: Fit, shown: Shown, axis: str, colors: tuple[Any, Any], ax: A
     )
     # Filled and hollow heads tell the two kinds apart without colour.
     for group, color, face in ((is_in, colors[0], colors[0]), (~is_in, colors[1], "white")):
-        if is_crowded and group is not is_in:
+        if not group.any() or (is_crowded and group is not is_in):
             continue
         heads = (places[group], heights[group])[:: 1 if axis == "x" else -1]
         ax.plot(*heads, "o", color=color, markerfacecolor=face, markersize=5, clip_on=False)

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
@@ -38,12 +40,9 @@ def panels(
     if ax is None:
         columns = min(count, columns or math.ceil(math.sqrt(count)))
         rows = math.ceil(count / columns)
-        figure = plt.figure(figsize=(columns * size[0], rows * size[1]), layout="constrained")
+        figure = _new_figure(columns * size[0], rows * size[1])
         grid = figure.add_gridspec(rows, columns)
-        given = [figure.add_subplot(grid[place]) for place in range(count)]
-        for new in given:
-            new.spines[["top", "right"]].set_visible(False)
-            new.tick_params(labelsize="small")
+        given = [_new_axes(figure, grid[place]) for place in range(count)]
     else:
         given = list(np.array(list(ax) if isinstance(ax, Iterable) else ax, dtype=object).flat)
         for one in given:
@@ -57,6 +56,22 @@ def panels(
 def panel(ax: Axes | None, size: tuple[float, float] = PANEL_SIZE) -> Axes:
     """The caller's axes, or new ones of this size."""
     return panels(ax, 1, size=size)[0]
+
+
+def panels_with_large(count: int, large: int, size: tuple[float, float]) -> AxesArray:
+    """A new figure whose panel number `large` has this size, and a row or a column to itself."""
+    width, height = size
+    others = count - 1
+    if height / PANEL_SIZE[1] > width / PANEL_SIZE[0]:
+        figure = _new_figure(PANEL_SIZE[0] + width, max(height, 0.8 * others * PANEL_SIZE[1]))
+        grid = figure.add_gridspec(others, 2)
+        places, whole = [grid[row, 0] for row in range(others)], grid[:, 1]
+    else:
+        figure = _new_figure(max(width, 0.8 * others * PANEL_SIZE[0]), PANEL_SIZE[1] + height)
+        grid = figure.add_gridspec(2, others)
+        places, whole = [grid[0, column] for column in range(others)], grid[1, :]
+    places.insert(large, whole)
+    return np.array([_new_axes(figure, place) for place in places], dtype=object)
 
 
 def as_list(name: str, value: object) -> tuple[list[Any], bool]:
@@ -77,10 +92,23 @@ def points(ax: Axes, x: ArrayLike, y: ArrayLike, color: Any = BLUE) -> Line2D:
         y,
         linestyle="none",
         marker="o",
-        markersize=np.interp(digits, [2, 4, 6], [4.5, 2.5, 1.2]),
+        markersize=np.interp(digits, [2, 4, 6], [4.5, 3.5, 1.5]),
         markeredgewidth=0,
         color=color,
-        alpha=np.interp(digits, [2, 4, 6], [0.8, 0.4, 0.1]),
+        alpha=np.interp(digits, [2, 4, 6], [0.8, 0.6, 0.25]),
         rasterized=bool(count > MOST_VECTOR_MARKS),
     )
     return marks
+
+
+def _new_figure(width: float, height: float) -> Figure:
+    figure = plt.figure(figsize=(width, height))
+    figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.08)
+    return figure
+
+
+def _new_axes(figure: Figure, place: SubplotSpec) -> Axes:
+    ax = figure.add_subplot(place)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize="small")
+    return ax
