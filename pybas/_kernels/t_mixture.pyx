@@ -16,14 +16,8 @@ cdef enum:
     CELLS = 512
     STRIP = 256  # components evaluated at once
     COARSE = 256  # components of the copy on which the shortest interval is first sought
-    N_SCANNED = 13
 
 N_CELLS = CELLS
-
-# Where the shortest interval is sought, as shares of the mass that may lie below it. They crowd
-# towards the ends, where a far mode that is just left out makes a narrow dip in the length.
-cdef double SCANNED[N_SCANNED]
-SCANNED[:] = [0.002, 0.01, 0.04, 0.12, 0.24, 0.37, 0.5, 0.63, 0.76, 0.88, 0.96, 0.99, 0.998]
 
 
 cdef struct Mixture:
@@ -170,7 +164,7 @@ cdef Window _level_ends(
         if fabs(below - best.lower.below) < 0.1 * tolerance**2 * min(left, right) * _length(best):
             break
         window = _window(mixture, anchors, below, mass, tolerance)
-        if _length(window) < _length(best) * (1 + 0.1 * tolerance**3):
+        if _length(window) < _length(best) * (1 + 0.1 * tolerance**2):
             best = window
         elif imbalance > 0:
             low = below
@@ -179,20 +173,39 @@ cdef Window _level_ends(
     return best
 
 
+cdef void _search_between(
+    const Mixture* mixture, Window* anchors, Window left, Window right, double mass, Window* best
+) noexcept nogil:
+    """Branch and bound: no window between these two is shorter than their overlap."""
+    if (
+        left.upper.x - right.lower.x > 0.97 * _length(best[0])
+        or right.lower.below - left.lower.below < 1e-4 * (mixture.mass - mass)
+    ):
+        return
+    cdef Window middle = _window(
+        mixture, anchors, 0.5 * (left.lower.below + right.lower.below), mass, 0.2
+    )
+    if _length(middle) < _length(best[0]):
+        best[0] = middle
+    _search_between(mixture, anchors, left, middle, mass, best)
+    _search_between(mixture, anchors, middle, right, mass, best)
+
+
 cdef Window _shortest(
     const Mixture* mixture, const Mixture* coarse, double mass, double low, double high,
-    bint scan,
+    bint has_modes,
 ) noexcept nogil:
     """The shortest window of this mass that has between `low` and `high` below it."""
-    cdef Window anchors, best, window
-    cdef int i
+    cdef Window anchors, best, middle, outer
+    cdef double margin = 1e-4 * (high - low)
     anchors.lower = _evaluate(coarse, coarse.mean - 2 * coarse.deviation)
     anchors.upper = _evaluate(coarse, coarse.mean + 2 * coarse.deviation)
-    best = _window(coarse, &anchors, 0.5 * (low + high), mass, 0.2)
-    for i in range(N_SCANNED if scan else 0):
-        window = _window(coarse, &anchors, low + SCANNED[i] * (high - low), mass, 0.2)
-        if _length(window) < _length(best):
-            best = window
+    best = middle = _window(coarse, &anchors, 0.5 * (low + high), mass, 0.2)
+    if has_modes:
+        outer = _window(coarse, &anchors, low + margin, mass, 0.2)
+        _search_between(coarse, &anchors, outer, middle, mass, &best)
+        outer = _window(coarse, &anchors, high - margin, mass, 0.2)
+        _search_between(coarse, &anchors, middle, outer, mass, &best)
     anchors.lower = _evaluate(mixture, best.lower.x)
     anchors.upper = _evaluate(mixture, best.upper.x)
     best = _level_ends(mixture, &anchors, best.lower.below, mass, low, high, 0.1)
@@ -232,7 +245,7 @@ cdef (double, double) _interval(
     cdef double locations[COARSE]
     cdef double sharpness[COARSE]
     cdef int32_t table_of[COARSE]
-    cdef bint scan = _describe(mixture, work)
+    cdef bint has_modes = _describe(mixture, work)
     if not isfinite(mixture.deviation):
         return NAN, NAN
 
@@ -263,7 +276,7 @@ cdef (double, double) _interval(
     cdef double lower = -INFINITY, upper = INFINITY, end, low, high, rest = level - spike
     cdef Window window
     if mixture.mass > level:
-        window = _shortest(mixture, &coarse, level, 0, mixture.mass - level, scan)
+        window = _shortest(mixture, &coarse, level, 0, mixture.mass - level, has_modes)
         lower, upper = window.lower.x, window.upper.x
     if spike <= 0:
         return lower, upper
@@ -320,10 +333,10 @@ cdef class TMixture:
             self.locations[i], self.sharpness[i] = locations[i], _sharpness(locations[i], scales[i])
 
     def interval(self, double spike, double level, bint shortest):
-        cdef (double, double) ends = (0, 0)
-        if spike < (level if shortest else 0.5 + 0.5 * level):
-            with nogil:
-                ends = _interval(&self.mixture, spike, level, shortest, &self.work[0])
+        """The spike must be too small to be the interval on its own."""
+        cdef (double, double) ends
+        with nogil:
+            ends = _interval(&self.mixture, spike, level, shortest, &self.work[0])
         return ends
 
     def density(self, const double[::1] x):

@@ -1,6 +1,6 @@
 """The posterior averaged over models. One model, and the whole posterior, are special cases."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, IntArray
+from pybas.results.components import mixture_of, slope_mixtures
 from pybas.results.estimate import Estimate, RowBlock, RowMoments
-from pybas.results.mixtures import Mixture, RowMixtures, thin
+from pybas.results.mixtures import Mixture, RowMixtures
+from pybas.results.selection import Selection
 from pybas.results.within import (
     BLOCK_SIZE,
     Components,
@@ -21,61 +23,12 @@ from pybas.results.within import (
     scaled,
     slope_moments,
 )
-from pybas.search.posterior import Posterior, WeightedModels
+from pybas.search.posterior import WeightedModels
 from pybas.search.runner import Runner
 from pybas.space.index_sets import IndexSets
 
-ModelDrawer = Callable[[int, np.random.Generator], IndexSets]
-
 _ROWS_AT_ONCE = 1024
-_UNSTORED_MASS_IGNORED = 1e-7
-_DRAWS_PER_COMPONENT = 5
-_MOST_COVARIANCE_ENTRIES = 2**24  # held at once for the intervals of rows
-# A model's components differ much less than models do, and each model costs a quadrature.
-_NODES_PER_MODEL = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """The models that an estimator averages over."""
-
-    estimator: str
-    listed: WeightedModels  # those that per-model fields describe
-    positions: IntArray | None  # their places among the fit's stored models
-    whole: Posterior | None = None  # set if the average is over the whole posterior
-    draw_whole: ModelDrawer | None = None  # set if only another enumeration can reach all of it
-
-    @property
-    def summed(self) -> WeightedModels:
-        """The models to sum over, as far as a list can hold them."""
-        if self.whole is not None and self.whole.sample is not None:
-            return self.whole.sample
-        return WeightedModels(self.listed.models, self.listed.weights / self.listed.weights.sum())
-
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[IndexSets, IntArray]:
-        """Some models, and the position among them of each of `count` independent draws."""
-        if self.draw_whole is not None:
-            return self.draw_whole(count, rng), np.arange(count)
-        summed = self.summed
-        return summed.models, rng.choice(len(summed.models), count, p=summed.weights)
-
-    def representatives(self, count: int) -> WeightedModels:
-        """The stored models, and fixed draws that stand for the posterior mass beyond them."""
-        stored, missing = self.listed, 1 - self.listed.weights.sum()
-        if self.draw_whole is None or missing < _UNSTORED_MASS_IGNORED:
-            return self.summed
-        rng = np.random.default_rng(0)
-        drawn = self.draw_whole(_DRAWS_PER_COMPONENT * count, rng)
-        # Sums of random numbers tell models apart.
-        keys = rng.random(1 + np.append(drawn.indices, stored.models.indices).max(initial=0))
-        sums, first, counts = np.unique(drawn.sum_by_set(keys), return_index=True, return_counts=True)
-        is_new = ~np.isin(sums, stored.models.sum_by_set(keys))
-        if not is_new.any():
-            return self.summed
-        return WeightedModels(
-            IndexSets.concatenate([stored.models, drawn.take(first[is_new])]),
-            np.append(stored.weights, missing * counts[is_new] / counts[is_new].sum()),
-        )
+_DRAWS_FOR_UNSTORED = 50_000
 
 
 @dataclass(eq=False)
@@ -86,6 +39,9 @@ class Average(Estimate):
     selection: Selection
     variance: Variance
     runner: Runner = field(default_factory=Runner)
+    _latest_mixture: tuple[int, tuple[ModelFits, Components]] | None = field(
+        default=None, init=False
+    )
 
     def fitted_blocks(
         self, weighted: WeightedModels, *, covariances: bool, n_rows: int = 0
@@ -176,106 +132,48 @@ class Average(Estimate):
         return RowMoments(mean, spread, noise) if variance else RowMoments(mean)
 
     def slope_mixtures(self, columns: IntArray, nsim: int) -> Iterator[Mixture]:
-        weighted = self._thinned(self._representatives(nsim), nsim)
-        return self._slope_mixtures(weighted, columns, nsim)
+        return slope_mixtures(*self._mixture(nsim), columns, self.selection.whole)
 
     def slope_mixture(self, column: int, nsim: int) -> Mixture:
-        weighted = self._representatives(nsim)
-        holders = weighted.models.owners[weighted.models.indices == column]
-        holders = holders[weighted.weights[holders] > 0]
-        if not len(holders):
-            return Mixture(*np.empty((4, 0)), spike=1.0)
-        mass = weighted.weights[holders].sum()
-        holding = WeightedModels(weighted.models.take(holders), weighted.weights[holders] / mass)
-        share = 1.0 if len(holders) == len(weighted.weights) else mass
-        return next(self._slope_mixtures(self._thinned(holding, nsim), [column], nsim, share))
+        weighted, whole = self._representatives, self.selection.whole
+        holds = np.zeros(len(weighted.weights), dtype=bool)
+        holds[weighted.models.owners[weighted.models.indices == column]] = True
+        if not (mass := weighted.weights[holds].sum()):
+            return Mixture.zero()
+        holding = WeightedModels(weighted.models, weighted.weights * holds / mass)
+        fits, components = mixture_of(self.within, holding, self.variance, nsim)
+        mixture = next(slope_mixtures(fits, components, np.array([column]), None))
+        if whole is not None:
+            return mixture.diluted(whole.inclusion[column], whole.exclusion[column])
+        return mixture.diluted(mass, weighted.weights[~holds].sum())
 
     def row_blocks(self, x: FloatArray, nsim: int) -> Iterator[RowBlock]:
-        weighted = self._representatives(nsim)
-        entries_per_model = weighted.weights @ weighted.models.sizes**2 + 1
-        affordable = max(256, int(_MOST_COVARIANCE_ENTRIES / entries_per_model))
-        weighted = self._thinned(weighted, min(nsim, affordable))
-        fits = self.within.fit(weighted.models, covariances=True)
-        components = self._components(fits, weighted.weights, nsim)
+        fits, components = self._mixture(nsim)
         # A row must not get an interval just because the models that need its gaps were thinned.
-        incomplete = (
-            np.isnan(self.row_moments(x, variance=False).mean) if np.isnan(x).any() else None
-        )
+        incomplete = np.isnan(x).any(axis=1)
+        if incomplete.any():
+            incomplete[incomplete] = np.isnan(self.row_moments(x[incomplete], variance=False).mean)
 
         def mixtures(rows: slice) -> RowMixtures:
             linear, quadratic = fits.project(x[rows])
             assert quadratic is not None
-            if incomplete is not None:
-                linear[:, incomplete[rows]] = np.nan
+            linear[:, incomplete[rows]] = np.nan
             return RowMixtures(components, fits.level, linear, quadratic)
 
         step = 32 * max(1, BLOCK_SIZE // 256 // len(components.owners))
         return ((rows, partial(mixtures, rows)) for rows in row_slices(len(x), step))
 
     @cached_property
-    def _representatives_by_count(self) -> dict[int, WeightedModels]:
-        return {}
+    def _representatives(self) -> WeightedModels:
+        return self.selection.representatives(_DRAWS_FOR_UNSTORED)
 
-    def _representatives(self, nsim: int) -> WeightedModels:
-        known = self._representatives_by_count
-        if nsim not in known:
-            known[nsim] = self.selection.representatives(nsim)
-        return known[nsim]
-
-    def _thinned(self, weighted: WeightedModels, nsim: int) -> WeightedModels:
-        """All the models if they are few, so that the mixture is exact."""
-        many_nodes = self.variance == Variance.POSTERIOR and self.within.mixes_over_g
-        if len(weighted.weights) <= (nsim // 64 if many_nodes else nsim):
-            positions = np.flatnonzero(weighted.weights)
-            weights = weighted.weights[positions]
-        else:
-            positions, weights = thin(
-                weighted.weights, (_NODES_PER_MODEL if many_nodes else 1) / nsim
-            )
-        return WeightedModels(weighted.models.take(positions), weights)
-
-    def _components(self, fits: ModelFits, weights: FloatArray, nsim: int) -> Components:
-        if self.variance != Variance.POSTERIOR:
-            scales = self.within.moments(fits, self.variance)
-            return Components(np.arange(len(weights)), weights, scales)
-        nodes = self.within.nodes(fits)
-        joint = nodes.weights * weights[nodes.owners]
-        if len(joint) <= max(nsim // 8, len(weights)):
-            return Components(nodes.owners, joint, nodes.scales)
-        positions, joint = thin(joint, 1 / nsim)
-        return Components(nodes.owners[positions], joint, nodes.scales.take(positions))
-
-    def _slope_mixtures(
-        self, weighted: WeightedModels, columns: IntArray | list[int], nsim: int, share: float = 1.0
-    ) -> Iterator[Mixture]:
-        fits = self.within.fit(weighted.models)
-        components = self._components(fits, weighted.weights, nsim)
-        scales, whole = components.scales, self.selection.whole
-        order = np.argsort(fits.models.indices, kind="stable")
-        by_column, entry_owners = fits.models.indices[order], fits.models.owners
-        bounds = np.searchsorted(by_column, [columns, np.add(columns, 1)]).T.tolist()
-        for column, (start, stop) in zip(columns, bounds, strict=True):
-            if start == stop:
-                yield Mixture(*np.empty((4, 0)), spike=1.0)
-                continue
-            entry_of_model = np.full(len(fits.models), -1)
-            entry_of_model[entry_owners[order[start:stop]]] = order[start:stop]
-            entries = entry_of_model[components.owners]
-            held = np.flatnonzero(entries >= 0)
-            weights = components.weights[held] * share
-            if whole is not None:  # the spike is known better than these models tell it
-                spike = float(whole.exclusion[column])
-                weights *= whole.inclusion[column] / max(weights.sum(), 1e-300)
-            else:
-                spike = 1 - share + share * components.weights[entries < 0].sum()
-            locations = scales.shrinkage[held] * fits.slopes[entries[held]]
-            widths = np.sqrt(scales.slope_scale[held] * fits.diagonal[entries[held]])
-            # An aliased column, or one shrunk by g = 0, is exactly zero in its model.
-            slab = ((locations != 0) | (widths > 0)) & (weights > 0)
-            spike += weights[~slab].sum()
-            yield Mixture(
-                weights[slab], locations[slab], widths[slab], scales.df[held[slab]], spike
-            )
+    def _mixture(self, nsim: int) -> tuple[ModelFits, Components]:
+        """The latest is kept: the intercept, the slopes and every prediction share it."""
+        latest = self._latest_mixture
+        if latest is None or latest[0] != nsim:
+            mixture = mixture_of(self.within, self._representatives, self.variance, nsim)
+            self._latest_mixture = latest = nsim, mixture
+        return latest[1]
 
 
 def row_slices(n_rows: int, step: int) -> Iterator[slice]:

@@ -10,10 +10,10 @@ import pandas as pd
 
 from pybas._kernels import load
 from pybas._typing import FloatArray, IntArray
-from pybas.results.average import Selection
 from pybas.results.matrices import Ragged, with_intercept
 from pybas.results.predictions import Rows
 from pybas.results.printing import counted
+from pybas.results.selection import Selection
 from pybas.results.within import WithinModels, blocks, project, scaled
 from pybas.space.index_sets import IndexSets
 

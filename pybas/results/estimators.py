@@ -3,16 +3,12 @@
 import numpy as np
 
 from pybas._typing import FloatArray
-from pybas.results.average import Average, ModelDrawer, Selection
+from pybas.results.average import Average
+from pybas.results.selection import Selection
 from pybas.search.posterior import Posterior, WeightedModels
 from pybas.space.index_sets import IndexSets
 
 ESTIMATORS = ("BMA", "HPM", "MPM", "BPM")
-
-
-def whole_posterior(posterior: Posterior, draw_whole: ModelDrawer | None) -> Selection:
-    stored = WeightedModels(posterior.models, posterior.postprobs)
-    return Selection("BMA", stored, np.arange(len(stored.weights)), posterior, draw_whole)
 
 
 def most_probable(posterior: Posterior, count: int, estimator: str = "BMA") -> Selection:

@@ -16,13 +16,14 @@ from pybas._typing import FloatArray, Seed
 from pybas._warnings import recording
 from pybas.design.spelling import listing
 from pybas.results import estimators
-from pybas.results.average import Average, ModelDrawer, Selection
+from pybas.results.average import Average
 from pybas.results.coefficients import AveragedCoefficients
 from pybas.results.draws import Draws, draw_parameters
 from pybas.results.fields import FitFields
 from pybas.results.pictures import FitPictures
 from pybas.results.predictions import AveragedPrediction, rows_of
 from pybas.results.printing import Report, Reportable, counted, describe_search
+from pybas.results.selection import ModelDrawer, Selection
 from pybas.search.dispatch import search
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings, choose_space
@@ -273,7 +274,7 @@ class Fit(FitFields, FitPictures, Reportable):
     @cached_property
     def _whole_averages(self) -> dict[Variance, Average]:
         """Kept, since each may cost another pass over all models."""
-        whole = estimators.whole_posterior(self.posterior, self._whole_drawer)
+        whole = Selection("BMA", whole=self.posterior, draw_whole=self._whole_drawer)
         return {variance: self._average(whole, variance) for variance in Variance}
 
     def _averages(

@@ -10,10 +10,11 @@ from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.linear import LinearPrior, resolve_linear_prior
-from pybas.results.average import Average, ModelDrawer, Selection
+from pybas.results.average import Average
 from pybas.results.fit import Fit
 from pybas.results.linear_within import LinearAverage, LinearWithin
 from pybas.results.matrices import Ragged, with_intercept
+from pybas.results.selection import ModelDrawer, Selection
 from pybas.results.within import ModelFits
 from pybas.scoring.linear import LinearScorer
 from pybas.search.eb_global import estimate_g
@@ -105,7 +106,7 @@ class LinearFit(Fit):
 
     @property
     def _whole_drawer(self) -> ModelDrawer | None:
-        if not self.exact or self.n_models == self.n_visited + self.n_skipped:
+        if not self.exact or self.coverage == 1:
             return None
         runner = self.settings.runner
         return partial(draw_models, self.scorer, self.space, self.posterior, runner=runner)

@@ -17,6 +17,7 @@ from pybas.scoring.moments import Moments
 from pybas.space.index_sets import IndexSets
 
 _ENTRIES_IN_CACHE = 2**16
+_Nodes = tuple[IntArray, FloatArray, FloatArray]  # as `complement_nodes` gives them
 
 
 class LinearWithin(WithinModels):
@@ -65,9 +66,9 @@ class LinearWithin(WithinModels):
         owners = np.arange(len(fits.rank))
         if not self.prior.is_mixture:
             return Components(owners, np.ones(len(owners)), self._given_fixed_g(fits, owners))
-        sizes, complement, weights = self._shrinkage(fits, owners).complement_nodes()
+        nodes = sizes, complement, weights = self._shrinkage(fits, owners).complement_nodes()
         owners = np.repeat(owners, sizes)
-        return Components(owners, weights, self._given_g(fits, owners, complement))
+        return Components(owners, weights, self._given_g(fits, owners, complement, nodes))
 
     def sample(self, fits: ModelFits, owners: IntArray, rng: np.random.Generator) -> Scales:
         if not self.prior.is_mixture:
@@ -89,13 +90,15 @@ class LinearWithin(WithinModels):
         complement = self.scorer.bayes_factor.model_moments(fits.rank, fits.statistic)[0]
         return self._given_g(fits, owners, complement[owners])
 
-    def _given_g(self, fits: ModelFits, owners: IntArray, complement: FloatArray) -> Scales:
+    def _given_g(
+        self, fits: ModelFits, owners: IntArray, complement: FloatArray, nodes: _Nodes | None = None
+    ) -> Scales:
         """The squared t scales, where 1 / (1 + g) is `complement`."""
-        e, df = fits.statistic[owners], self.prior.df(fits.rank[owners]).astype(float)
+        e, df = fits.statistic[owners], self.prior.df(fits.rank).astype(float)[owners]
         noise = self.scorer.ssy * (e + (1 - e) * complement) / df
         shrinkage = 1 - complement
         return Scales(
-            shrinkage=shrinkage + self._laplace_shift(fits)[owners],
+            shrinkage=shrinkage + self._laplace_shift(fits, nodes)[owners],
             spread=np.zeros(len(owners)),
             slope_scale=shrinkage * noise,
             level_variance=noise / self.total_weight,
@@ -103,13 +106,14 @@ class LinearWithin(WithinModels):
             df=df,
         )
 
-    def _laplace_shift(self, fits: ModelFits) -> FloatArray:
+    def _laplace_shift(self, fits: ModelFits, nodes: _Nodes | None) -> FloatArray:
         """What recentres the exact mixture on a Laplace prior's mean."""
         if not (self.prior.is_mixture and self.prior.approximates):
             return np.zeros(len(fits.rank))
         reported = self.scorer.bayes_factor.model_moments(fits.rank, fits.statistic)[0]
-        sizes, nodes, weights = self._shrinkage(fits, np.arange(len(reported))).complement_nodes()
-        return np.add.reduceat(nodes * weights, np.cumsum(sizes) - sizes) - reported
+        every = np.arange(len(reported))
+        sizes, complement, weights = nodes or self._shrinkage(fits, every).complement_nodes()
+        return np.add.reduceat(complement * weights, np.cumsum(sizes) - sizes) - reported
 
 
 @dataclass(eq=False)

@@ -1,6 +1,6 @@
 """Mixtures of t distributions: the posterior of one coefficient, or of many predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from pybas._checks import check_choice, check_count, check_number
 from pybas._kernels import load
-from pybas._typing import FloatArray, IntArray
+from pybas._typing import FloatArray
 from pybas.results.intervals import Intervals
 from pybas.results.within import Components
 
@@ -58,8 +58,20 @@ class Mixture:
     df: FloatArray
     spike: float = 0.0
 
+    @classmethod
+    def zero(cls) -> "Mixture":
+        empty = np.empty(0)
+        return cls(empty, empty, empty, empty, 1.0)
+
+    def diluted(self, share: float, rest: float) -> "Mixture":
+        """This mixture with probability `share`, and zero with probability `rest`."""
+        if share == 0:
+            return Mixture.zero()
+        return replace(self, weights=self.weights * share, spike=float(rest + share * self.spike))
+
     def interval(self, request: IntervalRequest) -> tuple[float, float]:
-        if not len(self.weights):
+        needed = request.level if request.shortest else (1 + request.level) / 2
+        if self.spike >= needed or not len(self.weights):
             return 0.0, 0.0
         if len(self.weights) == 1 and self.spike == 0:
             lower, upper = request.about(self.locations, self.scales, self.df[0])[0]
@@ -137,23 +149,6 @@ class RowMixtures:
             request.level,
             request.shortest,
         )
-
-
-def thin(weights: FloatArray, threshold: float) -> tuple[IntArray, FloatArray]:
-    """Fewer items that stand for all: their positions and new weights, with the same total.
-
-    Items of weight `threshold` or more keep theirs, and the others are resampled systematically
-    (Fearnhead and Clifford 2003).
-    """
-    light = weights < threshold
-    cumulative = np.cumsum(weights * light)
-    thinned = weights * ~light
-    if count := int(np.ceil(cumulative[-1] / threshold)):
-        share = cumulative[-1] / count
-        picks = np.searchsorted(cumulative, (np.arange(count) + 0.5) * share)
-        np.add.at(thinned, picks, share)
-    positions = np.flatnonzero(thinned)
-    return positions, thinned[positions]
 
 
 def _kernel(weights: FloatArray, df: FloatArray) -> Any:

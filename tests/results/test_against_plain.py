@@ -60,7 +60,10 @@ def test_intervals_hold_their_level(pair, kind):
     new = waves().iloc[30:33]
     prediction, x = fit.predict(new, weights="w"), new[COLUMNS].to_numpy()
     tables_and_truths = [
-        (fit.coef().confint(level=0.9, kind=kind), [plain.row(plain.x_mean), *map(plain.slope, range(4))]),
+        (
+            fit.coef().confint(level=0.9, kind=kind),
+            [plain.row(plain.x_mean), *map(plain.slope, range(4))],
+        ),
         (fit.coef(centered=False).confint(0, 0.9, kind=kind), [plain.row(np.zeros(4))]),
         (prediction.confint("mean", 0.9, kind=kind), map(plain.row, x)),
         (prediction.confint("pred", 0.9, kind=kind), map(plain.row, x, 1 / new.w)),
@@ -172,7 +175,8 @@ def test_a_flat_prior_gives_the_classical_intervals(prior):
 @pytest.mark.parametrize(("laplace", "exact"), [("ZS-null", "JZS"), ("hyper-g-laplace", "hyper-g")])
 def test_a_laplace_prior_has_the_exact_spread_about_its_own_mean(laplace, exact):
     ours, theirs = (
-        fit_waves("y ~ x1", waves(9), prior=prior, include_always="x1").coef(estimator="HPM") for prior in (laplace, exact)
+        fit_waves("y ~ x1", waves(9), prior=prior, include_always="x1").coef(estimator="HPM")
+        for prior in (laplace, exact)
     )
     shift = ours.postmean["x1"] - theirs.postmean["x1"]
     assert abs(shift) > 1e-4
@@ -197,7 +201,10 @@ def test_per_model_fields_add_up_to_the_average(prior, variance):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_coefficients_reproduce_the_fitted_values_and_their_errors(estimator):
     fit = fit_usair(prior="JZS")
-    coef, prediction = fit.coef(estimator=estimator, centered=False), fit.predict(se_fit=True, estimator=estimator)
+    coef, prediction = (
+        fit.coef(estimator=estimator, centered=False),
+        fit.predict(se_fit=True, estimator=estimator),
+    )
     x = fit.x.to_numpy()
     assert_allclose(x @ coef.postmean, fit.fitted(estimator=estimator), rtol=1e-9)
     assert_allclose(np.diag(x @ coef.cov.to_numpy() @ x.T), prediction.se_bma_fit**2, rtol=1e-8)

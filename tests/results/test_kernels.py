@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 
 from pybas import _kernels
 from pybas.results import mixtures
-from pybas.results.mixtures import IntervalRequest, Mixture, thin
+from pybas.results.components import thin
+from pybas.results.mixtures import IntervalRequest, Mixture
 from pybas.space.index_sets import IndexSets
 from tests.results.plain import PlainMixture
 
