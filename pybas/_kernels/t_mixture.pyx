@@ -10,7 +10,7 @@ import numpy as np
 from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, log, sqrt
 from libc.stdint cimport int32_t
 
-from pybas._kernels.vector_math cimport Input, Output, vector_dot, vector_sum
+from pybas._kernels.vector_math cimport Input, Output, vector_dot, vector_range, vector_sum
 
 cdef enum:
     CELLS = 512
@@ -223,15 +223,13 @@ cdef bint _describe(Mixture* mixture, Output work) noexcept nogil:
     """Fill in the summaries. Returns whether the components may form separate modes."""
     cdef Input locations = mixture.locations, sharpness = mixture.sharpness
     cdef Py_ssize_t count = mixture.count, i
-    cdef double mean, z, sharpest = 0
+    cdef double mean, z, bluntest
     mixture.mass = vector_sum(mixture.weights, count)
     mixture.mean = mean = vector_dot(mixture.weights, locations, count) / mixture.mass
     for i in range(count):
         work[i] = fabs(locations[i] - mean) + 1 / sharpness[i]
     mixture.deviation = vector_dot(mixture.weights, work, count) / mixture.mass
-    for i in range(count):
-        sharpest = max(sharpest, sharpness[i])
-    mixture.sharpest = sharpest
+    vector_range(sharpness, count, &bluntest, &mixture.sharpest)
     for i in range(count):
         z = (locations[i] - mean) * sharpness[i]
         work[i] = (z * z) * (z * z)

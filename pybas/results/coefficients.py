@@ -62,12 +62,12 @@ class Coefficients(Reportable):
     @cached_property
     def postmean(self) -> pd.Series:
         """Posterior means."""
-        return pd.Series(self._moments[0], self.namesx, name="postmean")
+        return pd.Series(self._moments[0], self.namesx, name="postmean", copy=True)
 
     @cached_property
     def postsd(self) -> pd.Series:
         """Posterior standard deviations; `inf` where too few rows leave the variance infinite."""
-        return pd.Series(self._moments[1], self.namesx, name="postsd")
+        return pd.Series(self._moments[1], self.namesx, name="postsd", copy=True)
 
     @cached_property
     def cov(self) -> pd.DataFrame:
@@ -150,8 +150,12 @@ class Coefficients(Reportable):
         return plot_densities(self, e, subset, ax)
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each coefficient."""
-        return pd.DataFrame({"postmean": self.postmean, "postsd": self.postsd})
+        """Columns `postmean`, `postsd` and, after selection, `probne0`, by coefficient."""
+        columns = self._columns()
+        return pd.DataFrame(np.column_stack(list(columns.values())), self.namesx, list(columns))
+
+    def _columns(self) -> dict[str, FloatArray]:
+        return {"postmean": self._moments[0], "postsd": self._moments[1]}
 
     @property
     def _origin(self) -> FloatArray:
@@ -200,13 +204,15 @@ class AveragedCoefficients(Coefficients):
 
     The per-model fields describe the stored models that the estimator uses, the most probable
     first. They are computed when read.
-
-    Attributes:
-        probne0: The fit's inclusion probabilities; for the MPM, 1 for its columns and else 0.
     """
 
     estimate: Average
-    probne0: pd.Series
+    inclusion: FloatArray  # with the intercept
+
+    @cached_property
+    def probne0(self) -> pd.Series:
+        """The fit's inclusion probabilities; for the MPM, 1 for its columns and else 0."""
+        return pd.Series(self.inclusion, self.namesx, name="probne0", copy=True)
 
     @property
     def estimator(self) -> str:
@@ -238,9 +244,8 @@ class AveragedCoefficients(Coefficients):
         """The degrees of freedom of each model's t distribution."""
         return self.estimate.degrees_of_freedom()
 
-    def to_frame(self) -> pd.DataFrame:
-        """Columns `postmean`, `postsd` and `probne0`, by coefficient."""
-        return super().to_frame().assign(probne0=self.probne0)
+    def _columns(self) -> dict[str, FloatArray]:
+        return super()._columns() | {"probne0": self.inclusion}
 
     @cached_property
     def _conditional(self) -> tuple[pd.DataFrame, pd.DataFrame]:

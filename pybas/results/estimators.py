@@ -1,14 +1,16 @@
 """Which models each estimator uses."""
 
 import numpy as np
+from scipy.linalg import lapack
 
-from pybas._typing import FloatArray
+from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.average import Average
 from pybas.results.selection import Selection
 from pybas.search.posterior import Posterior, WeightedModels
 from pybas.space.index_sets import IndexSets
 
 ESTIMATORS = ("BMA", "HPM", "MPM", "BPM")
+_FIRST_CANDIDATES = 256
 
 
 def most_probable(posterior: Posterior, count: int, estimator: str = "BMA") -> Selection:
@@ -24,37 +26,70 @@ def median_model(posterior: Posterior) -> Selection:
 
 def best_predictive(pool: Average, x: FloatArray) -> Selection:
     """The listed model whose linear predictor is nearest the average's, over the complete rows."""
-    listed, positions = pool.selection.listed, pool.selection.positions
+    models, positions = pool.selection.listed.models, pool.selection.positions
     assert positions is not None
-    best = np.array([np.argmin(_distances(pool, x))])
-    return Selection("BPM", WeightedModels(listed.models.take(best), np.ones(1)), positions[best])
+    distance = _Distance(pool, x)
+    candidates = np.arange(min(len(models), _FIRST_CANDIDATES))
+    distances = distance.of(models.take(candidates))
+    if len(models) > len(candidates):
+        needed = distance.of_lacking() > distances.min() * (1 + 1e-6)
+        others = np.flatnonzero(_count_held(models, needed) == np.count_nonzero(needed))
+        others = others[others >= len(candidates)]
+        distances = np.append(distances, distance.of(models.take(others)))
+        candidates = np.append(candidates, others)
+    best = candidates[[np.argmin(distances)]]
+    return Selection("BPM", WeightedModels(models.take(best), np.ones(1)), positions[best])
 
 
-def _distances(pool: Average, x: FloatArray) -> FloatArray:
-    """Each listed model's sum over the rows of its squared difference from the average."""
-    listed = pool.selection.listed
-    slopes = pool.slope_moments()[0]
-    used = slopes != 0
-    used[listed.models.indices] = True
-    rows = x[:, used]
-    rows = rows[~np.isnan(rows).any(axis=1)]
-    if not len(rows):
-        return np.zeros(1)
+class _Distance:
+    """A model's sum over the complete rows of its squared difference from the average.
 
-    # A difference is linear in x, so rows count only through their mean and a triangular factor.
-    mean = rows.mean(axis=0)
-    factor = rows - mean if len(rows) <= len(mean) else np.linalg.qr(rows - mean, mode="r")
-    probes = np.zeros((len(factor) + 1, len(used)))
-    probes[:, used] = mean
-    probes[1:, used] += factor
-    target = pool.row_moments(probes, variance=False).mean
+    The difference is linear in x, so rows count only through their mean and a triangular factor.
+    """
 
-    distances = []
-    for _, fits, scales in pool.fitted_blocks(listed, covariances=False, n_rows=len(probes)):
-        gaps = fits.project(probes)[0]
-        gaps *= scales.shrinkage[:, None]
-        gaps -= target
-        at_mean = gaps[:, 0] + fits.level
-        gaps -= gaps[:, :1]
-        distances.append(len(rows) * at_mean**2 + np.einsum("ij,ij->i", gaps, gaps))
-    return np.concatenate(distances)
+    def __init__(self, pool: Average, x: FloatArray):
+        self.pool, self.slopes = pool, pool.slope_moments()[0]
+        self.used = self.slopes != 0
+        if not self.used.all():
+            self.used[pool.selection.listed.models.indices] = True
+        rows = x[:, self.used]
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        self.n_rows = len(rows)
+        mean = rows.sum(axis=0) / max(self.n_rows, 1)
+        self.factor = rows - mean
+        if self.n_rows > len(mean):
+            self.factor = np.linalg.qr(self.factor, mode="r")
+        self.probes = np.zeros((len(self.factor) + 1, len(self.used)))
+        self.probes[:, self.used] = mean
+        self.probes[1:, self.used] += self.factor
+        self.target = pool.row_moments(self.probes, variance=False).mean
+
+    def of(self, models: IndexSets) -> FloatArray:
+        distances, weighted = [np.empty(0)], WeightedModels(models, np.ones(len(models)))
+        for _, fits, scales in self.pool.fitted_blocks(
+            weighted, covariances=False, n_rows=len(self.probes)
+        ):
+            gaps = fits.project(self.probes)[0]
+            gaps *= scales.shrinkage[:, None]
+            gaps -= self.target
+            at_mean = gaps[:, 0] + fits.level
+            gaps -= gaps[:, :1].copy()
+            distances.append(self.n_rows * at_mean**2 + np.einsum("ij,ij->i", gaps, gaps))
+        return np.concatenate(distances)
+
+    def of_lacking(self) -> FloatArray:
+        """For each column, a lower bound on the distance of any model that lacks it."""
+        bounds = np.zeros(len(self.used))
+        if self.n_rows > len(self.factor) > 0 and self.factor.diagonal().all():
+            with np.errstate(all="ignore"):
+                inflation = np.square(lapack.dtrtri(self.factor)[0]).sum(axis=1)
+                bounds[self.used] = self.slopes[self.used] ** 2 / inflation
+        return bounds
+
+
+def _count_held(models: IndexSets, columns: BoolArray) -> IntArray:
+    """How many of these columns each model holds."""
+    running = np.zeros(len(models.indices) + 1, dtype=np.int32)
+    if columns.any():
+        np.cumsum(columns.take(models.indices), dtype=np.int32, out=running[1:])
+    return np.diff(running.take(models.offsets))

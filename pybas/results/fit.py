@@ -129,15 +129,15 @@ class Fit(FitFields, FitPictures, Reportable):
         if n_models is not None and self._whole_drawer is None:
             n_models = min(check_count("n_models", n_models), self.n_models)
         average = self._averages(estimator, self._top("n_models", n_models), kind, self.design.x)[0]
-        probne0 = self.probne0
+        inclusion = np.append(1.0, self.posterior.inclusion)
         if average.selection.estimator == "MPM":
-            probne0 = (probne0 > 0.5).astype(float)
+            inclusion = (inclusion > 0.5).astype(float)
         return AveragedCoefficients(
             estimate=average,
             namesx=self.namesx,
             means=self.within.means,
             centered=centered,
-            probne0=probne0,
+            inclusion=inclusion,
         )
 
     def predict(

@@ -119,7 +119,7 @@ def project(
 def blocks(models: IndexSets, numbers_per_model: int = 0) -> Iterator[slice]:
     """Cut a list of models so that a block's covariances and further numbers stay small."""
     ends = np.cumsum(models.sizes**2 + numbers_per_model + 1) // BLOCK_SIZE
-    cuts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(models)]
+    cuts = [0, *(np.flatnonzero(np.diff(ends, append=-1)) + 1).tolist()]
     return map(slice, cuts[:-1], cuts[1:])
 
 

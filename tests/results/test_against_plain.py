@@ -188,12 +188,12 @@ def test_a_laplace_prior_has_the_exact_spread_about_its_own_mean(laplace, exact)
 @pytest.mark.parametrize("prior", ["ZS-null", "BIC", "EB-local"])
 def test_per_model_fields_add_up_to_the_average(prior, variance):
     fit = fit_usair(prior=prior)
-    coef, prediction = fit.coef(variance=variance), fit.predict(se_fit=True, variance=variance)
+    coef, rows = fit.coef(variance=variance), fit.predict(se_fit=True, variance=variance)
     for weights, means, errors, mean, error in [
         (coef.postprobs, coef.conditionalmeans, coef.conditionalsd, coef.postmean, coef.postsd),
-        (prediction.postprobs, prediction.ypred, prediction.se_fit, prediction.fit, prediction.se_bma_fit),
-        (prediction.postprobs, prediction.ypred, prediction.se_pred, prediction.ybma, prediction.se_bma_pred),
-    ]:  # fmt: skip
+        (rows.postprobs, rows.ypred, rows.se_fit, rows.fit, rows.se_bma_fit),
+        (rows.postprobs, rows.ypred, rows.se_pred, rows.ybma, rows.se_bma_pred),
+    ]:
         assert_allclose(weights @ means, mean, rtol=1e-9)
         assert_allclose(weights @ (errors**2 + (means - mean.to_numpy()) ** 2), error**2, rtol=1e-9)
 

@@ -118,8 +118,15 @@ def test_weights_in_standard_errors(scale):
 
 @pytest.mark.parametrize(
     "change",
-    ["x1 = x1 * 1e-5", "x1 = x1 * 1e-9", "x1 = x1 * 1e9", "x1 = x1 + 1e8", "y = y + 1e6", "y = y + 1e8"],
-)  # fmt: skip
+    [
+        "x1 = x1 * 1e-5",
+        "x1 = x1 * 1e-9",
+        "x1 = x1 * 1e9",
+        "x1 = x1 + 1e8",
+        "y = y + 1e6",
+        "y = y + 1e8",
+    ],
+)
 def test_units_and_shifts_change_nothing(change):
     fit, shift = fit_waves(data=waves().eval(change)), waves().eval(change).y[0] - waves().y[0]
     assert_allclose(fit.probne0, INCLUSION, atol=1e-6)
