@@ -21,6 +21,7 @@ cdef struct Rule:
     double step
     double left
     double right
+    double product  # exp(left - right), that of the two exponentials
     double peak  # the log term by which all terms are scaled
     Py_ssize_t first
     Py_ssize_t stop

@@ -83,7 +83,7 @@ cdef inline Table* new_table(
     else:
         mixture = &prior.mixtures[k]
         prior_pull = max(mixture.density.b + mixture.density.c + mixture.density.s, 0.0)
-        offset = min(mixture.v * (k + 2 + 2 * prior_pull) / m, offset)
+        offset = min(mixture.v * (0.5 * k + 1 + 2 * prior_pull) / m, offset)
     table.origin = 1.0 if prior.scoring == LOCAL_G else 1 - offset
     table.base = bits_of(offset)
     return <Table*>_publish(slot, table)
@@ -175,7 +175,7 @@ cdef inline Piece* _new_piece(
     if piece == NULL:
         return NULL
     cdef double last = from_bits(table.base + start + (<int64_t>1 << level))
-    cdef int n_nodes = MOST_TERMS if level == WIDEST else 18 if level == OCTAVE else 24
+    cdef int n_nodes = 20 if level == OCTAVE else MOST_TERMS
     cdef double nodes[MOST_TERMS]
     cdef int i
     piece.level, piece.start = level, start

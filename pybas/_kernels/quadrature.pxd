@@ -5,7 +5,7 @@
 # analytic in a strip. Beyond its last bend on either side the integrand is a plain exponential,
 # however slow, and a double-exponential stretch of x crosses that tail in a few nodes.
 
-from libc.math cimport exp, fabs, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
 
 from pybas._kernels.integrand cimport Factor, Integral, Integrand, Rule
 from pybas._kernels.integrand_mode cimport Mode, find_mode
@@ -77,12 +77,12 @@ cdef inline void evaluate_block(
 ) noexcept nogil:
     """IN block.y: `count` points. OUT: the rest of the block."""
     cdef double rest[BLOCK]  # 1 - t
-    cdef double a = f.a, b = f.b, s = f.s, c = f.c, left = rule.left, right = rule.right
+    cdef double a = f.a, b = f.b, s = f.s, c = f.c, right = rule.right, product = rule.product
     cdef double outward, inward, x, small, large, log_large, power, z, at_one
     cdef int i, j
     for i in range(count):
         outward = vector_exp(block.y[i] - right)
-        inward = vector_exp(left - block.y[i])
+        inward = product / outward
         block.stretch[i] = 1.0 + outward + inward
         rest[i] = block.y[i] + (outward - inward)
     for i in range(count):
@@ -149,8 +149,9 @@ cdef inline void _place_tails(const Integrand* f, Rule* rule) noexcept nogil:
         size = (1 + fabs(f.factors[j].power)) * fabs(f.factors[j].z)
         left += size / f.factors[j].at_one
         right += size
-    rule.left = -1e4 if f.c > 0 else -1 - log(left)
+    rule.left = -INFINITY if f.c > 0 else -1 - log(left)
     rule.right = 1 + log(right)
+    rule.product = exp(rule.left - rule.right) if f.c == 0 else 0.0
 
 
 cdef inline void _add_block(const Block* block, Rule* rule, Sums* sums) noexcept nogil:
