@@ -135,7 +135,9 @@ cdef class TabulatedBayesFactor(BayesFactor):
         cdef Py_ssize_t i
         if count < FEW_MODELS or not _by_rank(self, k, e, count, variance, NULL, out):
             for i in range(count):
-                BayesFactor.moments(self, k[i], e + i, 1, e[i], e[i], variance, moments_from(out, i))
+                BayesFactor.moments(
+                    self, k[i], e + i, 1, e[i], e[i], variance, moments_from(out, i)
+                )
 
 
 cdef inline void _fill(double* out, Py_ssize_t count, double value) noexcept nogil:
@@ -307,7 +309,9 @@ cdef void _scattered_run(
     for i in range(count):
         run[i] = e[models[i]]
         low, high = min(low, run[i]), max(high, run[i])
-    cdef ModelMoments rows = ModelMoments(&values[0][0], &values[1][0], &values[2][0], &values[3][0])
+    cdef ModelMoments rows = ModelMoments(
+        &values[0][0], &values[1][0], &values[2][0], &values[3][0]
+    )
     self.moments(k, run, count, low, high, variance, rows)
     if logmarg != NULL:
         self.log_marginals(k, run, count, low, high, 0.0, values[4])

@@ -48,6 +48,8 @@ cdef struct Table:
     double full_e  # 0 unless models are scored against the full one; then q grows with e
     double origin  # q = 1 / e - origin, or e / full_e - origin
     int64_t base  # the bits of the offset
+    # `_new_piece`. Inlined copies of it would fuse different multiplications, and differ in bits.
+    Piece* (*build)(BayesFactor, const Table*, Slot*, int, int64_t) noexcept nogil
     Slot slots[WIDEST - OCTAVE + 1][HALF_OCTAVES]
 
 
@@ -72,7 +74,7 @@ cdef inline Table* new_table(
     cdef const Mixture* mixture
     if table == NULL:
         return NULL
-    table.k, table.quantity = k, quantity
+    table.k, table.quantity, table.build = k, quantity, _new_piece
     # With many rows a small offset keeps large values, and their rounding, off the first piece.
     offset = min((k + 4096) / m, 1.0)
     if prior.scoring == LOCAL_G:
@@ -150,7 +152,7 @@ cdef inline Piece* _piece(
     BayesFactor prior, Table* table, Slot* slot, int level, int64_t start
 ) noexcept nogil:
     cdef Piece* piece = <Piece*>read_slot(slot)
-    return piece if piece != NULL else _new_piece(prior, table, slot, level, start)
+    return piece if piece != NULL else table.build(prior, table, slot, level, start)
 
 
 cdef inline double _e_at(const Table* table, double q) noexcept nogil:
