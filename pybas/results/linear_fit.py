@@ -9,7 +9,7 @@ import numpy as np
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray
 from pybas.priors.coefficients import CoefficientPrior
-from pybas.priors.linear import LinearPrior, resolve_linear_prior
+from pybas.priors.linear import NAMES, LinearPrior, resolve_linear_prior
 from pybas.results.average import Average
 from pybas.results.fit import Fit
 from pybas.results.linear_within import LinearAverage, LinearWithin
@@ -56,6 +56,19 @@ class LinearFit(Fit):
     def g(self) -> float | None:
         """The g of all models, if the prior has one: EB-global's estimate, for instance."""
         return self.coefficient_prior.g
+
+    @property
+    def call(self) -> str:
+        """The formula, the priors and the search's arguments, as a call in text."""
+        prior = self.coefficient_prior
+        arguments = {"prior": prior.name if prior.name in NAMES else prior.definition}
+        arguments |= (
+            {"alpha": self.alpha} if self.prior.startswith(("g-", *_PRIORS_WITH_ALPHA)) else {}
+        )
+        listed = (
+            f"{name}={value!r}" for name, value in (arguments | self.settings.arguments()).items()
+        )
+        return f"bas_lm({self.formula!r}, data, {', '.join(listed)})"
 
     @cached_property
     def mle(self) -> Ragged:

@@ -62,6 +62,16 @@ class Settings:
             runner=build(Runner),
         )
 
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that give these settings, less those at their defaults."""
+        changed = {
+            field.name: getattr(part, field.name)
+            for part in (self.constraints, self.options)
+            for field in fields(part)
+            if getattr(part, field.name) != field.default and field.name != "normalised"
+        }
+        return {"modelprior": self.modelprior} | changed
+
 
 def choose_space(
     design: Design, settings: Settings, enumeration_limit: int, excludes_null: bool
