@@ -15,7 +15,7 @@ from pybas._kernels.vector_math cimport vector_dot, vector_log
 include "workspaces.pxi"
 
 
-cdef class Totals(Walker):
+cdef class Totals(Weigher):
     """The mass with and without each column, that of each size, and the best models."""
 
     cdef double[:, ::1] sums
@@ -26,7 +26,8 @@ cdef class Totals(Walker):
         super().__init__(*walk)
         self.best = BestModels(keep, self.n_columns, floor)
         self.sums = np.zeros((3, self.n_columns + 1))
-        self.holding, self.without, self.share_in, self.share_out = np.empty((4, self.n_columns + 1))
+        self.holding, self.without = np.empty((2, self.n_columns + 1))
+        self.share_in, self.share_out = np.empty((2, self.n_columns + 1))
 
     cdef void rescale(self, double factor) noexcept nogil:
         cdef Py_ssize_t i
@@ -69,7 +70,7 @@ cdef class Totals(Walker):
         ), self.best.contents()
 
 
-cdef class CoefficientMoments(Walker):
+cdef class CoefficientMoments(Weigher):
     """The `MomentStore.contents` of all models."""
 
     cdef Variance variance
@@ -172,7 +173,7 @@ cdef inline void weigh_moments(
         slope_scale[i] *= weights[i]
 
 
-cdef class JointInclusion(Walker):
+cdef class JointInclusion(Weigher):
     """The probability of each pair of columns, in one of its two places of a matrix."""
 
     cdef double[:, ::1] joint
@@ -207,7 +208,7 @@ cdef class JointInclusion(Walker):
         return np.asarray(self.joint)
 
 
-cdef class Draws(Walker):
+cdef class Draws(Weigher):
     """Each model a Poisson number of times, with mean `rate` times its probability."""
 
     cdef object bit_generator
@@ -242,7 +243,7 @@ cdef class Draws(Walker):
         return self.drawn.contents()[1].copy()
 
 
-cdef class Profile(Walker):
+cdef class Profile(Weigher):
     """The posterior by rank, on a lattice in z = log(1 + (n - 1) R^2 / (1 - R^2)).
 
     Each model's weight goes to four nodes as in cubic interpolation, so that the lattice gives the

@@ -84,7 +84,8 @@ cdef inline void _add_means(
     MomentSums* sums, const Family* family, const double* means
 ) noexcept nogil:
     """Add the means' deviation from the centre and its outer product, less the outer product of
-    the optional columns' means, which their raw moments hold. The two cancel where the centre is 0."""
+    the optional columns' means, which their raw moments hold. Where the centre is 0 they cancel.
+    """
     cdef double* is_listed = sums.scratch + 2 * (sums.n_columns + 1)
     cdef double* deviations = is_listed + sums.n_columns + 1
     cdef double* counted = deviations + sums.n_columns + 1

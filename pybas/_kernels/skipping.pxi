@@ -1,3 +1,5 @@
+from libc.math cimport exp, log
+
 cdef double SPARE_FACTOR = 100
 
 

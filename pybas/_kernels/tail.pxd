@@ -152,13 +152,14 @@ cdef inline Py_ssize_t _stride(double count) noexcept nogil:
 
 cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
     """Lay out the layers and list the steps. False if they would take too much memory."""
-    cdef int r = tail.n_columns, top = tail.max_size, unit, size, column, i, j, width
+    cdef int r = tail.n_columns, top = tail.max_size, unit, size, column, i, j, _j, width
     if tail.is_plain and r == tail.planned_columns and top == tail.planned_size:
         return True
     tail.planned_columns = -1
     cdef Py_ssize_t n_rows = <Py_ssize_t>(top + 1) * (r + 1), source, target, start, count
-    if n_rows * (1 + r - tail.n_units) > MAX_ARENA or not (
-        reserve(<void**>&tail.rows, &tail.rows_capacity, n_rows * (1 + r - tail.n_units), sizeof(Row))
+    cdef Py_ssize_t most_rows = n_rows * (1 + r - tail.n_units)
+    if most_rows > MAX_ARENA or not (
+        reserve(<void**>&tail.rows, &tail.rows_capacity, most_rows, sizeof(Row))
         and reserve(<void**>&tail.steps, &tail.steps_capacity, n_rows, sizeof(Step))
     ):
         return False
@@ -168,7 +169,7 @@ cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
         column = 0
         for unit in range(tail.n_units + 1):
             count = _stride(n_subsets(tail, unit)[size]) if size else 1
-            for j in range(tail.widths[unit] if unit < tail.n_units else 1):
+            for _j in range(tail.widths[unit] if unit < tail.n_units else 1):
                 tail.rows[size * (r + 1) + column] = _new_row(tail, column, top - size, count)
                 column += 1
         tail.arena_size = padded(tail.arena_size)
@@ -342,7 +343,9 @@ cdef inline void expand(Tail* tail) noexcept nogil:
             _include(tail, &step, LANES)
 
 
-cdef inline void _add_constant(Output out, Input base, double value, Py_ssize_t count) noexcept nogil:
+cdef inline void _add_constant(
+    Output out, Input base, double value, Py_ssize_t count
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
         out[i] = base[i] + value

@@ -87,7 +87,8 @@ cdef inline void _later_columns_back(
     cdef Py_ssize_t lane, parent_stride, child_stride
     for lane in range(lanes):
         inverse[lane] = slot(arena, pivot, INVERSE)[lane]
-        response_ratio[lane] = 1.0 if indicators else slot(arena, pivot, RESPONSE)[lane] * inverse[lane]
+        response_ratio[lane] = slot(arena, pivot, RESPONSE)[lane] * inverse[lane]
+        response_ratio[lane] = 1.0 if indicators else response_ratio[lane]
         inverse[lane] = 0.0 if indicators else inverse[lane]
         with_response[lane] = 0
     _copy(mean, slot(parents, pivot, MEAN), lanes)

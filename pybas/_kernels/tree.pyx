@@ -4,24 +4,22 @@
 `Walker` descends the include/exclude tree with rotations (tree_node.pxd), which is exact but
 slow, until a few thousand models are left. It expands those at once from cross-products
 (tail.pxd), which is fast, and checks that this lost no digits; if it did, it decides the column at
-fault by rotations too. The weights of each tail go to `collect`, which subclasses define.
+fault by rotations too. A `Weigher` then scores each tail, for one of the collectors.
 """
 
 import numpy as np
 
-from libc.math cimport INFINITY, exp, log
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from pybas._kernels cimport tail as tails, tree_node as nodes
 from pybas._kernels.bayes_factor cimport BayesFactor
-from pybas._kernels.best_models cimport BestModels, set_bit
+from pybas._kernels.best_models cimport BestModels
 from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
 from pybas._kernels.tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
 from pybas._kernels.tree_node cimport Node, n_undecided, squared_diagonal
-from pybas._kernels.vector_math cimport (
-    LANES, Input, Output, aligned, vector_exp, vector_range, vector_sum,
-)
+from pybas._kernels.vector_math cimport LANES, aligned, vector_range, vector_sum
 
 cdef enum:
     UNDECIDED, IN, OUT
@@ -38,7 +36,6 @@ cdef enum:
 cdef enum:
     USUAL_TAIL = 16384  # models; it stays in the second-level cache
     LARGEST_TAIL = 262144
-    EXACT_BITS = 52  # a double holds the mask of this many columns
 
 # In a tail, a pivot and a residual sum of squares may fall to these shares of their first values.
 cdef double LEAST_PIVOT = 1e-6, LEAST_RESIDUAL = 1e-3
@@ -51,14 +48,13 @@ include "skipping.pxi"
 
 
 cdef class Walker:
-    """Walks one subtree of a space. Weights are relative to exp(`log_scale`)."""
+    """Walks one subtree of a space."""
 
     cdef const double[:, ::1] vectors
     cdef int max_rank, n_columns
     cdef BayesFactor bayes_factor
     cdef Skipper skipper
     cdef BestModels best
-    cdef double log_scale, n_scored
     cdef bint needs_adjoint
 
     # The space. The clauses of unit u are clause_starts[u], ..., clause_starts[u + 1] - 1.
@@ -73,19 +69,15 @@ cdef class Walker:
     cdef int[::1] states, included
     cdef double[::1] scratch
 
-    # The current tail; then by size, its range of 1 - R^2, its best log weight and its mass.
+    # The current tail, and by size its range of 1 - R^2.
     cdef Tail tail
-    cdef int[::1] widths, is_chained, tail_columns
-    cdef int[::1] last_units  # by size, in the last model decoded: the next one is likely alike
-    cdef double[::1] counts, by_unit, lows, highs, tops, masses
+    cdef int[::1] widths, is_chained
+    cdef double[::1] counts, lows, highs
     cdef Py_ssize_t[::1] starts
-    cdef double[::1] weights, by_model
-    cdef bint has_masks
 
     def __init__(self, vectors, int max_rank, BayesFactor bayes_factor, space, Skipper skipper):
         self.vectors, self.max_rank, self.bayes_factor = vectors, max_rank, bayes_factor
-        self.skipper, self.log_scale = skipper, skipper.log_known
-        self.n_columns = space.n_columns
+        self.skipper, self.n_columns = skipper, space.n_columns
         self.best = BestModels(0, self.n_columns)
         self.forced, self.log_size_prior = space.forced, space.log_size_prior
         self.unit_offsets, self.unit_columns = space.units.offsets, space.units.indices
@@ -97,16 +89,11 @@ cdef class Walker:
         cdef Py_ssize_t n_levels = min(space.n_units, space.max_size) + 1
         self.factors = aligned_rows(n_levels, self.vectors.shape[1] * padded(n))
         self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
-        self.states, self.included = np.zeros((2, n), dtype=np.intc)
-        self.widths, self.is_chained, self.tail_columns = np.zeros((3, n), dtype=np.intc)
-        self.scratch, self.by_unit = aligned_rows(2, 2 * LANES * n)
-        self.lows, self.highs, self.tops, self.masses = np.empty((4, n_sizes))
+        self.states, self.included, self.widths, self.is_chained = np.zeros((4, n), dtype=np.intc)
+        self.scratch = aligned_rows(1, 2 * LANES * n)[0]
+        self.lows, self.highs = np.empty((2, n_sizes))
         self.counts = np.empty((space.n_units + 1) * n_sizes)
-        self.last_units = np.zeros(n_sizes, dtype=np.intc)
         self.starts = np.empty(n_sizes + 1, dtype=np.intp)
-        self.weights, self.by_model = aligned_rows(
-            2, min(LARGEST_TAIL, 2 ** min(space.n_units, 20)) + 2 * LANES * n_sizes
-        )
         self.tail.widths, self.tail.starts = &self.widths[0], &self.starts[0]
         self.tail.counts, self.tail.counts_stride = &self.counts[0], n_sizes
         self.tail.is_chained, self.tail.planned_columns = &self.is_chained[0], -1
@@ -158,11 +145,8 @@ cdef class Walker:
     def result(self):
         raise NotImplementedError
 
-    cdef void collect(self, const Node* node, double total) noexcept nogil:
-        """Take in the current tail, whose `weights` sum to `total`."""
-
-    cdef void rescale(self, double factor) noexcept nogil:
-        """Multiply the sums by `factor`. Not called once the total mass is known."""
+    cdef void weigh_tail(self, const Node* node) noexcept nogil:
+        """Take in the tail that has just been expanded."""
 
     cdef inline int width(self, int unit) noexcept nogil:
         return self.unit_offsets[unit + 1] - self.unit_offsets[unit]
@@ -301,7 +285,7 @@ cdef class Walker:
         return NO_UNIT
 
     cdef int room_after_skipping(self, const Node* node, int room) noexcept nogil:
-        """Skip the largest sizes while they are negligible. No model fits better than the largest."""
+        """Skip the largest sizes while they are negligible: none fits better than all columns."""
         cdef double e = clamp_unexplained(squared_diagonal(node, n_undecided(node)))
         cdef const double* counts = tails.n_subsets(&self.tail, node.n_units)
         cdef double bound
@@ -357,8 +341,8 @@ cdef class Walker:
             least = max(LEAST_PIVOT * self.first_entry(step.pivot, DIAGONAL), NEARLY_ALIASED)
             if squared_diagonal(node, step.pivot) < least:
                 vector_range(
-                    slot(tail.arena, tails.source_row(tail, step, step.pivot), DIAGONAL), step.count,
-                    &low, &high,
+                    slot(tail.arena, tails.source_row(tail, step, step.pivot), DIAGONAL),
+                    step.count, &low, &high,
                 )
                 if not low >= least:
                     return self.unit_at(step.pivot)
@@ -367,7 +351,8 @@ cdef class Walker:
         for size in range(tail.max_size + 1):
             if n_models(tail, size):
                 vector_range(
-                    self.unexplained(size), n_models(tail, size), &self.lows[size], &self.highs[size]
+                    self.unexplained(size), n_models(tail, size), &self.lows[size],
+                    &self.highs[size],
                 )
                 least = min(least, self.lows[size])
         if least >= LEAST_RESIDUAL * self.highs[0]:
@@ -381,121 +366,6 @@ cdef class Walker:
     cdef inline double first_entry(self, int row, int index) noexcept nogil:
         return slot(self.tail.arena, self.tail.rows[row], index)[0]
 
-    cdef void weigh_tail(self, const Node* node) noexcept nogil:
-        cdef Tail* tail = &self.tail
-        cdef double top = -INFINITY, total = 0
-        cdef double* weights
-        cdef Py_ssize_t count
-        cdef int size, i, j, column = 0
-        for i in range(tail.n_units):
-            self.by_unit[i] = self.log_odds[node.units[i]]
-            for j in range(self.widths[i]):
-                self.tail_columns[column] = self.unit_columns[self.unit_offsets[node.units[i]] + j]
-                column += 1
-        if self.has_odds:
-            tails.sum_over_units(tail, 0, &self.by_unit[0], &self.by_model[0])
-        for size in range(tail.max_size + 1):
-            self.tops[size] = self.log_weights_of_size(node, size)
-            top = max(top, self.tops[size])
-        if top == -INFINITY:
-            return
-        if top > self.log_scale + 50:
-            self.rescale(exp(self.log_scale - top))
-            self.log_scale = top
-
-        self.has_masks = False
-        for size in range(tail.max_size + 1):
-            weights, count = &self.weights[tail.starts[size]], n_models(tail, size)
-            if self.tops[size] > self.best.floor:
-                self.store_best(node, size)
-            if self.tops[size] > self.log_scale - 700:
-                self.masses[size] = exponentiate(weights, count, self.log_scale)
-            else:
-                self.masses[size] = 0
-                memset(weights, 0, padded(count) * sizeof(double))
-            total += self.masses[size]
-        if total > 0:
-            self.collect(node, total)
-
-    cdef double log_weights_of_size(self, const Node* node, int size) noexcept nogil:
-        """Put them in `weights`, and return a close bound on them; -inf if none is scored."""
-        cdef Py_ssize_t count = n_models(&self.tail, size), i
-        cdef double shift = self.log_size_prior[node.size + size] + node.log_odds
-        if count == 0 or shift == -INFINITY:
-            return -INFINITY
-        cdef double* e = self.unexplained(size)
-        cdef double low = clamp_unexplained(self.lows[size]), top
-        cdef double high = clamp_unexplained(self.highs[size])
-        cdef int rank = node.rank + size
-        if rank == 0:
-            low = high = e[0] = 1
-        elif low != self.lows[size] or high != self.highs[size]:
-            for i in range(count):
-                e[i] = clamp_unexplained(e[i])
-        self.lows[size], self.highs[size] = low, high
-        top = self.bayes_factor.log_marginal(rank, low) + self.log_prior_bound(node, size)
-        top += BOUND_MARGIN
-        if top <= self.best.floor and self.skipper.skips(top, count):
-            return -INFINITY
-
-        self.n_scored += count
-        cdef Output out = &self.weights[self.tail.starts[size]]
-        cdef Input log_odds = &self.by_model[self.tail.starts[size]]
-        self.bayes_factor.log_marginals(rank, e, count, low, high, shift, out)
-        if self.has_odds:
-            for i in range(count):
-                out[i] += log_odds[i]
-            vector_range(out, count, &low, &top)
-        return top
-
-    cdef void store_best(self, const Node* node, int size) noexcept nogil:
-        cdef const double* log_weights = &self.weights[self.tail.starts[size]]
-        cdef Py_ssize_t position
-        for position in range(n_models(&self.tail, size)):
-            if log_weights[position] > self.best.floor:
-                self.write_mask(node, size, position, self.best.add(log_weights[position]))
-
-    cdef inline void write_mask(
-        self, const Node* node, int size, Py_ssize_t position, uint64_t* mask
-    ) noexcept nogil:
-        if self.n_columns > EXACT_BITS:
-            self.decode(node, size, position, mask)
-            return
-        if not self.has_masks:
-            self.list_masks(node)
-        mask[0] = <int64_t>self.by_model[self.tail.starts[size] + position]
-
-    cdef void list_masks(self, const Node* node) noexcept nogil:
-        cdef uint64_t mask
-        cdef int i
-        for i in range(self.tail.n_units):
-            mask = 0
-            self.set_unit(&mask, node.units[i])
-            self.by_unit[i] = mask
-        mask = 0
-        for i in range(node.n_included):
-            set_bit(&mask, self.included[i])
-        tails.sum_over_units(&self.tail, mask, &self.by_unit[0], &self.by_model[0])
-        self.has_masks = True
-
-    cdef void decode(
-        self, const Node* node, int size, Py_ssize_t position, uint64_t* mask
-    ) noexcept nogil:
-        cdef int i
-        for i in range(node.n_included):
-            set_bit(mask, self.included[i])
-        while size:
-            i = self.last_units[size] = tails.last_unit(
-                &self.tail, size, &position, self.last_units[size]
-            )
-            self.set_unit(mask, node.units[i])
-            size -= self.widths[i]
-
-    cdef inline void set_unit(self, uint64_t* mask, int unit) noexcept nogil:
-        cdef int64_t i
-        for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
-            set_bit(mask, self.unit_columns[i])
-
 
 cdef aligned_rows(Py_ssize_t n_rows, Py_ssize_t length):
     cdef double[::1] block = np.empty(n_rows * padded(length) + LANES)
@@ -503,14 +373,5 @@ cdef aligned_rows(Py_ssize_t n_rows, Py_ssize_t length):
     return np.asarray(block[start : start + n_rows * padded(length)]).reshape(n_rows, -1)
 
 
-cdef inline double exponentiate(double* values, Py_ssize_t count, double log_scale) noexcept nogil:
-    """Turn log weights into weights, with zeros up to a whole vector, and return their sum."""
-    cdef Py_ssize_t i
-    for i in range(LANES):
-        values[count + i] = -INFINITY
-    for i in range(padded(count)):
-        values[i] = vector_exp(values[i] - log_scale)
-    return vector_sum(values, padded(count))
-
-
+include "weighing.pxi"
 include "collectors.pxi"

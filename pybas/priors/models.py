@@ -91,7 +91,9 @@ class TruncatedPoisson(ModelPrior):
     name = "tr_poisson"
 
     def log_size_weights(self, n_free: int) -> FloatArray:
-        log_mass = np.arange(self.trunc + 1) * math.log(self.lambda_) - _log_rising(1, self.trunc)
+        log_mass = np.arange(self.trunc + 1, dtype=np.float64) * math.log(
+            self.lambda_
+        ) - _log_rising(1, self.trunc)
         return _shared_within_sizes(log_mass, n_free)
 
 

@@ -183,12 +183,14 @@ class LinearScorer:
             and (p if against_full else largest) >= self.max_rank
             and (p > max(_MOST_IN_ONE_MATRIX, self.max_rank) or self._full.rank[0] == self.max_rank)
         ):
-            advice = f"modelprior=tr_beta_binomial(1, 1, {max(self.max_rank - 3 - len(space.forced), 0)})"
+            trunc = max(self.max_rank - 3 - len(space.forced), 0)
+            advice = f"modelprior=tr_beta_binomial(1, 1, {trunc})"
             if against_full:
                 advice = f'prior="ZS-null" with {advice}, since ZS-full always needs the full model'
             raise ValueError(
-                f"with {self.max_rank + 1} rows, a model of {self.max_rank} columns has no residual "
-                f"degrees of freedom, which the prior {self.prior.name} needs: use {advice}"
+                f"with {self.max_rank + 1} rows, a model of {self.max_rank} columns has no "
+                f"residual degrees of freedom, which the prior {self.prior.name} needs: "
+                f"use {advice}"
             )
         if p <= _MOST_FOR_FULL_MODEL or against_full:
             needed = self._exact_fit(np.arange(p), self._full)
@@ -216,8 +218,8 @@ class LinearScorer:
             raise ValueError(
                 f"{self.design.response_name} is an exact linear function of "
                 f"{', '.join(self.design.names[i] for i in columns)}, so that model's Bayes factor "
-                f"is infinite under the prior {self.prior.name}. Leave out a column that is derived "
-                'from the response, or use prior="g-prior"'
+                f"is infinite under the prior {self.prior.name}. Leave out a column that is "
+                'derived from the response, or use prior="g-prior"'
             )
 
     @cached_property

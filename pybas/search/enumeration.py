@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -75,10 +75,16 @@ def enumerate_linear(
     tree, subtrees = _plant(scorer, space, skip_mass)
     problem = [tree.vectors, scorer.prior, scorer.ssy, tree.skip_mass]
     posterior = sum_over_models(
-        partial(tree.totals, keep), subtrees, tree.space, keep, runner, problem
+        partial(tree.totals, keep),
+        subtrees,
+        tree.space,
+        keep,
+        runner,
+        problem,
+        skip_mass=tree.skip_mass,
     )
-    scorer.check_models(posterior.models)
-    return replace(posterior, details={"skip_mass": tree.skip_mass})
+    scorer.check_models(IndexSets.from_lists([posterior.details["best_model"]]))
+    return posterior
 
 
 def coefficient_moments(
@@ -91,7 +97,7 @@ def coefficient_moments(
     """The mean and covariance of the slopes over all models."""
     if posterior.coverage == 1 and posterior.n_visited <= max(space.n_columns, 64):
         return scorer.moments(posterior.models, posterior.postprobs, variance)
-    centre = scorer.standardised_means(posterior.models[0])
+    centre = scorer.standardised_means(posterior.details["best_model"])
     options = {"gram": scorer.gram, "variance": variance, "centre": centre}
     parts = _another_pass("CoefficientMoments", scorer, space, posterior, runner, lambda: options)
     values, infinite = reduce(lambda a, b: (a[0] + b[0], a[1] | b[1]), parts)

@@ -1,11 +1,31 @@
 """What every search returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from pybas._typing import FloatArray, IntArray
 from pybas.space.index_sets import IndexSets
+
+T = TypeVar("T")
+
+
+class Deferrable(Generic[T]):
+    """A field that may be given a function, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> T:
+        if instance is None:
+            raise AttributeError(self._name)  # tells `dataclass` that there is no default
+        value = vars(instance)[self._name]
+        if callable(value):
+            value = vars(instance)[self._name] = value()
+        return value
+
+    def __set__(self, instance: object, value: T | Callable[[], T]) -> None:
+        vars(instance)[self._name] = value
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +49,10 @@ class Posterior:
     exact: bool
 
     # The stored models, the most probable first.
-    models: IndexSets
-    logmarg: FloatArray
-    log_prior: FloatArray
-    postprobs: FloatArray
+    models: Deferrable[IndexSets] = Deferrable()
+    logmarg: Deferrable[FloatArray] = Deferrable()
+    log_prior: Deferrable[FloatArray] = Deferrable()
+    postprobs: Deferrable[FloatArray] = Deferrable()
     coverage: float  # their posterior mass; an estimate unless exact
     search_order: IntArray | None = None  # their positions, in order of discovery
 

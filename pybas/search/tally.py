@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybas._kernels.best_models import BestModels, masks_to_columns
-from pybas._typing import FloatArray
+from pybas._typing import FloatArray, IntArray
 from pybas.search.checkpoint import Checkpoint
 from pybas.search.posterior import Posterior
 from pybas.search.runner import Runner
@@ -35,6 +36,7 @@ class Tally:
     n_scored: int
     n_skipped: int = 0
     skipped_mass: float = 0.0  # an upper bound
+    n_flagged: int = 0  # GLM fits that were separated or did not converge
 
     @classmethod
     def empty(cls, n_columns: int) -> Self:
@@ -56,6 +58,7 @@ class Tally:
             high.n_scored + low.n_scored,
             high.n_skipped + low.n_skipped,
             high.skipped_mass + factor * low.skipped_mass,
+            high.n_flagged + low.n_flagged,
         )
 
 
@@ -75,6 +78,7 @@ def sum_over_models(
     keep: int,
     runner: Runner,
     problem: Sequence[Any],
+    **details: Any,
 ) -> Posterior:
     """The exact posterior. It is quickest if the subtrees with the most mass come first.
 
@@ -82,6 +86,9 @@ def sum_over_models(
     the workers. `problem` holds the arrays and plain values that determine what `walk` returns,
     by which a checkpoint is recognised.
     """
+    if len(subtrees) == 1 and runner.checkpoint is None and not runner.progress:
+        (only,) = runner.map(walk, [Task(subtrees[0], -math.inf, -math.inf)])
+        return _posterior(*only, space, details)
     tally, best = Tally.empty(space.n_columns), BestModels(keep, space.n_columns)
     n_done, floor, log_known = 0, -math.inf, -math.inf
     checkpoint = Checkpoint(runner.checkpoint, [*problem, space, keep, subtrees])
@@ -108,7 +115,7 @@ def sum_over_models(
                     floor, log_known = best.floor, tally.log_mass
                 checkpoint.write(state, is_final=n_done == len(subtrees))
                 advance(part.n_scored + part.n_skipped)
-    return _posterior(tally, best.contents(), space)
+    return _posterior(tally, best.contents(), space, details)
 
 
 def _wave_ends(n_tasks: int) -> Iterator[int]:
@@ -119,24 +126,58 @@ def _wave_ends(n_tasks: int) -> Iterator[int]:
     yield n_tasks
 
 
-def _posterior(tally: Tally, best: Best, space: ModelSpace) -> Posterior:
+@dataclass(frozen=True, eq=False)
+class _Ranking:
+    """Sorts and unpacks the best models, which costs more than a small enumeration itself."""
+
+    log_weights: FloatArray
+    masks: NDArray[np.uint64]
+    space: ModelSpace
+    log_scale: float
+    total: float
+
+    @cached_property
+    def order(self) -> IntArray:
+        return np.argsort(-self.log_weights)
+
+    @cached_property
+    def models(self) -> IndexSets:
+        return IndexSets(*masks_to_columns(self.masks.take(self.order, axis=0)))
+
+    @cached_property
+    def log_prior(self) -> FloatArray:
+        return self.space.log_prior(self.models)
+
+    @cached_property
+    def logmarg(self) -> FloatArray:
+        return self.log_weights[self.order] - self.log_prior
+
+    @cached_property
+    def postprobs(self) -> FloatArray:
+        return (np.exp(self.log_weights[self.order] - self.log_scale) / self.total).clip(max=1)
+
+
+def _posterior(tally: Tally, best: Best, space: ModelSpace, details: dict[str, Any]) -> Posterior:
     if not math.isfinite(tally.log_mass):
         raise ValueError("no admissible model has a positive, finite marginal likelihood")
-    order = np.argsort(-best[0])
-    log_weights = best[0][order]
-    models = IndexSets(*masks_to_columns(best[1].take(order, axis=0)))
-    log_prior = space.log_prior(models)
+    log_weights, masks = best
     total = tally.size_mass.sum()
-    postprobs = (np.exp(log_weights - tally.log_scale) / total).clip(max=1)
+    ranking = _Ranking(log_weights, masks, space, tally.log_scale, total)
+    coverage = 1.0
+    if len(log_weights) < tally.n_scored + tally.n_skipped:
+        coverage = min(float(np.exp(log_weights - tally.log_scale).sum() / total), 1.0)
+    details = details | {"best_model": masks_to_columns(masks[[log_weights.argmax()]])[1]}
+    if tally.n_flagged:
+        details["n_flagged"] = tally.n_flagged
     either = tally.inclusion + tally.exclusion  # the total, rounded so that no share exceeds 1
     return Posterior(
         method="enumerate",
         exact=True,
-        models=models,
-        logmarg=log_weights - log_prior,
-        log_prior=log_prior,
-        postprobs=postprobs,
-        coverage=1.0 if len(models) == tally.n_scored else min(float(postprobs.sum()), 1.0),
+        models=partial(getattr, ranking, "models"),
+        logmarg=partial(getattr, ranking, "logmarg"),
+        log_prior=partial(getattr, ranking, "log_prior"),
+        postprobs=partial(getattr, ranking, "postprobs"),
+        coverage=coverage,
         inclusion=tally.inclusion / either,
         exclusion=tally.exclusion / either,
         inclusion_se=np.zeros(space.n_columns),
@@ -145,4 +186,5 @@ def _posterior(tally: Tally, best: Best, space: ModelSpace) -> Posterior:
         n_visited=tally.n_scored,
         n_skipped=tally.n_skipped,
         skipped_mass=float(tally.skipped_mass / total),
+        details=details,
     )

@@ -184,7 +184,9 @@ def _independent_units(
     def log_mass_by_size(counts: list[int]) -> FloatArray:
         log_mass = np.full(length, -np.inf)
         factors = [
-            _log_binomial(n, *kind, length) for n, kind in zip(counts, kinds, strict=True) if n
+            _log_binomial(n, width, log_odds, length)
+            for n, (width, log_odds) in zip(counts, kinds, strict=True)
+            if n
         ]
         product = reduce(lambda a, b: _log_convolve(a, b)[:length], factors, np.zeros(1))
         log_mass[: len(product)] = product

@@ -31,7 +31,7 @@ class IndexSets:
         return cls.from_sizes([len(members) for members in lists], [i for s in lists for i in s])
 
     @classmethod
-    def from_matrix(cls, members: ArrayLike) -> Self:
+    def from_matrix(cls, members: BoolArray) -> Self:
         """From a sets x indices matrix of booleans."""
         return cls.from_sizes(np.count_nonzero(members, axis=1), np.nonzero(members)[1])
 
