@@ -91,8 +91,8 @@ def build_design(
     offsets = {label: evaluator.variable(expansion.variables[label]) for label in expansion.offsets}
     if offset is not None:
         offsets["the offset"] = read_numbers("offset", offset, evaluator)
-    # New rows need none of what follows, so the recipe is not to remember it.
-    once = Evaluator(table, Memory(), env)
+    # New rows need none of what follows, except the constants in weights such as "w/mean(w)".
+    once = Evaluator(table, Memory(learnt=evaluator.memory.learnt), env)
     row_weights = None if weights is None else read_numbers("weights", weights, once)
     variables = itertools.chain(
         [(response_name, outcome)],

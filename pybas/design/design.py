@@ -1,7 +1,8 @@
 """The numeric design that every later stage works on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,35 +63,37 @@ class Design:
         )
         if not all(isinstance(item, str) for item in items):
             raise TypeError(f"{argument} must be a formula such as '~ a + b', or a list of names")
-        if not items:
-            return np.empty(0, dtype=np.intp)
-        known = {name: range(j, j + 1) for j, name in enumerate(self.names)}
-        known |= {term.label: term.columns for term in self.terms}
-        known.setdefault("Intercept", range(0))
         found: set[int] = set()
         for item in items:
-            name = item if item in known else spell_name(item)
-            found.update(known[name] if name in known else self._expand(item, known, argument))
+            columns = self._columns_by_name.get(item, self._columns_by_name.get(spell_name(item)))
+            found.update(self._expand(item, argument) if columns is None else columns)
         return np.array(sorted(found), dtype=np.intp)
 
-    def _expand(self, text: str, known: dict[str, range], argument: str) -> list[int]:
+    @cached_property
+    def _columns_by_name(self) -> dict[str, range]:
+        columns = {name: range(j, j + 1) for j, name in enumerate(self.names)}
+        return columns | {term.label: term.columns for term in self.terms} | {"Intercept": range(0)}
+
+    @cached_property
+    def _columns_by_variables(self) -> dict[frozenset[str], range]:
+        return {frozenset(term.variables): term.columns for term in self.terms}
+
+    def _expand(self, text: str, argument: str) -> Iterator[int]:
         variables = self.recipe.expansion.variables
-        main_effects = {t.label: variables[t.label] for t in self.terms if len(t.variables) == 1}
+        main_effects = (term.label for term in self.terms if len(term.variables) == 1)
         try:
-            wanted = expand_terms(text, main_effects).terms
+            wanted = expand_terms(text, ((label, variables[label]) for label in main_effects))
         except ValueError as error:
             raise ValueError(f"{argument}: {error}") from None
-        by_variables = {frozenset(term.variables): term.columns for term in self.terms}
-        found: list[int] = []
-        for term in wanted:
+        for term in wanted.terms:
             label = ":".join(term)
-            if (columns := by_variables.get(frozenset(term), known.get(label))) is None:
+            columns = self._columns_by_variables.get(
+                frozenset(term), self._columns_by_name.get(label)
+            )
+            if columns is None:
+                hint = suggestion(label, self._columns_by_name)
                 raise ValueError(
                     f"{argument} names {shorten(label)}, which is not a term or column of the model"
-                    + (
-                        suggestion(label, known)
-                        or f"; its terms are {listing(t.label for t in self.terms)}"
-                    )
+                    + (hint or f"; its terms are {listing(known.label for known in self.terms)}")
                 )
-            found += columns
-        return found
+            yield from columns

@@ -56,7 +56,7 @@ class Memory:
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
 
 
-class _ExplainedError(ValueError):
+class FormulaError(ValueError):
     """An error that already says where in the formula it arose."""
 
 
@@ -95,13 +95,13 @@ class Evaluator:
                 return self.call_user_function(node)
         try:
             return self.compute(node)
-        except _ExplainedError:
+        except FormulaError:
             raise
         except ValueError as error:
             problem = str(error)
             if isinstance(error, InfiniteValueError) and error.n_values == self.table.n_rows:
                 problem += f" in {self.table.row_name(error.position)}"
-            raise _ExplainedError(f"in {shorten(deparse(node))}: {problem}") from None
+            raise FormulaError(f"in {shorten(deparse(node))}: {problem}") from None
 
     def compute(self, node: Node) -> Value:
         match node:
@@ -142,7 +142,7 @@ class Evaluator:
             return memory.constants.setdefault(name, read_value(_CONSTANTS[name], name))
         else:
             hint = suggestion(name, map(spell_name, [*table.names, *(self.env or ())]))
-            raise _ExplainedError(
+            raise FormulaError(
                 f"{shorten(spell_name(name))} is not a column of {table.argument}"
                 + (hint or f", whose columns are {listing(table.names)}")
             )
@@ -209,7 +209,7 @@ class Evaluator:
         try:
             result = self.memory.functions[node.function](*positional, **named)
         except Exception as error:
-            raise _ExplainedError(f"{shorten(deparse(node))} raised {error!r}") from error
+            raise FormulaError(f"{shorten(deparse(node))} raised {error!r}") from error
         return read_value(result, deparse(node))
 
 

@@ -5,7 +5,7 @@ product of terms, repeats included, with no point at which a limit could stop th
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -61,12 +61,12 @@ def expand_model(formula: str, columns: Sequence[str]) -> Expansion:
     return _Expander(dot).expand(tree.first, tree.rest[0][1])
 
 
-def expand_terms(text: str, dot: Mapping[str, Node]) -> Expansion:
+def expand_terms(text: str, dot: Iterable[tuple[str, Node]]) -> Expansion:
     """Expand the right-hand side alone of `terms`, `~ terms` or `response ~ terms`."""
     match tree := parse(text):
         case Unary("~", right) | Chain(_, (("~", right),)):
             tree = right
-    return _Expander(dot.items()).expand(None, tree)
+    return _Expander(dot).expand(None, tree)
 
 
 def _too_many_terms() -> ValueError:
@@ -144,6 +144,10 @@ class _Expander:
             case Unary("-", inner):
                 self.terms(inner, not adding)
                 return {}
+            case Chain(Literal() | Chain(Literal(), (("+", _), *_)), (("|", Name()),)):
+                raise ValueError(
+                    f"{shorten(deparse(node))} looks like a random effect, which pybas does not fit"
+                )
             case Chain(_, rest) if all(operator in _TERM_OPERATORS for operator, _ in rest):
                 return self.chain(node, adding)
         return {self.variable(deparse(node), node): None}

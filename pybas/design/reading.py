@@ -64,8 +64,8 @@ def _from_arrow_library(raw: Any) -> Any:
     native = nw.from_native(raw, eager_only=True, allow_series=True)
     if isinstance(native, nw.DataFrame):
         return pd.DataFrame(native.to_numpy(), columns=native.columns)
-    if native.dtype == nw.Enum:
-        return pd.Categorical(native.to_numpy(), native.cat.get_categories().to_list())
+    if isinstance(native.dtype, nw.Enum):
+        return pd.Categorical(native.to_numpy(), native.dtype.categories)
     if native.dtype == nw.Categorical:  # its categories have no order of their own
         sorted_text = _read_text(native.to_numpy(), "")
         return pd.Categorical.from_codes(sorted_text.codes, sorted_text.levels)

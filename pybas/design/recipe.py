@@ -77,7 +77,10 @@ class Recipe:
         """Those of a binomial response that is a factor or text. The first is failure."""
         return self.response_coding.levels if isinstance(self.response_coding, Factor) else None
 
-    def new_rows(self, newdata: Any, weights: Any, offset: Any, response: bool) -> NewRows:
+    def new_rows(
+        self, newdata: Any, weights: Any = None, offset: Any = None, response: bool = False
+    ) -> NewRows:
+        """See `Design.new_rows`."""
         table = self._table(newdata)
         evaluator = Evaluator(table, self.memory, env=None)
         predictors = Predictors(self.expansion, evaluator, self.layout.codings)

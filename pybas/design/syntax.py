@@ -81,7 +81,7 @@ _KEYWORDS = {
 }  # fmt: skip
 _HINTS = {
     "$": "name the column alone, and pass the frame as data",
-    "=": "write == to compare",
+    "=": "write ~ after the response, and == to compare",
     "`": "this backtick is never closed",
     '"': "this quotation mark is never closed",
     "'": "this quotation mark is never closed",

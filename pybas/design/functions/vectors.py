@@ -160,6 +160,8 @@ def _quantile(
     context: Context, x: Value, probs: Value | None = None, *, na_rm: Value | None = None
 ) -> Value:
     shares = np.linspace(0, 1, 5) if probs is None else vector(probs)
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise ValueError("probs must lie between 0 and 1")
     return context.learn_numbers(lambda: np.quantile(observed(x), shares))
 
 
