@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from pybas.design.spelling import shorten, spell_name
 from pybas.design.values import Value, vector
 
 _TILE_CELLS = 2**18  # a tile stays in the processor's cache while it is checked or transposed
-_Tiles = Iterator[tuple[slice, IntArray, FloatArray]]
+_Tile = tuple[slice, IntArray, FloatArray]
+_Tiles = Iterator[_Tile]
 
 
 class Table:
@@ -81,10 +83,20 @@ class Table:
 class _BlockTable(Table):
     """A table that hands out many columns at once far faster than one by one."""
 
+    # A fit reads its columns twice, to find gaps and to copy. A small table does the work once.
+    _only_tile: tuple[Sequence[str], list[_Tile]] | None = None
+
     def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
         raise NotImplementedError
 
     def tiles(self, names: Sequence[str]) -> _Tiles:
+        if self.n_rows * len(names) > _TILE_CELLS:
+            return self._read_tiles(names)
+        if self._only_tile is None or self._only_tile[0] != names:
+            self._only_tile = names, list(self._read_tiles(names))
+        return iter(self._only_tile[1])
+
+    def _read_tiles(self, names: Sequence[str]) -> _Tiles:
         positions = np.array([self.position(name) for name in names], dtype=np.intp)
         order = np.argsort(positions)
         width = max(_TILE_CELLS // max(self.n_rows, 1), 32)
@@ -108,20 +120,26 @@ class _PandasTable(_BlockTable):
         super().__init__(argument, frame.columns.tolist(), frame.index)
         self.frame = frame
 
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        return self.frame.dtypes.tolist()
+
     def raw(self, name: str) -> Any:
         return self.frame.iloc[:, self.position(name)]
 
     def numeric_names(self) -> set[str]:
-        dtypes = self.frame.dtypes.tolist()
-        return {name for name, dtype in zip(self.names, dtypes, strict=True) if dtype.kind in "iuf"}
+        pairs = zip(self.names, self.dtypes, strict=True)
+        return {name for name, dtype in pairs if dtype.kind in "iuf"}
 
     def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
         part = self.frame.iloc[:, as_slice(columns)]
         # Asking pandas to write NaN for missing cells costs a pass that NumPy dtypes do not need.
-        is_numpy = all(isinstance(dtype, np.dtype) for dtype in part.dtypes.tolist())
+        is_numpy = all(isinstance(self.dtypes[column], np.dtype) for column in columns.tolist())
         missing = {} if is_numpy else {"na_value": np.nan}
         for rows in row_ranges:
-            yield part.iloc[rows].to_numpy(np.float64, **missing)
+            yield (part if len(row_ranges) == 1 else part.iloc[rows]).to_numpy(
+                np.float64, **missing
+            )
 
 
 class ArrayTable(_BlockTable):
