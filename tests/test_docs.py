@@ -1,9 +1,13 @@
 """The manual's examples run, and its pictures come from them."""
 
+import re
+from pkgutil import resolve_name
+
 import matplotlib.pyplot as plt
 import pytest
 
-from docs.make_images import PAGES, ROOT, run_page
+import pybas
+from docs.make_images import PAGES, ROOT, read_blocks, run_page
 
 
 @pytest.fixture(autouse=True)
@@ -19,3 +23,58 @@ def test_the_examples_run(page):
         figure.draw_without_rendering()
 
     run_page(page, check)
+
+
+def test_every_picture_comes_from_a_page():
+    drawn = {
+        path.resolve() for page in PAGES for block in read_blocks(page) for path in block.pictures
+    }
+    assert set((ROOT / "docs").rglob("*.png")) == drawn
+
+
+def test_the_reference_has_every_public_name():
+    documented = [resolve_name(target) for target in reference_targets()]
+    missing = [
+        name
+        for name in pybas.__all__
+        if name != "__version__" and getattr(pybas, name) not in documented
+    ]
+    assert not missing, "add a line '::: pybas.NAME' to docs/reference.md"
+
+
+def test_the_reference_has_every_public_subpackage_and_only_documented_objects():
+    targets = reference_targets()
+    for path in (ROOT / "pybas").glob("*/__init__.py"):
+        if "__all__" in path.read_text(encoding="utf-8") and not path.parent.name.startswith("_"):
+            assert f"pybas.{path.parent.name}" in targets
+    assert [target for target in targets if not resolve_name(target).__doc__] == []
+
+
+def reference_targets():
+    return re.findall(r"^::: (\S+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE)
+
+
+def test_blocks_share_a_namespace_in_a_temporary_directory(tmp_path, capsys):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "```python\nimport os\nx = 1\n```\n"
+        "```sh\nnot Python\n```\n"
+        "```python\n# Needs R.\nx = 2\n```\n"
+        "1. In a list:\n\n    ```python\n    print(x, os.listdir())\n    ```\n"
+    )
+    run_page(page, None)
+    assert capsys.readouterr().out == "1 []\n"
+
+
+def test_a_block_that_is_not_run_must_still_compile(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("Text\n\n```python\n# Takes minutes.\nfit(\n```\n")
+    with pytest.raises(SyntaxError, match="line 5"):
+        run_page(page, None)
+
+
+def test_a_picture_needs_a_figure(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nx = 1\n```\n![Nothing](images/nothing.png)\n")
+    with pytest.raises(ValueError, match="opens 0 figures"):
+        run_page(page, None)
