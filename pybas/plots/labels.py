@@ -60,15 +60,15 @@ def titles(names: Iterable[object], width: int) -> list[str]:
     return [textwrap.fill(name, width, break_on_hyphens=False) for name in shown]
 
 
-def are_long(names: Iterable[object]) -> bool:
+def are_long(names: Sequence[object]) -> bool:
     """Whether the names read better down the side of a picture than along its foot."""
-    return any(len(str(name)) > _LONGEST_UPRIGHT for name in names)
+    return any(len(name) > _LONGEST_UPRIGHT for name in short_names(names[:: _step(names)]))
 
 
 def axis_for_names(names: Sequence[object], horizontal: bool | None) -> str:
     """The axis "y" for horizontal marks, which is the default for long names; otherwise "x"."""
     if horizontal is None:
-        return "y" if are_long(names[:: _step(names)]) else "x"
+        return "y" if are_long(names) else "x"
     return "y" if check_flag("horizontal", horizontal) else "x"
 
 
