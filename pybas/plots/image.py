@@ -64,7 +64,7 @@ def plot_image(
     extra = (1.2, _MODELS_LENGTH - style.PANEL_SIZE[1]) if rotate else (2.2, 0.3)
     ax = style.panel(ax, (width + extra[0], height + extra[1]))
     scale = Normalize(0, values.max() or 1)
-    intensity = intensity and values.any()
+    intensity = intensity and bool(values.any())
     if not intensity:
         palette = ListedColormap([palette(1.0)])
     mesh = ax.pcolormesh(

@@ -110,7 +110,8 @@ def name_axis(ax: Axes, axis: str, names: Sequence[object], remark: str = "") ->
 def legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object], **options: Any) -> Legend:
     """A legend of names. `options` go to `Axes.legend`."""
     # Matplotlib may drop an entry that starts with an underscore, so the names go in afterwards.
-    options = {"frameon": False, "fontsize": "small"} | options
+    options.setdefault("frameon", False)
+    options.setdefault("fontsize", "small")
     box = ax.legend(handles, ["name"] * len(handles), **options)
     for text, name in zip(box.get_texts(), short_names(names), strict=True):
         text.set(text=name, **PLAIN)
@@ -125,6 +126,7 @@ def label_points(
     *,
     size: float,
     color: Any = BLUE,
+    avoid: ArrayLike = (),
     above: bool = False,
     sides: tuple[str, str] = ("right", "left"),
 ) -> None:
@@ -137,6 +139,7 @@ def label_points(
         names: Their names.
         size: Of the font, in points.
         color: Of the points, which are drawn again in case they are faint.
+        avoid: Other points, as rows of (x, y), that the names should not cover.
         above: Whether to keep the names over the points, as for the top of a dense cloud.
         sides: Where a name goes, for a point in the left half and for one in the right half.
     """
@@ -144,6 +147,7 @@ def label_points(
     ax.autoscale_view()
     to_points = 72 / ax.figure.dpi
     places = ax.transData.transform(np.column_stack([x, y])) * to_points
+    others = ax.transData.transform(np.reshape(avoid, (-1, 2))) * to_points
     centre = ax.transAxes.transform((0.5, 0.5)) * to_points
     taken = [Bbox.from_bounds(left - 2, bottom - 2, 4, 4) for left, bottom in places]
     height = size * _LINE_HEIGHT
@@ -164,11 +168,10 @@ def label_points(
             }[sides[int(place[0] > centre[0])]]
             inward = height if place[1] < centre[1] else -height
             offsets = [(first[0], first[1] + row * inward) for row in (0, 1, -1, 2, 3, 4)]
-        boxes = [
-            Bbox.from_bounds(*(place + offset - (width / 2, height / 2)), width, 0.95 * height)
-            for offset in offsets
-        ]
-        best = int(np.argmin([box.count_overlaps(taken) for box in boxes]))
+        half = np.array([width, 0.95 * height]) / 2
+        boxes = [Bbox([place + offset - half, place + offset + half]) for offset in offsets]
+        clashes = [10 * box.count_overlaps(taken) + box.count_contains(others) for box in boxes]
+        best = int(np.argmin(clashes))
         taken.append(boxes[best])
         leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
         ax.annotate(

@@ -35,6 +35,7 @@ _R_PALETTE = (
     style.ORANGE,
     style.GREY,
 )
+_NEIGHBOURS = 200  # points that the names of rows keep clear of
 _R_SIDES = ("below", "left", "above", "right")
 
 
@@ -135,7 +136,8 @@ def _residuals(
     ax.axhline(0, **style.GUIDE)
     ax.margins(y=0.08)
     ax.set(xlabel="Predictions under BMA", ylabel="Residuals")
-    worst = np.argsort(-np.abs(residuals), kind="stable")[: marking.count]
+    by_size = np.argsort(-np.abs(residuals), kind="stable")
+    worst, next_worst = by_size[: marking.count], by_size[marking.count :][:_NEIGHBOURS]
     labels.label_points(
         ax,
         fitted[worst],
@@ -143,6 +145,7 @@ def _residuals(
         row_names[worst],
         size=marking.size,
         color=marking.color,
+        avoid=np.column_stack([fitted[next_worst], residuals[next_worst]]),
         sides=marking.sides,
     )
 
