@@ -6,6 +6,9 @@ from types import ModuleType
 from pybas import datasets
 from pybas._version import __version__
 from pybas._warnings import PybasWarning
+from pybas.conjugate.fit import ConjugateFit
+from pybas.conjugate.path import RidgePath
+from pybas.conjugate.regression import conjugate_lm, ridge_path
 from pybas.linear import bas_lm
 from pybas.priors.bayes_factors import log_bayes_factor
 from pybas.priors.coefficients import (
@@ -45,8 +48,10 @@ from pybas.results.scores import cv_summary_bas
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
 
 __all__ = [
+    "ConjugateFit",
     "LinearFit",
     "PybasWarning",
+    "RidgePath",
     "__version__",
     "aic_prior",
     "appell_f1",
@@ -58,6 +63,7 @@ __all__ = [
     "beta_prime",
     "bic_prior",
     "cch",
+    "conjugate_lm",
     "cv_summary_bas",
     "datasets",
     "diagnostics",
@@ -76,6 +82,7 @@ __all__ = [
     "list2matrix_which",
     "log_bayes_factor",
     "phi1",
+    "ridge_path",
     "robust",
     "size_prior",
     "tcch",

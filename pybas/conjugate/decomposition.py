@@ -1,0 +1,95 @@
+"""Singular vectors and projections that stay accurate when columns differ widely in scale."""
+
+import numpy as np
+from scipy import linalg
+
+from pybas._typing import FloatArray, IntArray
+
+EPSILON = float(np.finfo(np.float64).eps)
+# A quick method loses as many digits as the condition number of what it works on.
+_MILD_CONDITION = 1e5
+_NEARLY_INSIDE = 1e-2
+
+
+def singular_triplets(
+    matrix: FloatArray, norms: FloatArray, max_rank: int
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """U, s and V with `matrix` = U diag(s) V', for the non-zero s in descending order.
+
+    Args:
+        matrix: Tall or wide. No square array of its longer side is made.
+        norms: What each column's rounding error is relative to.
+        max_rank: A known bound on the rank.
+    """
+    n_rows, n_columns = matrix.shape
+    if not (rank := min(n_columns, max_rank)) or not norms.any():
+        return np.empty((n_rows, 0)), np.empty(0), np.empty((n_columns, 0))
+    is_wide = n_columns > n_rows
+    tall = matrix.T if is_wide else matrix
+    squares, short = np.linalg.eigh(tall.T @ tall)
+    squares, short = squares[::-1][:rank], short[:, ::-1][:, :rank]
+    if squares[-1] * _MILD_CONDITION <= max(squares[0], norms.max() ** 2):
+        return _graded_triplets(matrix, np.where(norms > 0, norms, 1), rank)
+    values = np.sqrt(squares)
+    long = tall @ (short / values)
+    return (short.copy(), values, long) if is_wide else (long, values, short.copy())
+
+
+def _graded_triplets(
+    matrix: FloatArray, norms: FloatArray, max_rank: int
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Small singular values keep their digits too, since no step mixes unlike scales.
+
+    The rank is that of the scaled columns. A second QR, with sorted rows and pivoted columns,
+    leaves a graded triangle, on which QR iteration has high relative accuracy.
+    """
+    left, factor, pivots = pivoted_qr(matrix / norms)
+    tolerance = EPSILON * max(*matrix.shape, 16)
+    rank = min(np.count_nonzero(np.abs(factor.diagonal()) > tolerance), max_rank)
+    if not rank:
+        return left[:, :0], np.empty(0), np.empty((len(norms), 0))
+    order = np.argsort(-norms[pivots], kind="stable")
+    columns = pivots[order]
+    right, triangle, rows = pivoted_qr((factor[:rank, order] * norms[columns]).T)
+    diagonal = np.abs(triangle.diagonal())
+    driver = "gesdd" if diagonal[-1] * _MILD_CONDITION > diagonal[0] else "gesvd"
+    u, values, vt = linalg.svd(triangle.T, check_finite=False, lapack_driver=driver)
+    return left[:, rows] @ u, values, (right @ vt.T)[np.argsort(columns)]
+
+
+def pivoted_qr(scratch: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
+    """The thin Q, R and the order of the columns. `scratch` is overwritten."""
+    return linalg.qr(scratch, overwrite_a=True, mode="economic", pivoting=True, check_finite=False)
+
+
+def split(rows: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The coordinates of each row along orthonormal columns, and what is left of it.
+
+    The second pass removes the rounding error of the first, which would swamp a small remainder.
+    """
+    coordinates = rows @ basis
+    if basis.shape[0] == basis.shape[1]:
+        return coordinates, np.zeros(rows.shape)
+    remainder = rows - coordinates @ basis.T
+    correction = remainder @ basis
+    remainder -= correction @ basis.T
+    return coordinates + correction, remainder
+
+
+def squared_distances_of_axes(basis: FloatArray) -> FloatArray:
+    """The diagonal of I - B B', without cancellation for an axis that nearly lies in B's span."""
+    if basis.shape[0] == basis.shape[1]:
+        return np.zeros(len(basis))
+    distances = 1 - squared_norms(basis)
+    near = np.flatnonzero(distances < _NEARLY_INSIDE)  # about as many as B has columns, at most
+    distances[near] = squared_norms(split(axes(near, len(basis)), basis)[1])
+    return distances
+
+
+def axes(positions: IntArray, length: int) -> FloatArray:
+    """Some rows of the identity matrix."""
+    return (positions[:, None] == np.arange(length)).astype(float)
+
+
+def squared_norms(rows: FloatArray) -> FloatArray:
+    return np.einsum("...j,...j->...", rows, rows)
