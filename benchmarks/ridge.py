@@ -27,6 +27,7 @@ def problems():
         data.iloc[-1] = data.iloc[0]
         units = np.append(1, np.geomspace(1e-4, 1e4, p))
         yield f"{n:,} x {p:,}, mixed units and a repeated row", data * units
+    yield "200 x 10,000, nearly collinear", harness.problem(200, 10_000, correlation=0.9999)
 
 
 def whole_path(design):
@@ -62,9 +63,7 @@ def single_fits():
 
 
 if __name__ == "__main__":
-    options = harness.parser(__doc__)
-    options.set_defaults(no_bas=True)  # BAS has no ridge regression
-    harness.start(options)
+    harness.start(harness.parser(__doc__))
     print(f"scikit-learn {version('scikit-learn')}.")
     paths()
     single_fits()

@@ -22,21 +22,28 @@ def singular_triplets(
         max_rank: A known bound on the rank.
     """
     n_rows, n_columns = matrix.shape
-    if not (rank := min(n_columns, max_rank)) or not norms.any():
+    if not (max_rank and norms.any()):
         return np.empty((n_rows, 0)), np.empty(0), np.empty((n_columns, 0))
-    is_wide = n_columns > n_rows
+    is_wide, tolerance = n_columns > n_rows, EPSILON * max(n_rows, n_columns, 16)
     tall = matrix.T if is_wide else matrix
     squares, short = np.linalg.eigh(tall.T @ tall)
-    squares, short = squares[::-1][:rank], short[:, ::-1][:, :rank]
-    if squares[-1] * _MILD_CONDITION <= max(squares[0], norms.max() ** 2):
-        return _graded_triplets(matrix, np.where(norms > 0, norms, 1), rank)
-    values = np.sqrt(squares)
+    squares, short = squares[::-1], np.ascontiguousarray(short[:, ::-1])
+    is_clear = squares * _MILD_CONDITION > max(squares[0], norms.max() ** 2)
+    rank = np.count_nonzero(is_clear[:max_rank])
+    if rank < min(n_columns, max_rank):
+        # The cross-products still serve if all that they blur is zero, as with a repeated row.
+        blurred = np.sqrt(squared_norms(tall @ short[:, rank:]))
+        blurred = blurred if is_wide else np.linalg.norm(blurred)
+        rounding = tolerance * (norms if is_wide else norms[norms > 0].min())
+        if (blurred > rounding).any():
+            return _graded_triplets(matrix, np.where(norms > 0, norms, 1), max_rank, tolerance)
+    values, short = np.sqrt(squares[:rank]), short[:, :rank]
     long = tall @ (short / values)
-    return (short.copy(), values, long) if is_wide else (long, values, short.copy())
+    return (short, values, long) if is_wide else (long, values, short)
 
 
 def _graded_triplets(
-    matrix: FloatArray, norms: FloatArray, max_rank: int
+    matrix: FloatArray, norms: FloatArray, max_rank: int, tolerance: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Small singular values keep their digits too, since no step mixes unlike scales.
 
@@ -44,7 +51,6 @@ def _graded_triplets(
     leaves a graded triangle, on which QR iteration has high relative accuracy.
     """
     left, factor, pivots = pivoted_qr(matrix / norms)
-    tolerance = EPSILON * max(*matrix.shape, 16)
     rank = min(np.count_nonzero(np.abs(factor.diagonal()) > tolerance), max_rank)
     if not rank:
         return left[:, :0], np.empty(0), np.empty((len(norms), 0))
