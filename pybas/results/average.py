@@ -71,7 +71,7 @@ class Average(Estimate):
         ]
         columns, weights, means, variances = map(np.concatenate, zip(*parts, strict=True))
         total = partial(np.bincount, columns, minlength=n_columns)
-        mean = total(weights * means) * 1.0
+        mean = total(weights * means).astype(float)
         in_all = total() == len(self._summed.weights)
         excluded = np.where(in_all, 0, (1 - total(weights)).clip(min=0))
         variance = total(weights * (variances + (means - mean[columns]) ** 2))
@@ -128,7 +128,7 @@ class Average(Estimate):
                     spread[rows] += weights @ (variances + (means - block_mean) ** 2)
                     spread[rows] += shift**2 * (mass * share / (mass + share))
             mass += share
-            noise += weights @ scales.noise
+            noise += float(weights @ scales.noise)
         return RowMoments(mean, spread, noise) if variance else RowMoments(mean)
 
     def slope_mixtures(self, columns: IntArray, nsim: int) -> Iterator[Mixture]:
@@ -150,7 +150,7 @@ class Average(Estimate):
     def row_blocks(self, x: FloatArray, nsim: int) -> Iterator[RowBlock]:
         fits, components = self._mixture(nsim)
         # A row must not get an interval just because the models that need its gaps were thinned.
-        incomplete = np.isnan(x).any(axis=1)
+        incomplete = np.count_nonzero(np.isnan(x), axis=1) > 0
         if incomplete.any():
             incomplete[incomplete] = np.isnan(self.row_moments(x[incomplete], variance=False).mean)
 

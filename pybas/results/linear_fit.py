@@ -61,7 +61,9 @@ class LinearFit(Fit):
     def call(self) -> str:
         """The formula, the priors and the search's arguments, as a call in text."""
         prior = self.coefficient_prior
-        arguments = {"prior": prior.name if prior.name in NAMES else prior.definition}
+        arguments: dict[str, object] = {
+            "prior": prior.name if prior.name in NAMES else prior.definition
+        }
         arguments |= (
             {"alpha": self.alpha} if self.prior.startswith(("g-", *_PRIORS_WITH_ALPHA)) else {}
         )

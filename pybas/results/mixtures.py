@@ -1,7 +1,7 @@
 """Mixtures of t distributions: the posterior of one coefficient, or of many predictions."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class IntervalRequest:
 
     def table(self, values: FloatArray, index: pd.Index, estimate_name: str) -> Intervals:
         """The result of `confint`, which remembers its level and kind in `attrs`."""
-        table = Intervals(values, index, ["lower", "upper", estimate_name])
+        table = Intervals(values, index, _headings(estimate_name).copy())
         table.attrs.update(level=self.level, kind=self.kind)
         return table
 
@@ -149,6 +149,11 @@ class RowMixtures:
             request.level,
             request.shortest,
         )
+
+
+@cache
+def _headings(estimate_name: str) -> pd.Index:
+    return pd.Index(["lower", "upper", estimate_name])
 
 
 def _kernel(weights: FloatArray, df: FloatArray) -> Any:
