@@ -22,7 +22,8 @@ cdef class Climber:
 
     cdef readonly Position position
     cdef Units units
-    cdef public double work_limit
+    cdef readonly bint has_ban
+    cdef double work_limit
     cdef double[::1] scores
     cdef unsigned char[::1] banned
     cdef int[::1] changes
@@ -42,6 +43,7 @@ cdef class Climber:
         banned = np.asarray(self.banned)
         banned[:] = 0
         banned[units] = 1
+        self.has_ban = len(units) > 0
         cdef int unit
         for unit in self.units.held_units().tolist():  # parents come first
             if self.banned[unit] or self.units.unmet_clause(unit) >= 0:
@@ -55,20 +57,25 @@ cdef class Climber:
             with nogil:
                 has_moved = self.flip() or self.swap()
 
-    def probe(self, const int[::1] units):
+    def probe(self, double work):
         """Look for units that pay only together: add each with its parents, then the best two.
 
-        Returns the highest log posterior on each unit's path, and the two that were added.
+        The most promising units go first, until `work` is done. Returns the units, the highest log
+        posterior on each one's path, and the two that followed it.
         """
+        self.position.neighbours(&self.scores[0])
+        order = np.argsort(-np.asarray(self.scores)[: self.units.n_units], kind="stable")
+        cdef const int[::1] units = order[np.asarray(self.banned)[order] == 0].astype(np.int32)
         cdef double[::1] heights = np.full(len(units), -INFINITY)
         cdef int[:, ::1] followers = np.full((len(units), LOOKAHEAD), -1, dtype=np.int32)
+        cdef double limit = min(self.work_limit, self.position.cursor.work + work)
         cdef Py_ssize_t i
         with nogil:
             for i in range(units.shape[0]):
-                if self.position.cursor.work >= self.work_limit:
+                if self.position.cursor.work >= limit:
                     break
                 heights[i] = self.probe_unit(units[i], &followers[i, 0])
-        return heights.base, followers.base
+        return units.base, heights.base, followers.base
 
     def add(self, int unit):
         """Add a unit, if it is absent, and the parents that it needs."""

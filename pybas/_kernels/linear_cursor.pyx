@@ -19,9 +19,9 @@ from pybas._kernels.gram_schmidt cimport (
 )
 from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
 from pybas._kernels.row_updates cimport (
-    combine_rows, count_below, downdate, leftover_squares, rotate, smallest, update
+    combine_rows, count_below, downdate, leftover_squares, rotate, update
 )
-from pybas._kernels.vector_math cimport LANES, vector_dot
+from pybas._kernels.vector_math cimport LANES, vector_dot, vector_range
 
 cdef enum:
     MOVES_BETWEEN_REBUILDS = 1000
@@ -316,12 +316,11 @@ cdef class LinearCursor(Cursor):
         self.find_slopes()
         cdef double* e = &self.e[0]
         cdef double* scores = &self.factors[0]
-        cdef double low = clamp_unexplained(self.squares[self.y]), high = low
+        cdef double unexplained = clamp_unexplained(self.squares[self.y]), low, high
         cdef Py_ssize_t i
         for i in range(self.rank):
-            e[i] = min(low + self.slopes[i] * self.slopes[i] / self.variances[i], 1.0)
-        for i in range(self.rank):
-            high = max(high, e[i])
+            e[i] = min(unexplained + self.slopes[i] * self.slopes[i] / self.variances[i], 1.0)
+        vector_range(e, self.rank, &low, &high)
         self.bayes_factor.log_marginals(self.rank - 1, e, self.rank, low, high, 0, scores)
         for i in range(self.rank):
             out[self.pivots[i]] = scores[i]
@@ -371,7 +370,7 @@ cdef class LinearCursor(Cursor):
     ) noexcept nogil:
         cdef int rank = self.rank - (dropped >= 0), j
         cdef double unexplained = clamp_unexplained(squares[self.y])
-        cdef double floor = clamp_unexplained(CANCELLATION * unexplained), low, same
+        cdef double floor = clamp_unexplained(CANCELLATION * unexplained), low, high, same
         cdef double* e = &self.e[0]
         cdef Py_ssize_t n_aliased = self.n_columns
         self.work += 40 + self.width
@@ -379,8 +378,8 @@ cdef class LinearCursor(Cursor):
             n_aliased = leftover_squares(e, squares, products, unexplained, floor, self.width)
             for j in range(self.n_columns, self.width):
                 e[j] = unexplained
-            low = smallest(e, self.width)
-            self.bayes_factor.log_marginals(rank + 1, e, self.width, low, unexplained, 0, out)
+            vector_range(e, self.width, &low, &high)
+            self.bayes_factor.log_marginals(rank + 1, e, self.width, low, high, 0, out)
             if low == floor and rank + 1 < self.max_rank:
                 self.score_near_perfect(floor, dropped, out)
             if n_aliased == rank:  # only the model's own columns

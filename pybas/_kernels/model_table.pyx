@@ -67,10 +67,10 @@ cdef class ModelTable:
         const int64_t[::1] offsets,
         const int[::1] columns,
     ):
-        """Add models in the form that `contents` gives. Returns the weight of those not new."""
+        """Add models in the form that `contents` gives. Returns which were new."""
         cdef const int* first = &columns[0] if len(columns) else NULL
         cdef Py_ssize_t i, before
-        cdef double known = 0
+        cdef unsigned char[::1] is_new = np.empty(len(keys), dtype=np.uint8)
         with nogil:
             for i in range(keys.shape[0]):
                 before = self.count
@@ -78,8 +78,8 @@ cdef class ModelTable:
                     keys[i], values[i], weights[i], first + offsets[i],
                     <int>(offsets[i + 1] - offsets[i]),
                 )
-                known += weights[i] * (self.count == before)
-        return known
+                is_new[i] = self.count > before
+        return is_new.base.view(bool)
 
     def contents(self):
         """Keys, values, weights and the two arrays of an IndexSets, in order of arrival."""

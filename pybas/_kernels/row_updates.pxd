@@ -1,9 +1,7 @@
 # The vector loops of the linear cursor. Every `width` is a multiple of LANES.
 
-from libc.stdint cimport int64_t
-
 from pybas._kernels.least_squares cimport alias_level
-from pybas._kernels.vector_math cimport LANES, Input, Output, bits_of, from_bits
+from pybas._kernels.vector_math cimport LANES, Input, Output
 
 
 cdef inline void combine_rows(
@@ -73,12 +71,3 @@ cdef inline Py_ssize_t count_below(Input x, Input limits, Py_ssize_t width) noex
     for j in range(width & -LANES):
         count += x[j] < limits[j]
     return count
-
-
-cdef inline double smallest(Input x, Py_ssize_t width) noexcept nogil:
-    """Of positive numbers, whose bits are in the same order. Integers let the loop vectorise."""
-    cdef Py_ssize_t j
-    cdef int64_t low = <int64_t>bits_of(x[0])
-    for j in range(width & -LANES):
-        low = min(low, <int64_t>bits_of(x[j]))
-    return from_bits(low)

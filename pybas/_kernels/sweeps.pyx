@@ -14,7 +14,7 @@ from libc.stdint cimport int64_t
 
 from pybas._kernels.least_squares cimport padded
 from pybas._kernels.randomness cimport below, uniform
-from pybas._kernels.vector_math cimport LANES, Input, Output, vector_exp, vector_sum
+from pybas._kernels.vector_math cimport LANES, Input, Output, vector_exp, vector_range, vector_sum
 from pybas._kernels.walk cimport Walk
 
 
@@ -166,7 +166,8 @@ cdef class Sweeper(Walk):
         if not self.position.replacements(unit, scores):
             return 0
         cdef int other
-        cdef double top = _largest(scores, self.n_units)
+        cdef double bottom, top
+        vector_range(scores, self.n_units, &bottom, &top)
         if top == -INFINITY:
             return 0
         for other in range(self.n_units, self.width):
@@ -235,22 +236,6 @@ cdef inline void _add_signed(
     cdef Py_ssize_t j
     for j in range(count):
         drift[j] += rates[j] * (1 - 2 * <int>held[j])
-
-
-cdef inline double _largest(const double* x, Py_ssize_t count) noexcept nogil:
-    cdef double lanes[LANES]
-    cdef double top = -INFINITY
-    cdef Py_ssize_t block, lane
-    for lane in range(LANES):
-        lanes[lane] = -INFINITY
-    for block in range(count // LANES):
-        for lane in range(LANES):
-            lanes[lane] = max(lanes[lane], x[block * LANES + lane])
-    for lane in range(count & -LANES, count):
-        top = max(top, x[lane])
-    for lane in range(LANES):
-        top = max(top, lanes[lane])
-    return top
 
 
 cdef inline void _relative_odds(Output out, Input scores, double top, Py_ssize_t width) noexcept nogil:

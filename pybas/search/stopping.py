@@ -1,0 +1,120 @@
+"""How long chains run, and the warnings when that was not long enough."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pybas._warnings import warn
+from pybas.search.chains import Chains
+from pybas.search.convergence import Estimate, estimate
+from pybas.search.options import SearchOptions
+from pybas.search.partial import from_chains
+from pybas.search.posterior import Posterior
+
+# The cap when the user gives none: about a minute of CPU, in the kernels' rough nanoseconds.
+DEFAULT_WORK = 6e10
+_DISAGREEMENT, _NOTICEABLE_ERROR = 1.1, 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Length:
+    """Lengths are summed over the chains, and count sweeps or else records."""
+
+    first: int  # before the errors are first looked at
+    mc_error: float | None = None  # go on until this is met...
+    most: int | None = None  # ...or this, or else the default work
+    grain: int = 1  # the steps in a sweep; 1 for chains that estimate by counting
+    counts_visits: bool = False
+
+    @classmethod
+    def of(cls, options: SearchOptions, default: int, grain: int = 1, thin: int = 0) -> Self:
+        """A fixed number of iterations, which `mc_error`, if given, turns into a cap.
+
+        A chain that counts visits gives its `thin`. Like BAS it also counts its start.
+        """
+        given = options.mcmc_iterations
+        first, most = (
+            count // thin + 1 if count and thin else count for count in (given or default, given)
+        )
+        assert first is not None
+        if options.mc_error is not None:
+            first = min(first, default)
+        return cls(
+            first=first, mc_error=options.mc_error, most=most, grain=grain, counts_visits=thin > 0
+        )
+
+
+def most_batches(n_chains: int, n_units: int) -> int:
+    """For each chain. Control variates want many batches, but each costs a number a unit."""
+    total = 1024 if n_units <= 256 else 512 if n_units <= 4096 else 128
+    return max(total // n_chains, 16)
+
+
+def finish(chains: Chains, length: Length, method: str) -> Posterior:
+    """Run chains that are past their burn-in to the end."""
+    found, is_met = _run_chains(chains, length)
+    posterior = from_chains(chains, found, method, length.grain)
+    converged = _warn_unless_converged(chains, found, length, is_met, method)
+    return replace(posterior, details={**posterior.details, "converged": converged})
+
+
+def _run_chains(chains: Chains, length: Length) -> tuple[Estimate, bool]:
+    """Returns the estimate, and whether it met the target."""
+    n_chains, grain = len(chains.edges), length.grain
+    limit = most_batches(n_chains, chains.space.n_units)
+    max_work = math.inf if length.most or length.mc_error is None else DEFAULT_WORK
+    most = length.most or math.inf
+    total, work_before = int(min(length.first, most)), chains.work
+    planned = total if length.mc_error is None else length.most
+    n_steps = planned * grain * chains.thin if planned else 0  # 0 if nobody can tell
+    with chains.runner.progress_bar(n_steps, "steps") as advance:
+        done = np.zeros(n_chains, dtype=np.int64)
+        while True:
+            goal = (total + np.arange(n_chains)[::-1]) // n_chains
+            while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:
+                chains.merge_batches()
+            count = (chains.edges.shape[1] - 1) * (goal[0] - done[0]) / done[0] if done[0] else limit
+            count = int(np.clip(round(count), 1, max(min((goal - done).min(), limit), 1)))
+            ends = done[:, None] + (goal - done)[:, None] * np.arange(1, count + 1) // count
+            chains.run(ends * grain * chains.thin, advance, 1.2 * max_work)
+            done, found = goal, estimate(chains.batches)
+            if length.counts_visits:  # a unit that never flipped is not thereby certain
+                found = replace(found, error=found.error.clip(min=0.5 / (chains.n_moves + 1)))
+            if length.mc_error is None or found.error.max() <= length.mc_error:
+                return found, True
+            growth = np.clip(1.15 * (found.error.max() / length.mc_error) ** 2, 1.25, 16)
+            affordable = (max_work - work_before) / max(chains.work - work_before, 1)
+            if total >= most or affordable < 1.05:
+                return found, False
+            total = int(min(math.ceil(total * min(growth, affordable)), most))
+
+
+def _warn_unless_converged(
+    chains: Chains, found: Estimate, length: Length, is_met: bool, method: str
+) -> bool:
+    """Returns whether the chains converged."""
+    names, units = chains.scorer.design.names, chains.space.units
+    iterations = int(chains.batches.weights.sum()) * chains.thin // length.grain
+    rhat = np.where(found.error > _NOTICEABLE_ERROR, np.nan_to_num(found.rhat), 0)
+    better = "" if method == "informed" else ', or use method="informed"'
+    if rhat.max() > _DISAGREEMENT:
+        unit = int(rhat.argmax())
+        warn(
+            f"the chains disagree on {names[units[unit][0]]}: R-hat is {rhat[unit]:.3g}, and its "
+            f"inclusion probability is {found.inclusion[unit]:.3f} with a Monte Carlo error of "
+            f"{found.error[unit]:.2g}. The posterior may have several modes: raise mcmc_iterations "
+            f"above {iterations:,} and chains above {len(chains.edges)}{better}"
+        )
+        return False
+    if not is_met:
+        unit = int(found.error.argmax())
+        needed = iterations * (found.error[unit] / (length.mc_error or 1)) ** 2
+        warn(
+            f"the chains reached their cap after {iterations:,} iterations, with a Monte Carlo "
+            f"error of {found.error[unit]:.2g} for {names[units[unit][0]]} where mc_error is "
+            f"{length.mc_error:g}. Set mcmc_iterations to about {2 * needed:.0e}{better}, or "
+            "accept a larger mc_error"
+        )
+    return is_met

@@ -1,0 +1,120 @@
+"""The models that chains visit, merged in bounded memory."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pybas._kernels.model_table import ModelTable
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.search.options import DEFAULT_STORED_MODELS
+from pybas.search.posterior import WeightedModels
+from pybas.space.index_sets import IndexSets
+
+SAMPLE_SIZE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """The contents of a `ModelTable`: distinct models, in order of arrival."""
+
+    keys: IntArray
+    values: FloatArray
+    weights: FloatArray
+    models: IndexSets
+
+    @classmethod
+    def of(cls, table: ModelTable) -> Self:
+        keys, values, weights, offsets, indices = table.contents()
+        return cls(keys, values, weights, IndexSets(offsets, indices))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, positions: IntArray) -> Self:
+        keys, values, weights = (a[positions] for a in (self.keys, self.values, self.weights))
+        return type(self)(keys, values, weights, self.models.take(positions))
+
+    def add_to(self, table: ModelTable) -> BoolArray:
+        """Returns which of the models were new to the table."""
+        return table.extend(
+            self.keys, self.values, self.weights, self.models.offsets, self.models.indices
+        )
+
+
+class VisitLog:
+    """The best models with their exact counts, an unbiased sample of all, and the evidence."""
+
+    def __init__(self, keep: int, generator: np.random.Generator) -> None:
+        self.floor = -math.inf  # the log posterior that a model needs to be among the best
+        self._keep, self._generator = keep, generator
+        self._capacity = max(keep, DEFAULT_STORED_MODELS)  # so that no estimate depends on `keep`
+        self._best, self._draws = ModelTable(), ModelTable()
+        self._log_mass = self._log_exposure = -math.inf
+        self._recaptured = 0.0
+
+    def add(self, best: Visits, draws: Visits, n_records: float) -> None:
+        """Add a stretch of one chain, which was run with the present `floor`."""
+        is_new = best.add_to(self._best)
+        self._recaptured += best.weights[~is_new].sum()
+        if n_records:
+            self._log_exposure = np.logaddexp(
+                self._log_exposure, math.log(n_records) + self._log_mass
+            )
+        self._log_mass = np.logaddexp(self._log_mass, log_sum_exp(best.values[is_new]))
+        draws.add_to(self._draws)
+
+    def trim(self) -> None:
+        """Raise the floor, and thin the sample, once they have grown well past their size."""
+        if self._best.count > 1.5 * self._capacity:
+            kept, self._best = self._top(self._capacity), ModelTable()
+            kept.add_to(self._best)
+            self.floor, self._log_mass = kept.values.min(), log_sum_exp(kept.values)
+        if self._draws.count > 4 * SAMPLE_SIZE:
+            kept, self._draws = self._thinned(), ModelTable()
+            kept.add_to(self._draws)
+
+    @property
+    def n_unique(self) -> int:
+        """How many different models are on record."""
+        return self._best.count
+
+    def best(self) -> Visits:
+        """Each model's value is its log posterior, and its weight its number of records."""
+        return self._top(self._keep)
+
+    def sample(self) -> WeightedModels:
+        draws = self._thinned()
+        return WeightedModels(draws.models, draws.weights / draws.weights.sum())
+
+    def log_evidence(self, least_weight: float) -> float:
+        """By capture and recapture: the share of steps in known models is their share of the mass.
+
+        If no step was, this takes `least_weight` steps to have been, and is then too low.
+        """
+        estimate = self._log_exposure - math.log(max(self._recaptured, least_weight))
+        return float(max(estimate, self._log_mass))
+
+    def _top(self, count: int) -> Visits:
+        visits = Visits.of(self._best)
+        if len(visits) <= count:
+            return visits
+        return visits.take(np.sort(np.argpartition(-visits.values, count)[:count]))
+
+    def _thinned(self) -> Visits:
+        """Heavy models keep their weights, and the light ones are resampled systematically."""
+        draws = Visits.of(self._draws)
+        if len(draws) <= SAMPLE_SIZE:
+            return draws
+        spacing = draws.weights.sum() / (SAMPLE_SIZE - 1)
+        is_heavy = draws.weights >= spacing
+        ends = np.cumsum(np.where(is_heavy, 0, draws.weights)) / spacing + self._generator.random()
+        is_drawn = np.diff(np.floor(ends), prepend=0) > 0
+        np.maximum(draws.weights, spacing, out=draws.weights)
+        return draws.take(np.flatnonzero(is_heavy | is_drawn))
+
+
+def log_sum_exp(values: FloatArray) -> float:
+    peak = values.max(initial=-math.inf)
+    return float(peak + np.log(np.exp(values - peak).sum())) if peak > -math.inf else -math.inf
