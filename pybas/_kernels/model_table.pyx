@@ -81,6 +81,13 @@ cdef class ModelTable:
                 is_new[i] = self.count > before
         return is_new.base.view(bool)
 
+    def add_keys(self, const uint64_t[::1] keys):
+        """For a table that only says which models it has."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(keys.shape[0]):
+                self.add(keys[i], 0, 0, NULL, 0)
+
     def contents(self):
         """Keys, values, weights and the two arrays of an IndexSets, in order of arrival."""
         cdef uint64_t[::1] keys = np.empty(self.count, dtype=np.uint64)

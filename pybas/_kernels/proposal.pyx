@@ -95,16 +95,16 @@ cdef class Proposal:
                 size = self.list_model()
                 table.add(model_key(columns, size), log_probability, 1, columns, size)
 
-    def race(self, double horizon, generator, ModelTable seen, ModelTable arrivals):
+    def race(self, double start, double horizon, generator, ModelTable seen, ModelTable arrivals):
         """Sample without replacement, as a race: each model arrives at a rate of its probability.
 
-        The admissible models not in `seen` that arrive before `horizon` are added to `arrivals`,
-        each with its log probability as value and its time as weight. In order of time they are
+        The admissible models not in `seen` that arrive within `horizon` are added to `arrivals`,
+        with the log probability as value and `start` plus the time as weight. In order of time they are
         successive draws from the models that remain, and since no clock has a memory, another
         race continues this one. Branches that expect many arrivals are split and not sampled,
         so a few likely models do not crowd out the rest.
         """
-        cdef _Race race = _Race(self, horizon, generator, seen, arrivals)
+        cdef _Race race = _Race(self, start, horizon, generator, seen, arrivals)
         with nogil:
             race.run()
 
@@ -135,14 +135,14 @@ cdef class _Race:
     cdef Proposal proposal
     cdef ModelTable seen, arrivals
     cdef bitgen_t* stream
-    cdef double horizon
+    cdef double start, horizon
     # By depth: the probability of the path, its log, and the columns on it.
     cdef double[::1] masses, log_masses
     cdef int[::1] sizes
 
-    def __init__(self, Proposal proposal, double horizon, generator, seen, arrivals):
+    def __init__(self, Proposal proposal, start, horizon, generator, seen, arrivals):
         self.proposal, self.horizon, self.stream = proposal, horizon, stream_of(generator)
-        self.seen, self.arrivals = seen, arrivals
+        self.start, self.seen, self.arrivals = start, seen, arrivals
         self.masses = np.ones(proposal.units.n_units + 1)
         self.log_masses = np.zeros(proposal.units.n_units + 1)
         self.sizes = np.zeros(proposal.units.n_units + 1, dtype=np.int32)
@@ -190,7 +190,7 @@ cdef class _Race:
                 and self.seen.find(key) == NULL
                 and self.arrivals.find(key) == NULL
             ):
-                self.arrivals.add(key, log_probability, time, columns, size)
+                self.arrivals.add(key, log_probability, self.start + time, columns, size)
             if depth == self.proposal.units.n_units:
                 break
             time += exponential(self.stream) / self.masses[depth]

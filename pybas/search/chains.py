@@ -102,7 +102,7 @@ class Chains:
     def run(
         self, new_edges: IntArray, advance: Callable[[float], object], max_work: float = math.inf
     ) -> None:
-        """Add batches that end at the given steps, one row a chain; or stop at `max_work` in all."""
+        """Add batches that end at the given steps, a row a chain. Stop at `max_work` in all."""
         self.edges = np.hstack([self.edges, new_edges])
         self.batches = self.batches.extended(new_edges.shape[1])
         spacing = max((self.edges[:, -1] // self.thin).sum() / SAMPLE_SIZE, 1)

@@ -2,7 +2,11 @@
 
 from pybas.scoring.base import Scorer
 from pybas.scoring.linear import LinearScorer
+from pybas.search.audit import audit
 from pybas.search.enumeration import enumerate_linear
+from pybas.search.informed import gibbs, informed
+from pybas.search.listing import bas, deterministic, mcmc_then_bas
+from pybas.search.metropolis import amcmc, mcmc
 from pybas.search.options import DEFAULT_STORED_MODELS, MAX_STORED_MODELS, SearchOptions
 from pybas.search.posterior import Posterior
 from pybas.search.runner import Runner
@@ -12,6 +16,15 @@ from pybas.space.model_space import ModelSpace
 # An enumeration that is asked for may be this many times longer than one that "auto" chooses.
 _PATIENCE = 2**16
 _LISTING_METHODS = ("BAS", "deterministic", "MCMC+BAS")
+_PARTIAL_SEARCHES = {
+    "informed": informed,
+    "Gibbs": gibbs,
+    "BAS": bas,
+    "deterministic": deterministic,
+    "MCMC": mcmc,
+    "MCMC+BAS": mcmc_then_bas,
+    "AMCMC": amcmc,
+}
 
 
 def search(scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner) -> Posterior:
@@ -20,8 +33,9 @@ def search(scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Ru
     method, keep = plan(scorer, space, options)
     if method == "enumerate":
         assert isinstance(scorer, LinearScorer)
-        return enumerate_linear(scorer, space, keep, runner)
-    raise NotImplementedError(method)
+        return enumerate_linear(scorer, space, keep, runner, options.skip_mass)
+    found = _PARTIAL_SEARCHES[method](scorer, space, options, keep, runner)
+    return audit(scorer, space, options, runner, found)
 
 
 def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str, int]:

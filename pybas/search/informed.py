@@ -67,7 +67,9 @@ def informed(
     pilot = Chains(scorer, space, runner, moves, VisitLog(1, rng), landscape.starts, streams)
     n_sweeps = _run_pilot(pilot)
     inclusion = estimate(pilot.batches).inclusion
-    n_tracked = min(_MOST_TRACKED, options.chains * most_batches(options.chains, space.n_units) // 8)
+    n_tracked = min(
+        _MOST_TRACKED, options.chains * most_batches(options.chains, space.n_units) // 8
+    )
     tracked = np.argsort(-inclusion * (1 - inclusion), kind="stable")[:n_tracked]
     moves = replace(moves, swap_rates=(10 * (1 - inclusion)).clip(0.1, 1))
 

@@ -35,6 +35,7 @@ _CHECKS_UNLESS_NONE = {
     "mcmc_iterations": partial(check_count, at_most=_MAX_ITERATIONS),
     "lambda_": partial(check_number, above=0),
     "mc_error": partial(check_number, above=0, below=1),
+    "skip_mass": partial(check_number, at_least=0, at_most=1e-6),
 }
 
 
@@ -63,6 +64,7 @@ class SearchOptions:
     fps: str = "none"
     chains: int = 4
     mc_error: float | None = None
+    skip_mass: float | None = None
     seed: Seed = None
 
     def __post_init__(self) -> None:

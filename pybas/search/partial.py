@@ -76,14 +76,18 @@ def renormalised(
     )
 
 
-def from_chains(chains: Chains, found: Estimate, method: str, steps_per_iteration: int) -> Posterior:
+def from_chains(
+    chains: Chains, found: Estimate, method: str, steps_per_iteration: int
+) -> Posterior:
     """Chains whose iterations are sweeps report Rao-Blackwellised estimates, and others counts."""
     space, best, sample = chains.space, chains.log.best(), chains.log.sample()
     by_counts, n_records = method in ("MCMC", "AMCMC"), chains.batches.weights.sum()
     logmarg = score_models(chains.scorer, best.models, chains.runner)
     shares = best.weights / n_records
     counts = {"freq": best.weights, "postprobs_mcmc": shares}
-    stored = renormalised(space, method, best.models, logmarg, counts, shares if by_counts else None)
+    stored = renormalised(
+        space, method, best.models, logmarg, counts, shares if by_counts else None
+    )
     log_evidence = max(chains.log.log_evidence(steps_per_iteration), stored.log_evidence)
     coverage = float(np.exp(stored.log_evidence - log_evidence))
 
@@ -136,11 +140,13 @@ def by_column(
 
 def _traces(chains: Chains, found: Estimate, steps_per_iteration: int) -> dict[str, Any]:
     """Chains x batches: means over each batch, but the log posterior at its end."""
-    batches, space = chains.batches.coarse(), chains.space
+    batches, space = chains.batches, chains.space
     units = np.argsort(-found.error, kind="stable")[:_TRACED_COLUMNS]
     weights = np.where(batches.weights > 0, batches.weights, np.nan)
     return {
-        "trace_iterations": batches.weights.cumsum(axis=1) * chains.thin / steps_per_iteration,
+        "trace_steps": batches.weights.cumsum(axis=1).max(axis=0)
+        * chains.thin
+        / steps_per_iteration,
         "trace_log_posterior": np.where(batches.weights > 0, batches.log_posterior, np.nan),
         "trace_size": batches.inclusion @ space.units.sizes / weights + len(space.forced),
         "trace_columns": space.units.indices[space.units.offsets[units]],

@@ -54,13 +54,13 @@ def most_batches(n_chains: int, n_units: int) -> int:
 
 def finish(chains: Chains, length: Length, method: str) -> Posterior:
     """Run chains that are past their burn-in to the end."""
-    found, is_met = _run_chains(chains, length)
+    found, is_met = run_chains(chains, length)
     posterior = from_chains(chains, found, method, length.grain)
     converged = _warn_unless_converged(chains, found, length, is_met, method)
     return replace(posterior, details={**posterior.details, "converged": converged})
 
 
-def _run_chains(chains: Chains, length: Length) -> tuple[Estimate, bool]:
+def run_chains(chains: Chains, length: Length) -> tuple[Estimate, bool]:
     """Returns the estimate, and whether it met the target."""
     n_chains, grain = len(chains.edges), length.grain
     limit = most_batches(n_chains, chains.space.n_units)
@@ -75,7 +75,9 @@ def _run_chains(chains: Chains, length: Length) -> tuple[Estimate, bool]:
             goal = (total + np.arange(n_chains)[::-1]) // n_chains
             while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:
                 chains.merge_batches()
-            count = (chains.edges.shape[1] - 1) * (goal[0] - done[0]) / done[0] if done[0] else limit
+            count = (
+                (chains.edges.shape[1] - 1) * (goal[0] - done[0]) / done[0] if done[0] else limit
+            )
             count = int(np.clip(round(count), 1, max(min((goal - done).min(), limit), 1)))
             ends = done[:, None] + (goal - done)[:, None] * np.arange(1, count + 1) // count
             chains.run(ends * grain * chains.thin, advance, 1.2 * max_work)

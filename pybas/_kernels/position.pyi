@@ -1,0 +1,12 @@
+from pybas._kernels.cursor import Cursor
+from pybas._kernels.units import Units
+from pybas._typing import IntArray
+from pybas.space.model_space import ModelSpace
+
+class Position:
+    cursor: Cursor
+    units: Units
+    log_posterior: float
+    n_scored: int
+    def __init__(self, cursor: Cursor, space: ModelSpace, start: IntArray) -> None: ...
+    def go_to(self, units: IntArray | list[int]) -> None: ...

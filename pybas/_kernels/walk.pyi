@@ -1,0 +1,17 @@
+import numpy as np
+
+from pybas._kernels.model_table import ModelTable
+from pybas._kernels.position import Position
+from pybas._typing import FloatArray
+
+class Walk:
+    position: Position
+    clock: int
+    n_moves: int
+    best: ModelTable
+    draws: ModelTable
+    def __init__(
+        self, position: Position, generator: np.random.Generator, clock: int, thin: int
+    ) -> None: ...
+    def start_tables(self, floor: float, spacing: float) -> None: ...
+    def advance(self, until: int, work_limit: float, sums: FloatArray) -> None: ...

@@ -1,0 +1,84 @@
+"""Checks on what a partial search found, and warnings about what it may have missed."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pybas._kernels.model_table import model_keys
+from pybas._warnings import warn
+from pybas.scoring.base import Scorer
+from pybas.search.chains import Chains
+from pybas.search.informed import Sweeps
+from pybas.search.options import SearchOptions
+from pybas.search.posterior import Posterior
+from pybas.search.runner import Runner
+from pybas.search.visits import VisitLog
+from pybas.space.counting import prior_summary
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+
+_LEAST_COVERAGE, _MOST_SATURATED = 0.8, 0.01
+_CHECK_SWEEPS, _CHECK_WORK = 256, 1e8
+_CHECK_STREAM = 2**20  # clear of the chains'
+
+
+def audit(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner, found: Posterior
+) -> Posterior:
+    """Returns the posterior with an estimate of its coverage."""
+    scorer.check_models(found.models)
+    if math.isnan(found.coverage) or options.fps == "Bayes_HT":
+        coverage = _estimate_coverage(scorer, space, options, runner, found)
+        found = replace(found, coverage=coverage) if math.isnan(found.coverage) else found
+    else:
+        coverage = found.coverage
+    if found.details["estimator"] == "renormalised" and coverage < _LEAST_COVERAGE:
+        share = "under 1%" if coverage < 0.01 else f"only about {coverage:.0%}"
+        warn(
+            f"the {len(found.models):,} models that {found.method} kept hold {share} of the "
+            "posterior, so probabilities taken from them alone may be far off. Use "
+            'method="informed" without n_models, which reports its error'
+        )
+    _warn_of_saturation(scorer, space, found)
+    return found
+
+
+def _estimate_coverage(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner, found: Posterior
+) -> float:
+    """The share of its time that a short chain from the best model spends in the stored ones."""
+    rng = options.generator(_CHECK_STREAM)
+    start = np.setdiff1d(space.unit_of_column[found.models[0]], -1)
+    moves = Sweeps.without_jumps(space, eagerness=0.5, swap_rate=0.25)
+    chain = Chains(scorer, space, runner, moves, VisitLog(1, rng), [start], [rng])
+    chain.run(np.array([[_CHECK_SWEEPS * space.n_units]]), lambda steps: None, _CHECK_WORK)
+    sample = chain.log.sample()
+    stored = np.sort(_keys(found.models))
+    keys = _keys(sample.models)
+    is_stored = stored[stored.searchsorted(keys).clip(max=len(stored) - 1)] == keys
+    # The start is a sure hit, so a small share is better told from the mass that the chain saw.
+    log_share = found.log_evidence - chain.log.log_evidence(space.n_units)
+    share = float(sample.weights @ is_stored)
+    return min(share, 1.0) if share > 0.05 else math.exp(min(log_share, math.log(0.05)))
+
+
+def _keys(models: IndexSets) -> np.ndarray:
+    return model_keys(models.offsets, models.indices)
+
+
+def _warn_of_saturation(scorer: Scorer, space: ModelSpace, found: Posterior) -> None:
+    """Models with n - 1 columns fit any data, so they are worth as much as the null model."""
+    n = len(scorer.design.y)
+    if len(space.forced) >= n - 1 or len(space.forced) + space.max_size < n - 1:
+        return
+    prior, null = prior_summary(space), IndexSets.from_lists([[]])
+    log_null = scorer.kernel().score_models(null.offsets, null.indices)[0]
+    log_mass = prior.log_total + math.log(max(prior.size_probs[n - 1 :].sum(), 1e-300)) + log_null
+    is_missed = log_mass - found.log_evidence > math.log(_MOST_SATURATED)
+    if is_missed or found.size_probs[n - 1 :].sum() > _MOST_SATURATED:
+        warn(
+            f"modelprior gives much of the posterior to saturated models, those with {n - 1} or "
+            "more columns, which fit any data and which a search cannot cover. Use "
+            f"modelprior=tr_beta_binomial(1, {space.n_columns}, {n // 2})"
+        )
