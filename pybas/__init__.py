@@ -45,6 +45,7 @@ from pybas.results.outliers import bayes_outlier
 from pybas.results.pictures import diagnostics
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
+from pybas.search.initial import eplogprob, eplogprob_marg
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
 
 __all__ = [
@@ -69,6 +70,8 @@ __all__ = [
     "diagnostics",
     "eb_global",
     "eb_local",
+    "eplogprob",
+    "eplogprob_marg",
     "force_heredity_bas",
     "g_prior",
     "hyper_g",
