@@ -23,8 +23,9 @@ class Recording:
 
     def __init__(self, module):
         self.path = FOLDER / f"{module}.json.xz"
-        empty = {"versions": None, "tests": {}, "arrays": []}
-        self.contents = json.loads(lzma.open(self.path).read()) if self.path.exists() else empty
+        self.contents = {"versions": None, "tests": {}, "arrays": []}
+        if self.path.exists():
+            self.contents = json.loads(lzma.decompress(self.path.read_bytes()))
         self._positions = {}
 
     def answers(self, test):

@@ -8,7 +8,7 @@ import numpy as np
 
 from pybas._checks import check_choice, check_count, check_number
 from pybas._typing import BoolArray, IntArray
-from pybas.priors.models import SizePrior, uniform
+from pybas.priors.models import Bernoulli, SizePrior, uniform
 from pybas.results.fit import Fit
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
@@ -44,8 +44,8 @@ def compare_with_r(
     Args:
         fit: A result of `bas_lm` or `bas_glm`.
         n_models: How many of the best models BAS scores when it cannot enumerate.
-        tolerances: Replacements for the usual ones, by field, as in `{"logmarg": 1e-6}`. "mean"
-            and "spread" stand for the estimates and the errors of `coef` and `predict`.
+        tolerances: Replacements for the usual ones, by field, as in `{"logmarg": 1e-6}`. "se_fit"
+            covers all standard errors and intervals of predictions.
 
     Returns:
         The report. Print it, or read `ok`, `failures`, `causes` and `to_frame()`.
@@ -214,7 +214,10 @@ def _renormalises(fit: Fit) -> bool:
 
 
 def _lacks_model_prior(fit: Fit) -> bool:
-    return isinstance(fit.modelprior, SizePrior) or fit.settings.constraints.normalised
+    prior = fit.modelprior
+    # BAS turns Bernoulli(0.5) into the uniform prior, whose constant is another.
+    is_fair_coin = isinstance(prior, Bernoulli) and prior.probs == (0.5,)
+    return is_fair_coin or isinstance(prior, SizePrior) or fit.settings.constraints.normalised
 
 
 def _initprobs(fit: Fit) -> Any:
@@ -230,7 +233,7 @@ def _as_models(members: Any, columns: IntArray) -> IndexSets:
 def _checked_tolerances(given: Mapping[str, float] | None, problem: Problem) -> dict[str, float]:
     if not isinstance(given, Mapping | None):
         raise TypeError(f"tolerances must map fields to numbers, not {given!r}")
-    fields = usual_tolerances(problem, np.zeros(1))
+    fields = usual_tolerances(problem, np.zeros(1), np.zeros(1))
     return {
         check_choice("each key of tolerances", key, fields): check_number(
             f"tolerances[{key!r}]", value, at_least=0

@@ -59,8 +59,8 @@ class Query:
         return {name: value for name, value in given.items() if value is not None}
 
     def __str__(self) -> str:
-        parts = [self.estimator, self.top and f"top {self.top}", self.type]
-        parts.append(self.newdata is not None and "new rows")
+        rows = None if self.newdata is None else "new rows"
+        parts = [self.estimator, self.top and f"top {self.top}", self.type, rows]
         return f"{self.method}({', '.join(str(part) for part in parts if part)})"
 
 
@@ -117,19 +117,13 @@ def run_bas(
         }
         for query in queries
     ]
-    output = session.call(
-        files(__package__).joinpath("driver.R").read_text(),
-        r_name(fitter),
-        formula,
-        data,
-        _r_arguments(arguments),
-        admitted,
-        one_by_one,
-        priorprobs,
-        then and _r_call(*then),
-        requests,
-        seed,
-    )
+    driver = files(__package__).joinpath("driver.R").read_text()
+    call = r_name(fitter), formula, data, _r_arguments(arguments)
+    models = admitted, one_by_one, priorprobs
+    try:
+        output = session.call(driver, *call, *models, then and _r_call(*then), requests, seed)
+    except session.RError as error:
+        raise session.RError(f"BAS could not fit these data: {str(error).strip()}") from None
     parsed = {
         "versions": output["versions"][0],
         "names": list(output["names"]),

@@ -14,7 +14,7 @@ import numpy as np
 from pybas._typing import BoolArray, FloatArray
 from pybas.testing.bas import BasRun, Query
 from pybas.testing.reference.averages import Reference
-from pybas.testing.reference.linear import LAPLACE_PRIORS
+from pybas.testing.reference.linear import LAPLACE_PRIORS, full_model
 
 
 class Facts:
@@ -88,7 +88,14 @@ def _misses_g(facts: Facts) -> bool:
 def _misjudges_rank(facts: Facts) -> BoolArray:
     fits, rows = facts.reference.fits, facts.run.detailed
     is_delicate = (fits.variances[rows].max(axis=1) > 1e6) | (fits.inflation[rows] > 1e13)
-    return (facts.bas["rank"] != facts.right("rank")) & (is_delicate | facts.aliased)
+    misjudged = (facts.bas["rank"] != facts.right("rank")) & (is_delicate | facts.aliased)
+    # ZS-full scores every model against the full one.
+    return misjudged | (facts.prior == "ZS-full" and misjudged.any())
+
+
+def _nearly_perfect(facts: Facts) -> BoolArray:
+    e = full_model(facts.problem).unexplained if facts.prior == "ZS-full" else facts.e
+    return (facts.prior in LAPLACE_PRIORS) & (e < max(1e-3, facts.n / 1e6))
 
 
 LINEAR_CAUSES = (
@@ -120,10 +127,10 @@ LINEAR_CAUSES = (
         lambda f: _misses_g(f) and bool(f.aliased.any()),
     ),
     ModelCause(
-        "EB-global stops early",
-        "BAS's iteration for the common g ends before it reaches the maximum.",
-        _SCORES,
-        _misses_g,
+        "ZS-full counts columns",
+        "BAS takes the size of the full model for its rank.",
+        ("logmarg",),
+        lambda f: f.prior == "ZS-full" and not full_model(f.problem).active.all(),
     ),
     ModelCause(
         "rounding in BAS",
@@ -132,6 +139,12 @@ LINEAR_CAUSES = (
         _LINEAR,
         lambda f: True,
         _rounding_bound,
+    ),
+    ModelCause(
+        "EB-global misses the maximum",
+        "BAS's iteration does not end at the g that maximises the marginal likelihood.",
+        _SCORES,
+        _misses_g,
     ),
     ModelCause(
         "saturated model",
@@ -188,7 +201,7 @@ LINEAR_CAUSES = (
         "BAS loses the mode of its Laplace approximation as R2 passes 0.999, or n / (1 - R2) "
         "passes a million.",
         _SCORES,
-        lambda f: (f.prior in LAPLACE_PRIORS) & (f.e < max(1e-3, f.n / 1e6)),
+        _nearly_perfect,
     ),
 )
 
@@ -303,6 +316,12 @@ CALL_CAUSES = (
         lambda f, query: f.weighted and query.method == "predict",
     ),
     CallCause(
+        "errors of aliased models",
+        "BAS inverts singular cross-products for the standard errors of predictions.",
+        _ERRORS,
+        lambda f, query: query.method == "predict" and bool(f.aliased.any()),
+    ),
+    CallCause(
         "top is not renormalised",
         "With top, BAS averages the variances with weights that add up to less than 1.",
         ("se_bma_fit", "se_bma_pred"),
@@ -330,6 +349,21 @@ CALL_CAUSES = (
         lambda f, query: (not f.problem.is_linear) & (np.arange(len(f.run.names)) == 0),
     ),
 )
+
+# Named only if no cause in single models is large enough.
+CANCELLATION = CallCause(
+    "errors magnify rounding",
+    "BAS's standard errors of predictions rest on 1 - shrinkage x R2. Near a perfect fit that "
+    "magnifies errors which are within the tolerance of either factor.",
+    _ERRORS,
+    lambda f, query: query.method == "predict" and _residual_shares_differ(f),
+)
+
+
+def _residual_shares_differ(facts: Facts) -> bool:
+    theirs = 1 - facts.bas["shrinkage"] * facts.bas["r2"]
+    errors = np.abs(theirs / facts.reference.residual_shares[facts.run.detailed] - 1)
+    return bool(facts.right("postprobs") @ errors > 1e-9)
 
 
 def _refit_differs(facts: Facts) -> bool:

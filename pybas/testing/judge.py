@@ -11,6 +11,7 @@ from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.testing.bas import BasRun, Query
 from pybas.testing.causes import (
     CALL_CAUSES,
+    CANCELLATION,
     GLM_CAUSES,
     LINEAR_CAUSES,
     CallCause,
@@ -75,13 +76,10 @@ class Judge:
         query: Query,
         field: str,
         ours: FloatArray,
-        scale: FloatArray | float | None,
+        scale: FloatArray,
         right: Callable[[], tuple[IntArray, Table]],
     ) -> None:
-        """Compare a field of a call's result. `right` gives the models used and the right fields.
-
-        A `scale` of None marks a standard error, which is compared relatively.
-        """
+        """Compare a field of a call's result. `right` gives the models used, and the reference."""
 
         def suspects() -> Suspects:
             for cause in CALL_CAUSES:
@@ -89,14 +87,16 @@ class Judge:
                     yield cause, cause.condition(self._facts, query)
             chosen = right()[0]
             yield from self._inherited(_INGREDIENTS, chosen[: query.top or 1])
+            if field in CANCELLATION.fields:
+                yield CANCELLATION, CANCELLATION.condition(self._facts, query)
 
         theirs = self.run.answers[query].get(field, np.full(ours.shape, np.nan))
         self.check(
             f"{query}.{field}",
             ours,
             np.reshape(theirs, ours.shape) if np.size(theirs) == ours.size else np.nan,
-            self.tolerances["spread" if scale is None or "interval" in field else "mean"],
-            scale=ours if scale is None else scale,
+            self.tolerances[_tolerance_name(query, field)],
+            scale=scale,
             right=lambda: right()[1][field].reshape(ours.shape),
             suspects=suspects,
         )
@@ -160,10 +160,11 @@ class Judge:
 
     def _inherited(self, fields: Iterable[str], chosen: IntArray) -> Suspects:
         """The cause that most disturbs an average, if any disturbs it by a tenth of a tolerance."""
-        weights = np.maximum(
-            np.maximum(self._facts.right("postprobs"), np.isin(self.run.detailed, chosen)),
-            np.nan_to_num(self.run.models["postprobs"], nan=1),
-        )
+        # A model can matter to the coefficient of a column that is itself improbable.
+        held = np.where(self.run.which[self.run.detailed], self.reference.probne0[1:], 1)
+        shares = self._facts.right("postprobs") / np.maximum(held.min(axis=1), 1e-300)
+        in_bas = np.nan_to_num(self.run.models["postprobs"], nan=1)
+        weights = np.max([shares, in_bas, np.isin(self.run.detailed, chosen)], axis=0)
         for field in (field for field in fields if field in self.run.models):
             harm = weights * np.minimum(self._bas_error(field), 1e6)
             totals = []
@@ -174,6 +175,12 @@ class Judge:
             if total > self.tolerances["logmarg"] / 10:
                 return [(cause, True)]
         return []
+
+
+def _tolerance_name(query: Query, field: str) -> str:
+    if field.startswith("se_") or field.endswith(("sd", "interval")):
+        return "postsd" if query.method == "coef" else "se_fit"
+    return "postmean" if query.method == "coef" else "fit"
 
 
 def _model_scale(field: str, models: Table) -> Any:

@@ -51,7 +51,7 @@ def compare(
     """
     columns = np.arange(fit.n_vars - 1) if columns is None else columns
     with_intercept = np.append(0, columns + 1)
-    judge = Judge(problem, run, tolerances(problem, fit.logmarg) | dict(overrides or {}))
+    judge = Judge(problem, run, tolerances(problem, fit.logmarg, fit.r2) | dict(overrides or {}))
     ours, theirs = shared_models(fit, run.which, columns)
     if same_models or covers_space:
         judge.check("stored models that BAS admits", fit.n_models, len(ours), 0)
@@ -161,7 +161,7 @@ def _compare_answers(judge: Judge, fit: Fit, query: Query, columns: IntArray) ->
     for field, values in ours.items():
         is_spread = field.startswith("se_") or field.endswith("sd")
         by_row = np.reshape(unit, (-1, 1)) if "interval" in field else unit
-        size = None if is_spread else np.maximum(np.abs(values), by_row)
+        size = values if is_spread else np.maximum(np.abs(values), by_row)
         judge.answer(query, field, values, size, right)
 
 

@@ -36,6 +36,11 @@ class Reference:
     def probne0(self) -> FloatArray:
         return np.append(1, self.models["postprobs"] @ self.which)
 
+    @cached_property
+    def residual_shares(self) -> FloatArray:
+        """1 - shrinkage x R^2, for linear models."""
+        return self.fits.unexplained + self.models["complement"] * self.models["r2"]
+
     def select(self, estimator: str, top: int | None, x: FloatArray) -> tuple[IntArray, FloatArray]:
         """The models that an estimator uses for the rows x, and their weights."""
         chosen = np.argsort(-self.models["postprobs"], kind="stable")[:top]
@@ -77,13 +82,14 @@ class Reference:
         self, chosen: IntArray, weights: FloatArray, x: FloatArray, row_weights: FloatArray
     ) -> Table:
         """The standard errors and intervals of BAS's `predict`, for a linear model."""
-        s, r2, df = (self.models[name][chosen, None] for name in ("shrinkage", "r2", "df"))
-        noise = self.fits.norms[-1] ** 2 * (1 - s * r2) / df
+        s, df = self.models["shrinkage"][chosen, None], self.models["df"][chosen, None]
+        noise = self.fits.norms[-1] ** 2 * self.residual_shares[chosen, None] / df
         of_mean = noise * (1 / self.problem.weights.sum() + s * self.fits.leverages(chosen, x))
         of_response = of_mean + noise / row_weights
-        eta = self._linear_predictors(chosen, x)
-        fit, se_bma_fit = _mixture(weights, eta, of_mean)
-        _, se_bma_pred = _mixture(weights, eta, of_response)
+        effects = self._coefficients(chosen)[:, 1:] @ (x - self.fits.means[:-1]).T
+        effect, se_bma_fit = _mixture(weights, effects, of_mean)
+        _, se_bma_pred = _mixture(weights, effects, of_response)
+        fit = self.fits.means[-1] + effect
         return {
             "se_fit": np.sqrt(of_mean),
             "se_pred": np.sqrt(of_response),
@@ -112,5 +118,5 @@ class Reference:
 def _mixture(
     weights: FloatArray, means: FloatArray, variances: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    mean = weights @ means
-    return mean, np.sqrt(weights @ (variances + (means - mean) ** 2))
+    offsets = means - means[:1]  # exactly 0 where the models agree, however large the mean
+    return weights @ means, np.sqrt(weights @ (variances + (offsets - weights @ offsets) ** 2))

@@ -7,8 +7,8 @@ from scipy.optimize import linprog
 from scipy.special import expit, gammaln, xlogy
 
 from pybas._typing import BoolArray, FloatArray
-from pybas.testing.reference.problem import Problem, Table
 from pybas.testing.reference.integrals import integrate, softplus
+from pybas.testing.reference.problem import Problem, Table
 
 INFORMATION_CRITERIA = ("aic.prior", "bic.prior", "IC.prior")
 

@@ -23,14 +23,16 @@ class LeastSquares:
     def __init__(self, x: FloatArray, y: FloatArray, weights: FloatArray, members: BoolArray):
         columns = np.column_stack([x, y])
         self.means = np.average(columns, axis=0, weights=weights)
-        centred = np.sqrt(weights)[:, None] * (columns - self.means)
+        centred = columns - self.means
+        centred -= np.average(centred, axis=0, weights=weights)  # what rounding left of the means
+        centred *= np.sqrt(weights)[:, None]
         norms = np.linalg.norm(centred, axis=0)
         self.norms = np.where(np.ptp(columns, axis=0) > 0, norms, np.inf)
         padding = np.zeros((len(norms), len(norms)))
-        self._factor = np.linalg.qr(np.vstack([centred / self.norms, padding]), mode="r")
+        self._factor = _triangle(np.vstack([centred / self.norms, padding]))
 
         self.active = members.copy()
-        pending = np.arange(len(members))
+        pending: IntArray = np.arange(len(members))
         while len(pending):
             pending = self._drop_first_aliased(pending)
 
@@ -69,4 +71,8 @@ class LeastSquares:
             batch = models[sizes == size]
             used = np.nonzero(self.active[batch])[1].reshape(-1, size)
             with_y = np.column_stack([used, np.full(len(used), -1)])
-            yield batch, used, np.linalg.qr(self._factor.T[with_y].mT, mode="r")
+            yield batch, used, _triangle(self._factor.T[with_y].mT)
+
+
+def _triangle(matrices: FloatArray) -> FloatArray:
+    return np.asarray(np.linalg.qr(matrices, mode="r"))

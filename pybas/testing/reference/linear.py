@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logsumexp, softmax
 
-from pybas._typing import BoolArray, FloatArray
-from pybas.testing.reference.problem import Problem, Table
+from pybas._typing import FloatArray
 from pybas.testing.reference.integrals import integrate, peak, softplus
 from pybas.testing.reference.least_squares import LeastSquares
+from pybas.testing.reference.problem import Problem, Table
 
 LAPLACE_PRIORS = ("ZS-null", "ZS-full", "hyper-g-laplace", "hyper-g-n")
 _BATCH = 1024  # models integrated at once
@@ -23,42 +23,44 @@ def linear_table(problem: Problem, fits: LeastSquares, priorprobs: FloatArray) -
     ssy = fits.norms[-1] ** 2
     mse = np.where(k < n - 1, e * ssy / np.maximum(n - 1 - k, 1), 0)
     variances = np.column_stack([np.full(len(k), 1 / problem.weights.sum()), fits.variances])
+    scores = _scores(problem, k, np.where(k < n - 1, e, 1), ssy, priorprobs)
     return {
+        **scores,
+        "shrinkage": 1 - scores["complement"],
         "rank": k + 1,
         "r2": 1 - e,
         "mse": mse,
         "mle": np.column_stack([np.full(len(k), fits.means[-1]), fits.slopes]),
         "mle_se": np.sqrt(mse[:, None] * variances),
         "df": n - 1 - k * (problem.prior in ("AIC", "BIC")),
-        **_scores(problem, k, np.where(k < n - 1, e, 1), ssy, priorprobs),
     }
 
 
 def _scores(
     problem: Problem, k: FloatArray, e: FloatArray, ssy: float, priorprobs: FloatArray
 ) -> Table:
+    """Log marginals, and the complement of the shrinkage, which keeps its digits near 0."""
     n, prior, alpha = len(problem.y), problem.prior, problem.parameters["alpha"]
-    ones = np.ones(len(k))
+    zeros = np.zeros(len(k))
     if prior in ("AIC", "BIC"):
         penalty = 2 if prior == "AIC" else math.log(n)
-        return {"logmarg": -(n * np.log(e * ssy) + penalty * (k + 1)) / 2, "shrinkage": ones}
+        return {"logmarg": -(n * np.log(e * ssy) + penalty * (k + 1)) / 2, "complement": zeros}
     if prior == "ZS-full":
-        return {"logmarg": _against_full_model(problem, k, e), "shrinkage": ones}
+        return {"logmarg": _against_full_model(problem, k, e), "complement": zeros}
     if prior == "EB-global":
         g = _best_common_g(n, k, e, priorprobs)
-        logmarg = _fixed_g(n, k, e, g)
-        return {"logmarg": logmarg, "shrinkage": ones * g / (1 + g), "g": np.array([g])}
+        return {"logmarg": _fixed_g(n, k, e, g), "complement": zeros + 1 / (1 + g), "g": g}
 
     if prior in ("g-prior", "EB-local"):
         local = np.maximum((n - 1 - k) * (1 - e) / (np.maximum(k, 1) * e) - 1, 0)
-        gs = local if prior == "EB-local" else alpha * ones
-        logmarg, shrinkage = _fixed_g(n, k, e, gs), gs / (1 + gs)
+        gs = local if prior == "EB-local" else zeros + alpha
+        logmarg, complement = _fixed_g(n, k, e, gs), 1 / (1 + gs)
     else:
         batches = [slice(start, start + _BATCH) for start in range(0, len(k), _BATCH)]
         scores = [_mixture(prior, alpha, n, k[rows, None], e[rows, None]) for rows in batches]
-        logmarg, shrinkage = np.concatenate(scores, axis=1)
-    shrinkage[k == 0] = prior != "ZS-null"
-    return {"logmarg": np.where((k == 0) | (k == n - 1), 0, logmarg), "shrinkage": shrinkage}
+        logmarg, complement = np.concatenate(scores, axis=1)
+    complement[k == 0] = prior == "ZS-null"
+    return {"logmarg": np.where((k == 0) | (k == n - 1), 0, logmarg), "complement": complement}
 
 
 def _fixed_g(n: int, k: FloatArray, e: FloatArray, g: FloatArray | float) -> FloatArray:
@@ -124,17 +126,22 @@ def _mixture(
     exponent = np.where(k < n - 1, -(n - 1) / 2, 0)
     integrand = density.times((0, (n - 1 - k) / 2), (np.log(e), exponent))
     if prior not in LAPLACE_PRIORS:
-        return integrate(integrand.times(g=1).log, expit)
+        return integrate(integrand.times(g=1).log, lambda x: expit(-x))
     in_log_g = prior != "ZS-null"
     logmarg = integrand.laplace(in_log_g=in_log_g)
-    shrinkage = np.exp(integrand.times((0, -1), g=1).laplace(in_log_g=in_log_g) - logmarg)
-    saturated = {"ZS-null": 0, "hyper-g-n": 1, "hyper-g-laplace": 2 / (2 + alpha)}[prior]
-    return logmarg, np.where(k[:, 0] < n - 1, np.minimum(shrinkage, 1), saturated)
+    complement = -np.expm1(integrand.times((0, -1), g=1).laplace(in_log_g=in_log_g) - logmarg)
+    if prior != "hyper-g-n":
+        complement[k[:, 0] == n - 1] = 1 if prior == "ZS-null" else alpha / (2 + alpha)
+    return logmarg, np.maximum(complement, 0)
+
+
+def full_model(problem: Problem) -> LeastSquares:
+    everything = np.ones((1, problem.x.shape[1]), dtype=bool)
+    return LeastSquares(problem.x, problem.y, problem.weights, everything)
 
 
 def _against_full_model(problem: Problem, k: FloatArray, e: FloatArray) -> FloatArray:
-    everything: BoolArray = np.ones((1, problem.x.shape[1]), dtype=bool)
-    full = LeastSquares(problem.x, problem.y, problem.weights, everything)
+    full = full_model(problem)
     n, p = len(problem.y), full.active.sum()
     integrand = _zellner_siow(n).times(
         (0, (n - 1 - p) / 2), (np.log(full.unexplained / e)[:, None], -(n - 1 - k[:, None]) / 2)
