@@ -9,6 +9,7 @@ from pybas._warnings import PybasWarning
 from pybas.conjugate.fit import ConjugateFit
 from pybas.conjugate.path import RidgePath
 from pybas.conjugate.regression import conjugate_lm, ridge_path
+from pybas.glm import bas_glm, bayesglm_fit
 from pybas.linear import bas_lm
 from pybas.priors.bayes_factors import log_bayes_factor
 from pybas.priors.coefficients import (
@@ -39,6 +40,7 @@ from pybas.priors.models import (
     uniform,
 )
 from pybas.results.fit import force_heredity_bas
+from pybas.results.glm_fit import GlmFit
 from pybas.results.linear_fit import LinearFit, eb_global
 from pybas.results.matrices import list2matrix_bas, list2matrix_which, which_matrix
 from pybas.results.outliers import bayes_outlier
@@ -50,14 +52,17 @@ from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1,
 
 __all__ = [
     "ConjugateFit",
+    "GlmFit",
     "LinearFit",
     "PybasWarning",
     "RidgePath",
     "__version__",
     "aic_prior",
     "appell_f1",
+    "bas_glm",
     "bas_lm",
     "bayes_outlier",
+    "bayesglm_fit",
     "bernoulli",
     "bernoulli_heredity",
     "beta_binomial",

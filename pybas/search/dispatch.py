@@ -1,9 +1,11 @@
 """The choice of a search method."""
 
 from pybas.scoring.base import Scorer
+from pybas.scoring.glm import GlmScorer
 from pybas.scoring.linear import LinearScorer
 from pybas.search.audit import audit
 from pybas.search.enumeration import enumerate_linear
+from pybas.search.glm_enumeration import enumerate_glm
 from pybas.search.informed import gibbs, informed
 from pybas.search.listing import bas, deterministic, mcmc_then_bas
 from pybas.search.metropolis import amcmc, mcmc
@@ -31,6 +33,8 @@ def search(scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Ru
     """Run the search that the options ask for."""
     options.first_model(space.n_columns)  # a wrong length is an error under every method
     method, keep = plan(scorer, space, options)
+    if method == "enumerate" and isinstance(scorer, GlmScorer):
+        return enumerate_glm(scorer, space, keep, runner)
     if method == "enumerate":
         assert isinstance(scorer, LinearScorer)
         return enumerate_linear(scorer, space, keep, runner, options.skip_mass)

@@ -1,0 +1,33 @@
+from pybas._kernels.glm_newton cimport Summary
+
+cpdef enum Scoring:
+    PENALTY
+    FIXED_G
+    TEST_BASED
+    LOCAL_G
+    MIXTURE
+
+# A model's score, and the posterior of u = 1 / (1+g) in it.
+cdef struct Score:
+    double log_marginal
+    double complement  # E[u]
+    double spread  # Var[u]
+
+# A fit's log likelihood, S and Q, as the prior's formulas take them.
+cdef struct Evidence:
+    double log_likelihood
+    double information
+    double wald
+
+
+cdef class Marginal:
+    cdef Scoring scoring
+    cdef double parameter  # g, or the penalty
+    cdef double constant  # the log likelihood of a model without deviance
+    cdef double null_deviance, null_information
+    cdef double gamma_weight  # the total weight if the dispersion is estimated, or else 0
+
+    cdef Evidence evidence(self, const Summary* fit) noexcept nogil
+    cdef Score score(self, const Summary* fit) noexcept nogil
+    # The log of E[u^(k/2) exp(-Q u / 2)] under the prior, for k > 0.
+    cdef Score shrink(self, int k, double wald) noexcept nogil

@@ -1,0 +1,19 @@
+from enum import IntEnum
+
+class Scoring(IntEnum):
+    PENALTY = ...
+    FIXED_G = ...
+    TEST_BASED = ...
+    LOCAL_G = ...
+    MIXTURE = ...
+
+class Marginal:
+    def __init__(
+        self,
+        scoring: Scoring,
+        parameter: float,
+        constant: float,
+        null_deviance: float,
+        null_information: float,
+        gamma_weight: float,
+    ) -> None: ...

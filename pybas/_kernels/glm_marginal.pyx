@@ -1,0 +1,64 @@
+"""A GLM's marginal likelihood from its fit: Li and Clyde's (2018) integrated Laplace formula."""
+
+from libc.math cimport INFINITY, M_PI, lgamma, log, log1p
+
+from pybas._kernels.glm_newton cimport Outcome, Summary, least_dispersion
+
+
+cdef double gamma_normaliser(double shape) noexcept nogil:
+    """shape log(shape) - shape - log Gamma(shape), whose terms cancel for a large shape."""
+    if shape < 50:
+        return shape * (log(shape) - 1) - lgamma(shape)
+    cdef double r = 1 / (shape * shape)
+    return 0.5 * log(shape / (2 * M_PI)) - (1.0 / 12 - r * (1.0 / 360 - r / 1260)) / shape
+
+
+cdef class Marginal:
+    """The priors with a closed form. It never changes, so threads can share one."""
+
+    def __init__(
+        self, Scoring scoring, double parameter, double constant, double null_deviance,
+        double null_information, double gamma_weight,
+    ):
+        self.scoring, self.parameter, self.constant = scoring, parameter, constant
+        self.null_deviance, self.null_information = null_deviance, null_information
+        self.gamma_weight = gamma_weight
+
+    cdef Evidence evidence(self, const Summary* fit) noexcept nogil:
+        cdef double shape
+        if self.gamma_weight:
+            shape = 1 / max(fit.deviance / self.gamma_weight, least_dispersion())
+            return Evidence(
+                self.constant + self.gamma_weight * (gamma_normaliser(shape) - 0.5),
+                fit.information * shape,
+                fit.wald * shape,
+            )
+        cdef double log_likelihood = self.constant - fit.deviance / 2
+        if fit.outcome == Outcome.SEPARATED:
+            # These give the null model's marginal times the Bayes factor of the deviance.
+            return Evidence(
+                log_likelihood, self.null_information, max(self.null_deviance - fit.deviance, 0.0)
+            )
+        return Evidence(log_likelihood, fit.information, fit.wald)
+
+    cdef Score score(self, const Summary* fit) noexcept nogil:
+        cdef Evidence evidence = self.evidence(fit)
+        cdef double value = evidence.log_likelihood, g = self.parameter
+        cdef Score score = Score(0.0, 1.0 if self.scoring in (FIXED_G, TEST_BASED) else 0.0, 0.0)
+        if self.scoring == PENALTY:
+            score.log_marginal = value - self.parameter * fit.rank / 2
+        elif self.scoring == TEST_BASED:
+            value += self.null_deviance / 2
+            score.log_marginal = value * g / (1 + g) - fit.rank * log1p(g) / 2
+            score.complement = 1 / (1 + g) if fit.rank else 1.0
+        else:
+            if fit.rank:
+                score = self.shrink(fit.rank, evidence.wald)
+            score.log_marginal += value + 0.5 * log(2 * M_PI / evidence.information)
+        if not -INFINITY < score.log_marginal < INFINITY:
+            score.log_marginal = -INFINITY
+        return score
+
+    cdef Score shrink(self, int k, double wald) noexcept nogil:
+        cdef double g = self.parameter if self.scoring == FIXED_G else max(wald / k - 1, 0.0)
+        return Score(-(k * log1p(g) + wald / (1 + g)) / 2, 1 / (1 + g), 0.0)

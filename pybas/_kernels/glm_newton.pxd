@@ -1,0 +1,64 @@
+from pybas._kernels.glm_basis cimport Basis
+from pybas._kernels.glm_rows cimport Products, Responses, RowState
+
+cpdef enum Outcome:
+    CONVERGED
+    SEPARATED  # the likelihood has a supremum and no maximum
+    UNCONVERGED
+    EXACT  # a Gamma model without residuals, so without a dispersion
+
+# All that a prior sees of a fit. A Gamma model's dispersion is not in it yet.
+cdef struct Summary:
+    Outcome outcome
+    int rank
+    double deviance
+    double information  # S: the sum over rows
+    double wald  # Q: of the slopes
+
+# The intercept-only model, which sets the scale of every threshold.
+cdef struct NullFit:
+    double intercept
+    double log_likelihood
+    double curvature
+
+
+cdef inline double least_dispersion() noexcept nogil:
+    """Below this, a Gamma model's residuals are rounding errors."""
+    return 1e-24
+
+
+cdef class Newton:
+    cdef Basis basis
+    cdef Responses responses
+    cdef Products products
+    cdef NullFit null
+    cdef double saturated, total_weight, tolerance, least_pivot, least_gain
+    cdef bint can_separate
+    cdef int max_steps
+    cdef readonly Py_ssize_t n_passes
+
+    # After `solve`, at the estimate. The Hessian is that of the last step.
+    cdef Summary summary
+    cdef RowState state
+    cdef double* coef
+    cdef double* hessian
+
+    cdef double* gradient
+    cdef double* step
+    cdef double* origin  # of a line search
+    cdef double* factor
+    cdef double* scratch  # one array of rows
+    cdef object memory
+
+    # IN and OUT `coef`, for the vectors of `basis`.
+    cdef void solve(self) noexcept nogil
+
+    cdef double evaluate(self, bint with_products) noexcept nogil
+    cdef void restart(self) noexcept nogil
+    cdef void move(self, double distance) noexcept nogil
+    cdef double reach(self) noexcept nogil
+    cdef double line_search(self, double before, double gain) noexcept nogil
+    cdef bint is_small(self, double log_likelihood) noexcept nogil
+    cdef bint separates_completely(self) noexcept nogil
+    cdef bint is_escaping(self) noexcept nogil
+    cdef void summarise(self, Outcome outcome, double log_likelihood) noexcept nogil

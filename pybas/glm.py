@@ -1,0 +1,257 @@
+"""Bayesian variable selection and model averaging for generalized linear models."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybas._checks import check_flag
+from pybas._kernels.glm_estimates import Detail, Field
+from pybas._kernels.glm_newton import Outcome
+from pybas._typing import FloatArray, Seed
+from pybas._warnings import recording
+from pybas.design.build import build_design, design_from_arrays
+from pybas.design.design import Design
+from pybas.priors.coefficients import CoefficientPrior, InformationCriterion, bic_prior
+from pybas.priors.glm import resolve_glm_prior
+from pybas.priors.models import ModelPrior
+from pybas.results.glm_fit import GlmFit
+from pybas.scoring.glm import GlmScorer
+from pybas.scoring.glm_data import Control, GlmColumns, GlmData
+from pybas.scoring.glm_dispersion import estimate_theta
+from pybas.scoring.glm_family import Family, resolve_family
+from pybas.search.problem import Settings
+from pybas.space.build import Groups, Heredity, Names
+from pybas.space.index_sets import IndexSets
+
+
+def bas_glm(
+    formula: str,
+    data: Any,
+    *,
+    family: str | Family = "binomial",
+    link: str | None = None,
+    dispersion: float | None = None,
+    theta: float | None = None,
+    subset: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    contrasts: Mapping[str, Any] | None = None,
+    na_action: str = "na.omit",
+    env: Mapping[str, Any] | None = None,
+    betaprior: str | CoefficientPrior | None = None,
+    modelprior: ModelPrior | None = None,
+    include_always: Names | None = None,
+    force_heredity: Heredity = False,
+    groups: Groups = None,
+    method: str = "auto",
+    n_models: int | None = None,
+    keep: int | None = None,
+    initprobs: str | ArrayLike = "Uniform",
+    update: int | None = None,
+    bestmodel: ArrayLike | None = None,
+    prob_rw: float = 0.5,
+    burnin_iterations: int | None = None,
+    mcmc_iterations: int | None = None,
+    thin: int = 1,
+    lambda_: float | None = None,
+    delta: float = 0.025,
+    renormalize: bool = False,
+    importance_sampling: bool = False,
+    fps: str = "none",
+    chains: int = 4,
+    mc_error: float | None = None,
+    control: Control | Mapping[str, Any] | None = None,
+    laplace: bool = False,
+    seed: Seed = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    bigmem: object = None,
+    grow: object = None,
+    expand: object = None,
+    n_models_init: object = None,
+) -> GlmFit:
+    """Average over the generalized linear models that use some of a formula's columns.
+
+    The arguments that are not listed here are those of `bas_lm`.
+
+    Args:
+        formula: An R formula, such as "type ~ ." or "claims ~ age + offset(log(holders))". A
+            binomial response is 0 or 1, True or False, text with two values, a factor (whose
+            first level is failure), `cbind(successes, failures)`, or shares with `weights`.
+        data: A pandas or Polars frame, or a mapping of names to arrays.
+        family: "binomial", "poisson", "gamma" or "negative_binomial", in any case; or as in R,
+            such as "binomial(link='probit')".
+        link: "logit" (the default), "probit" or "cloglog" for the binomial; "log" for the others.
+        dispersion: For the negative binomial, whose variance is mu + `dispersion` mu^2. By default
+            it is estimated once, in the model with every column.
+        theta: R's way to give it: 1 / `dispersion`.
+        weights: An array or a column's name. They multiply the rows' log likelihoods.
+        offset: An array or a column's name, added to every model's linear predictor.
+        betaprior: On the coefficients: `robust()`, `bic_prior()`, `g_prior(100)` and so on, or a
+            name that `bas_lm` takes. By default `cch(0.5, n, 0)`, with n the rows used.
+        method: "auto" enumerates up to about 1.3e9 / (n + 200) models and runs "informed" beyond.
+            The others are as in `bas_lm`.
+        mc_error: The Monte Carlo error at which "informed" stops; 0.01 by default.
+        control: A dictionary with `epsilon` (1e-8) and `maxit` (100) for Newton's method.
+        laplace: Accepted so that a call to BAS carries over. The integral over g is always exact.
+        bigmem: Like `grow`, `expand` and `n_models_init`, this is accepted and has no effect.
+
+    Returns:
+        The fit. Print it, or see its `summary`, `coef` and `predict`.
+
+    Raises:
+        ValueError: If an argument or a value in the data cannot be used. It is named.
+        TypeError: If an argument is of the wrong kind.
+    """
+    settings = Settings.from_arguments(locals())
+    family = resolve_family(family, link, dispersion, theta)
+    control = Control.from_argument(control)
+    check_flag("laplace", laplace)
+    with recording() as warnings:
+        design = build_design(
+            formula,
+            data,
+            weights=weights,
+            offset=offset,
+            subset=subset,
+            contrasts=contrasts,
+            env=env,
+            na_action=na_action,
+            response=_response_kind(family),
+        )
+    return fit_design(design, family, betaprior, settings, warnings, control)
+
+
+def fit_design(
+    design: Design,
+    family: Family,
+    betaprior: str | CoefficientPrior | None,
+    settings: Settings,
+    warnings: list[str],
+    control: Control | None = None,
+) -> GlmFit:
+    """`bas_glm` for a design that is already built."""
+    prior = resolve_glm_prior(betaprior, *design.x.shape)
+    with recording() as family_warnings:
+        data = _prepare(design, family, control or Control())
+    return GlmFit.search(GlmScorer(data, prior), settings, [*warnings, *family_warnings])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SingleGlm:
+    """What `bayesglm_fit` returns.
+
+    Attributes:
+        coefficients: Unshrunk, one for each column of x; 0 for an aliased column.
+        se: Their standard errors.
+        mu: The fitted means.
+        deviance: The residual deviance.
+        rank: With the intercept.
+        g: That at which g / (1 + g) is `shrinkage`; 1 under an information criterion, as in BAS.
+        shrinkage: The posterior mean of g / (1 + g).
+        regss: The Wald statistic of all the coefficients, the intercept included.
+        logmarglik: Under an information criterion, -(deviance + penalty x rank) / 2, as in BAS.
+            Otherwise the model's `logmarg` in `bas_glm`.
+        separated: Whether the coefficients are Firth's, because the likelihood has no maximum.
+        converged: Whether Newton's method reached its supremum.
+    """
+
+    coefficients: FloatArray
+    se: FloatArray
+    mu: FloatArray
+    deviance: float
+    rank: int
+    g: float
+    shrinkage: float
+    regss: float
+    logmarglik: float
+    separated: bool
+    converged: bool
+
+
+def bayesglm_fit(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    family: str | Family = "binomial",
+    link: str | None = None,
+    dispersion: float | None = None,
+    theta: float | None = None,
+    coefprior: str | CoefficientPrior | None = None,
+    control: Control | Mapping[str, Any] | None = None,
+    start: object = None,
+    etastart: object = None,
+    mustart: object = None,
+    intercept: object = None,
+) -> SingleGlm:
+    """Fit and score one generalized linear model.
+
+    Args:
+        x: Rows by columns, with a column of ones for the intercept.
+        y: The response; shares, for the binomial family.
+        weights: As in `bas_glm`, as are `offset`, `family`, `link`, `dispersion`, `theta` and
+            `control`.
+        coefprior: As `betaprior` in `bas_glm`, but `bic_prior()` by default.
+        start: Like `etastart`, `mustart` and `intercept`, this has no effect, as in BAS.
+    """
+    family = resolve_family(family, link, dispersion, theta)
+    kind = _response_kind(family)
+    design = design_from_arrays(x, y, weights=weights, offset=offset, response=kind)
+    n_rows, n_columns = design.x.shape
+    if not len(ones := np.flatnonzero((design.x == 1).all(axis=0))):
+        raise ValueError("x must have a column of ones: every model has an intercept")
+    chosen = bic_prior() if coefprior is None else coefprior
+    prior = resolve_glm_prior(chosen, n_rows, n_columns - 1, argument="coefprior")
+    scorer = GlmScorer(_prepare(design, family, Control.from_argument(control)), prior)
+    scorer.check_size(n_columns - 1)
+    model = IndexSets.from_sizes([n_columns], np.arange(n_columns))
+    scorer.check_models(model)
+
+    fit = scorer.estimate(model, Detail.ESTIMATES)  # the ones are aliased with its own intercept
+    found = {field: float(fit[field][0]) for field in Field if field != Field.N_FIELDS}
+    coefficients, variances = fit.slopes, fit.variances
+    coefficients[ones[0]] = found[Field.LEVEL] - fit.centres @ fit.slopes
+    variances[ones[0]] = found[Field.INTERCEPT_VARIANCE]
+    effects = design.x @ coefficients
+    eta = effects + (0 if design.offset is None else design.offset)
+    information = scorer.data.family.derivatives(design.y, eta)[1] / found[Field.DISPERSION]
+    information *= 1 if design.weights is None else design.weights
+    rank, complement = int(found[Field.RANK]) + 1, found[Field.COMPLEMENT]
+    logmarglik = found[Field.LOG_MARGINAL]
+    if isinstance(prior.definition, InformationCriterion):
+        logmarglik = -(found[Field.DEVIANCE] + prior.definition.penalty_at(n_rows) * rank) / 2
+    return SingleGlm(
+        coefficients=coefficients,
+        se=np.sqrt(variances),
+        mu=family.mean(eta),
+        deviance=found[Field.DEVIANCE],
+        rank=rank,
+        g=1.0 if prior.is_flat else 1 / complement - 1 if complement else np.inf,
+        shrinkage=1 - complement,
+        regss=float(information @ effects**2),
+        logmarglik=logmarglik,
+        separated=found[Field.OUTCOME] == Outcome.SEPARATED,
+        converged=found[Field.OUTCOME] != Outcome.UNCONVERGED,
+    )
+
+
+def _response_kind(family: Family) -> str:
+    return "binomial" if family.name == "binomial" else "numeric"
+
+
+def _prepare(design: Design, family: Family, control: Control) -> GlmData:
+    if len(design.y) < 2:
+        raise ValueError("data has one usable row, and a regression needs at least two")
+    columns = GlmColumns.of(design)
+    if family.name == "negative_binomial" and family.theta is None:
+        family = estimate_theta(design, family, columns)
+    return GlmData(design, family, control, columns)

@@ -1,0 +1,117 @@
+"""A coefficient prior, resolved for a generalized linear model with n rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pybas._checks import check_choice
+from pybas._kernels import load
+from pybas._kernels.glm_marginal import Marginal, Scoring
+from pybas._typing import FloatArray, IntArray
+from pybas.priors import coefficients
+from pybas.priors.coefficients import CoefficientPrior
+from pybas.priors.linear import resolve_linear_prior
+from pybas.priors.shrinkage import ShrinkagePosterior
+
+# The priors of `bas_lm` that have a meaning for GLMs. All are exact here.
+NAMES = (
+    *("g-prior", "hyper-g", "hyper-g-n", "EB-local", "AIC", "BIC", "hyper-g-n-exact"),
+    *("Jeffreys", "robust", "intrinsic", "beta-prime", "RIC", "benchmark"),
+)
+
+
+@dataclass(frozen=True)
+class GlmPrior:
+    """How GLMs are scored and shrunk. Make one with `resolve_glm_prior`.
+
+    Attributes:
+        definition: The prior itself.
+        n: The number of rows used, for a prior that was not given its own.
+    """
+
+    definition: CoefficientPrior
+    n: int
+
+    @property
+    def name(self) -> str:
+        return repr(self.definition)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether coefficients have a flat prior within a model."""
+        return isinstance(self.definition, coefficients.InformationCriterion)
+
+    @property
+    def is_mixture(self) -> bool:
+        """Whether g is uncertain within a model."""
+        return isinstance(self.definition, coefficients.Mixture)
+
+    @property
+    def excludes_null(self) -> bool:
+        return isinstance(self.definition, coefficients.Mixture) and not self.definition.proper
+
+    def bas_df(self, rank: IntArray) -> IntArray:
+        """The degrees of freedom of BAS's t quantiles."""
+        return self.n - 1 - self.is_flat * rank
+
+    def admits_rank(self, rank: int) -> bool:
+        """Whether the prior is defined for models of this rank."""
+        definition = self.definition
+        return not isinstance(definition, coefficients.BetaPrime) or bool(
+            definition.tcch(self.n, rank).b > 0
+        )
+
+    def marginal(self, max_rank: int, *likelihood: float) -> Marginal:
+        """The kernel that scores fits. `likelihood` is the last four arguments of `Marginal`."""
+        definition = self.definition
+        if isinstance(definition, coefficients.Mixture):
+            parameters = np.column_stack(definition.tcch(self.n, np.arange(max_rank + 1)))
+            return load("glm_mixture").MixtureMarginal(
+                parameters, definition.proper, Scoring.MIXTURE, 0.0, *likelihood
+            )
+        if isinstance(definition, coefficients.InformationCriterion):
+            return Marginal(Scoring.PENALTY, definition.penalty_at(self.n), *likelihood)
+        if isinstance(definition, coefficients.GPrior):
+            return Marginal(Scoring.FIXED_G, definition.g, *likelihood)
+        if isinstance(definition, coefficients.TestBFPrior):
+            return Marginal(Scoring.TEST_BASED, definition.g, *likelihood)
+        return Marginal(Scoring.LOCAL_G, 0.0, *likelihood)
+
+    def shrinkage_posterior(self, rank: IntArray, wald: FloatArray) -> ShrinkagePosterior:
+        """Under a mixture, for models with these ranks and Wald statistics."""
+        assert isinstance(self.definition, coefficients.Mixture)
+        prior = self.definition.tcch(self.n, rank)
+        posterior = prior._replace(a=prior.a + rank, s=prior.s + wald)
+        return ShrinkagePosterior.of_tcch(posterior, np.where(rank == 0, 0.0, np.nan))
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON-able values for `from_dict`."""
+        return {"definition": [self.definition.name, self.definition.arguments()], "n": self.n}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "GlmPrior":
+        maker, arguments = saved["definition"]
+        return cls(coefficients.MAKERS[maker](**arguments), saved["n"])
+
+
+def resolve_glm_prior(
+    prior: str | CoefficientPrior | None,
+    n: int,
+    n_columns: int,
+    alpha: float | None = None,
+    argument: str = "betaprior",
+) -> GlmPrior:
+    """Check a prior object, or one of `NAMES` with its `alpha`. None is BAS's default."""
+    if isinstance(prior, str):
+        name = check_choice(argument, prior, NAMES)
+        return GlmPrior(resolve_linear_prior(name, alpha, n, n_columns).definition, n)
+    if callable(prior) and prior in coefficients.MAKERS.values():
+        raise TypeError(f"{argument} must be called, as in {argument}={prior.__name__}(...)")
+    if not isinstance(prior, CoefficientPrior | None):
+        raise TypeError(
+            f"{argument} must be a prior on coefficients, such as robust(), not {prior!r}"
+        )
+    if alpha is not None:
+        raise ValueError(f"alpha goes with a prior's name; {prior!r} holds its own parameters")
+    return GlmPrior(coefficients.CCH(0.5, float(n), 0.0) if prior is None else prior, n)

@@ -1,0 +1,218 @@
+"""The result of `bas_glm`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pybas._checks import check_flag
+from pybas._kernels.bayes_factor import Variance
+from pybas._kernels.glm_estimates import Field
+from pybas._kernels.glm_newton import Outcome
+from pybas._typing import BoolArray, FloatArray
+from pybas.priors.coefficients import CoefficientPrior
+from pybas.priors.glm import GlmPrior, resolve_glm_prior
+from pybas.results import estimators
+from pybas.results.average import Average
+from pybas.results.fit import Fit
+from pybas.results.glm_densities import log_densities
+from pybas.results.glm_predictions import GlmPrediction
+from pybas.results.glm_within import GlmAverage, GlmFits, GlmWithin
+from pybas.results.matrices import Ragged, with_intercept
+from pybas.results.predictions import rows_of
+from pybas.results.selection import Selection
+from pybas.results.within import ModelFits
+from pybas.scoring.glm import GlmScorer
+from pybas.scoring.glm_data import Control, GlmData, check_responses
+from pybas.scoring.glm_family import Family
+from pybas.search.glm_enumeration import find_bulk
+from pybas.search.posterior import Posterior
+from pybas.search.problem import Settings
+from pybas.space.model_space import ModelSpace
+
+_UNSTORED_MASS_IGNORED = 1e-12
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GlmFit(Fit):
+    """The posterior over generalized linear models. `bas_glm` makes one.
+
+    Attributes:
+        family: Its `name`, its `link` and, for the negative binomial, `theta`.
+        control: When Newton's method stops.
+    """
+
+    coefficient_prior: GlmPrior
+    family: Family = field(default_factory=Family)
+    control: Control = field(default_factory=Control)
+
+    _TITLE = "Bayesian model averaging: generalized linear model"
+    _CENTERED = False
+    _PREDICTION = GlmPrediction
+
+    @classmethod
+    def search(
+        cls,
+        scorer: GlmScorer,
+        settings: Settings,
+        warnings: Sequence[str],
+        earlier: Posterior | None = None,
+    ) -> Self:
+        fit = super().search(scorer, settings, warnings, earlier)
+        fit.__dict__.update(family=scorer.data.family, control=scorer.data.control)
+        return fit
+
+    @cached_property
+    def scorer(self) -> GlmScorer:
+        return GlmScorer(GlmData(self.design, self.family, self.control), self.coefficient_prior)
+
+    @cached_property
+    def within(self) -> GlmWithin:
+        return GlmWithin(self.scorer, self.settings.runner)
+
+    @property
+    def betaprior(self) -> CoefficientPrior:
+        """The prior on the coefficients."""
+        return self.coefficient_prior.definition
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of the intercept and the offset."""
+        return self.scorer.data.null_deviance
+
+    @cached_property
+    def mle(self) -> Ragged:
+        """Unshrunk coefficients of the uncentred columns, aligned with `which`.
+
+        A separated model has Firth's estimates.
+        """
+        fits = self._stored_fits
+        return with_intercept(fits.models, fits.level - self._centre_effects, fits.slopes)
+
+    @cached_property
+    def mle_se(self) -> Ragged:
+        """Their standard errors."""
+        fits, variances = self._stored_fits, self._stored(Field.INTERCEPT_VARIANCE)
+        return with_intercept(fits.models, np.sqrt(variances), np.sqrt(fits.diagonal))
+
+    @property
+    def intercept(self) -> FloatArray:
+        """The intercept that goes with each model's shrunken slopes."""
+        return self._stored_fits.level - self.shrinkage * self._centre_effects
+
+    @property
+    def deviance(self) -> FloatArray:
+        """Residual deviances; for a separated model, the least that it can approach."""
+        return self._stored(Field.DEVIANCE)
+
+    @property
+    def q(self) -> FloatArray:
+        """The Wald statistic of the slopes; for a separated model, its drop in deviance."""
+        return self._stored(Field.WALD)
+
+    @property
+    def dispersion(self) -> FloatArray:
+        """Pearson's estimate in a Gamma model, and 1 in the other families."""
+        return self._stored(Field.DISPERSION)
+
+    @property
+    def separated(self) -> BoolArray:
+        """Whether a model has no maximum likelihood estimate."""
+        return self._stored(Field.OUTCOME) == Outcome.SEPARATED
+
+    @property
+    def converged(self) -> BoolArray:
+        """Whether Newton's method reached the supremum of a model's likelihood."""
+        return self._stored(Field.OUTCOME) != Outcome.UNCONVERGED
+
+    def update(self, newprior: str | CoefficientPrior, alpha: float | None = None) -> Self:
+        """The fit under another prior on the coefficients.
+
+        An enumeration, "informed" and "Gibbs" run again, so the result is that of a fresh call.
+        After BAS's other searches the stored models are scored again and renormalised.
+
+        Args:
+            newprior: As `betaprior` in `bas_glm`.
+            alpha: The parameter of a prior that is given by name, as in `bas_lm`.
+        """
+        prior = resolve_glm_prior(newprior, self.n, self.n_vars - 1, alpha, "newprior")
+        return self.refit(GlmScorer(self.scorer.data, prior))
+
+    def log_densities(
+        self,
+        newdata: Any = None,
+        *,
+        top: int | None = None,
+        weights: Any = None,
+        offset: Any = None,
+        leave_out: bool = False,
+    ) -> FloatArray:
+        """The log predictive density of each row's response in each stored model, models x rows.
+
+        The coefficients are integrated out. A weight multiplies its row's log likelihood.
+
+        Args:
+            newdata: Rows with their responses. By default, those of the fit.
+            top: Use only so many of the most probable models.
+            weights: As in `predict`.
+            offset: As in `predict`.
+            leave_out: Predict each row of the fit from the others, to a quadratic approximation.
+        """
+        if check_flag("leave_out", leave_out) and newdata is not None:
+            raise ValueError("leave_out is for the rows of the fit, so newdata must be None")
+        rows: Any = self.design
+        if newdata is None:
+            rows_of(self.design, None, weights=weights, offset=offset)
+        else:
+            rows = self.design.new_rows(newdata, weights=weights, offset=offset, response=True)
+            check_responses(self.design.response_name, self.family, rows.y, rows.index)
+        shift = 0.0 if rows.offset is None else rows.offset
+        counts = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        selection = estimators.most_probable(self.posterior, self._top("top", top) or self.n_models)
+        blocks = self._average(selection, Variance.POSTERIOR).fitted_blocks(
+            selection.listed, covariances=True, n_rows=8 * len(rows.y)
+        )
+        parts = [
+            log_densities(self.family, *fitted, rows.x, rows.y, shift, counts, leave_out=leave_out)
+            for _, *fitted in blocks
+        ]
+        return np.concatenate(parts)
+
+    @classmethod
+    def _explore(
+        cls, scorer: GlmScorer, space: ModelSpace, settings: Settings, earlier: Posterior | None
+    ) -> tuple[GlmScorer, Posterior]:
+        scorer.check_size(len(space.forced) + space.max_size, len(space.forced))
+        return super()._explore(scorer, space, settings, earlier)
+
+    def _average(self, selection: Selection, variance: Variance) -> Average:
+        return GlmAverage(self.within, selection, variance, self.settings.runner)
+
+    @cached_property
+    def _whole_averages(self) -> dict[Variance, Average]:
+        posterior = self.posterior
+        if posterior.exact and posterior.coverage < 1 - _UNSTORED_MASS_IGNORED:
+            bulk, is_drawn = find_bulk(self.scorer, self.space, self.settings.runner)
+            posterior = replace(posterior, sample=bulk, details={"bulk_is_sampled": is_drawn})
+        whole = Selection("BMA", whole=posterior)
+        return {variance: self._average(whole, variance) for variance in Variance}
+
+    def _explained(self, fits: ModelFits) -> FloatArray:
+        assert isinstance(fits, GlmFits)
+        ratio = fits[Field.DEVIANCE] / max(self.null_deviance, np.finfo(float).tiny)
+        return np.where(fits.rank == 0, 0, 1 - ratio).clip(0, 1)
+
+    def _describe_prior(self) -> dict[str, str]:
+        return {"Family": str(self.family), "Prior": self.coefficient_prior.name}
+
+    def _stored(self, field: Field) -> FloatArray:
+        assert isinstance(self._stored_fits, GlmFits)
+        return self._stored_fits[field].copy()
+
+    @cached_property
+    def _centre_effects(self) -> FloatArray:
+        """What each stored model's unshrunk slopes add to its intercept at the centres."""
+        fits = self._stored_fits
+        return np.bincount(fits.models.owners, fits.centres * fits.slopes, self.n_models) * 1.0

@@ -1,0 +1,152 @@
+"""Predictions of generalized linear models, on the scale of the link or of the response."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pybas._checks import check_choice
+from pybas._typing import FloatArray
+from pybas.results.average import row_slices
+from pybas.results.estimate import RowBlock, RowMoments
+from pybas.results.glm_within import GlmAverage
+from pybas.results.mixtures import IntervalRequest
+from pybas.results.predictions import AveragedPrediction
+from pybas.results.within import BLOCK_SIZE, predictor_moments
+from pybas.search.runner import Runner
+
+_ENTRIES_IN_CACHE = 2**15
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GlmPrediction(AveragedPrediction):
+    """What `GlmFit.predict` returns.
+
+    On the response scale, each model gives the inverse link of its mean linear predictor, with a
+    standard error by the delta method, and these are averaged. A new response has no link scale,
+    so `se_pred` and `se_bma_pred` are None there. `ybma` and `ypred` are always on the link scale.
+    """
+
+    estimate: GlmAverage
+
+    def confint(
+        self,
+        parm: str = "mean",
+        level: float = 0.95,
+        *,
+        kind: str = "shortest",
+        nsim: int = 10_000,
+    ) -> pd.DataFrame:
+        """Credible intervals, inside the range of the response if that is their scale.
+
+        Args:
+            parm: "mean" for the mean response: the interval of the linear predictor, through the
+                inverse link. "pred" for a new response, from `nsim` fixed draws.
+            level: The posterior probability of each interval; at least that, for counts.
+            kind: "shortest" or "equal-tailed".
+            nsim: A posterior of more components than this is resampled to this resolution.
+
+        Returns:
+            Columns `lower`, `upper`, and the prediction under the name `parm`, by row.
+        """
+        if check_choice("parm", parm, ["pred", "mean"]) == "pred" and self.type == "link":
+            raise ValueError('parm="pred" is for a new response: predict with type="response"')
+        return super().confint(parm, level, kind=kind, nsim=nsim)
+
+    def _summarise(self) -> RowMoments:
+        if self.type == "link":
+            moments = super()._summarise()
+            return RowMoments(moments.mean, moments.variance)
+        x, offset = self.rows.x, self._offset
+        mean, spread, noise = np.zeros((3, len(x)))
+        mass = 0.0
+        step = min(len(x), _ROWS_AT_ONCE)
+        for weights, fits, scales in self.estimate.summed_blocks(
+            covariances=self.with_se, n_rows=step * BLOCK_SIZE // _ENTRIES_IN_CACHE
+        ):
+            share = weights.sum()
+            for rows in row_slices(len(x), max(step, _ENTRIES_IN_CACHE // len(weights))):
+                eta, variance = predictor_moments(fits, scales, x[rows])
+                eta += offset[rows]
+                models = self._through_link(RowMoments(eta, variance, scales.noise[:, None]))
+                # Chan's update, which never subtracts large second moments.
+                block_mean = weights @ models.mean / share
+                shift = block_mean - mean[rows]
+                mean[rows] += shift * (share / (mass + share))
+                if models.variance is not None:
+                    spread[rows] += weights @ (models.variance + (models.mean - block_mean) ** 2)
+                    spread[rows] += shift**2 * (mass * share / (mass + share))
+                    noise[rows] += weights @ np.asarray(models.noise)
+            mass += share
+        if self.estimate.within.family.name == "binomial":
+            mean = mean.clip(0, 1)
+        return RowMoments(mean, spread, noise) if self.with_se else RowMoments(mean)
+
+    def _summarise_models(self) -> RowMoments:
+        link = super()._summarise_models()
+        if self.type == "link":
+            return RowMoments(link.mean, link.variance)
+        return self._through_link(link)
+
+    def _through_link(self, link: RowMoments) -> RowMoments:
+        """Moments within models on the response scale. `link.noise` is the dispersion."""
+        family = self.estimate.within.family
+        mean = family.mean(link.mean)
+        if link.variance is None:
+            return RowMoments(mean)
+        variance = family.mean_slope(link.mean, mean) ** 2 * link.variance
+        # By the law of total variance, with the variance function expanded about the mean.
+        noise = (family.variance(mean) + family.variance_bend * variance).clip(min=0)
+        return RowMoments(mean, variance, noise * link.noise)
+
+    def _intervals(self, parm: str, request: IntervalRequest) -> FloatArray:
+        if parm == "mean":
+            ends = super()._intervals(parm, request)
+            return ends if self.type == "link" else self.estimate.within.mean_response(ends)
+        weights = self.rows.response_weights()
+
+        def solve(block: RowBlock) -> FloatArray:
+            rows, make_mixtures = block
+            mixtures = make_mixtures()
+            components, count = mixtures.components, request.nsim
+            rng = np.random.default_rng(rows.start)
+            cumulative = np.cumsum(components.weights)
+            picks = cumulative.searchsorted((np.arange(count) + 0.5) / count * cumulative[-1])
+            normals, dispersion = rng.standard_normal(count), components.scales.noise[picks]
+            ends = []
+            for location, scale, offset, weight in zip(
+                mixtures.locations().T,
+                mixtures.scales().T,
+                self._offset[rows],
+                weights[rows],
+                strict=True,
+            ):
+                eta = location[picks] + scale[picks] * normals + offset
+                draws = self.estimate.within.family.draw(eta, weight, dispersion, rng)
+                ends.append(_interval_of(np.sort(draws), request))
+            return np.array(ends)
+
+        blocks = self.estimate.row_blocks(self.rows.x, request.nsim)
+        parts = Runner(self.estimate.runner.threads).map(solve, blocks)
+        return np.concatenate([np.empty((0, 2)), *parts])
+
+    @cached_property
+    def _offset(self) -> FloatArray:
+        return np.broadcast_to(self.rows.offset, len(self.rows.x))
+
+    def _facts(self) -> dict[str, str]:
+        scale = "the response" if self.type == "response" else "the linear predictor"
+        return super()._facts() | {"Scale": f"that of {scale}"}
+
+
+def _interval_of(draws: FloatArray, request: IntervalRequest) -> tuple[float, float]:
+    """From sorted draws."""
+    if np.isnan(draws[-1]):
+        return np.nan, np.nan
+    inside = int(np.ceil(request.level * len(draws)))
+    widths = draws[inside - 1 :] - draws[: len(draws) - inside + 1]
+    starts = np.flatnonzero(widths == widths.min()) if request.shortest else range(len(widths))
+    start = starts[(len(starts) - 1) // 2]
+    return draws[start], draws[start + inside - 1]

@@ -1,0 +1,189 @@
+"""Generalized linear models: estimates and marginal likelihoods for any list of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from pybas._kernels.glm_estimates import Detail, Estimator, Field
+from pybas._kernels.glm_marginal import Marginal
+from pybas._kernels.glm_newton import Newton, Outcome
+from pybas._kernels.glm_scorer import GlmKernel
+from pybas._typing import FloatArray, IntArray
+from pybas._warnings import warn
+from pybas.design.spelling import listing
+from pybas.priors.glm import GlmPrior
+from pybas.scoring.glm_data import GlmData
+from pybas.search.runner import Runner
+from pybas.space.index_sets import IndexSets
+
+# Models x rows that "auto" enumerates: about the time of 2^30 linear models.
+_ENUMERATION_WORK = 5 * 2**28
+_OVERHEAD_IN_ROWS = 200  # what a model costs besides its rows
+_NANOSECONDS_PER_ROW = 5.0
+_NANOSECONDS_PER_BATCH = 4e6
+_MOST_CHECKED = 1024  # of the best models
+_MOST_CAUSES = 6  # of separation that a warning names
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Fits of a list of models, in the data's units. An aliased column gets zeros.
+
+    The arrays that a lower `Detail` leaves out are empty, and its rows of `table` are zero.
+    """
+
+    table: FloatArray  # `Field` x models
+    centres: FloatArray  # the means under the information, aligned with the models' `indices`
+    slopes: FloatArray
+    variances: FloatArray
+    covariances: FloatArray  # each model's matrix, end to end
+
+    def __getitem__(self, field: Field) -> FloatArray:
+        return self.table[field]
+
+
+class GlmScorer:
+    """The data of a GLM and a coefficient prior."""
+
+    default_mc_error = 0.01
+
+    def __init__(self, data: GlmData, prior: GlmPrior):
+        self.data, self.prior, self.design = data, prior, data.design
+        self.max_rank = data.columns.max_rank
+        self.enumeration_limit = max(_ENUMERATION_WORK // (data.n_rows + _OVERHEAD_IN_ROWS), 256)
+        self.cost = _NANOSECONDS_PER_ROW * (data.n_rows + _OVERHEAD_IN_ROWS)
+
+    def __reduce__(self) -> tuple[type["GlmScorer"], tuple[GlmData, GlmPrior]]:
+        return GlmScorer, (self.data, self.prior)
+
+    @cached_property
+    def marginal(self) -> Marginal:
+        data = self.data
+        gamma_weight = data.total_weight if data.family.name == "gamma" else 0.0
+        return self.prior.marginal(
+            self.max_rank, data.constant, data.null_deviance, data.null_information, gamma_weight
+        )
+
+    def kernel(self) -> GlmKernel:
+        return GlmKernel(Newton(self.data, self.data.null), self.marginal, self.cost)
+
+    def estimate(
+        self, models: IndexSets, detail: Detail, runner: Runner | None = None
+    ) -> Estimates:
+        """Maximum likelihood, or Firth's estimate where there is no maximum."""
+        columns = self.data.columns
+
+        def fit_batch(bounds: tuple[int, int]) -> tuple[FloatArray, ...]:
+            offsets = models.offsets[bounds[0] : bounds[1] + 1]
+            indices = models.indices[offsets[0] : offsets[-1]]
+            estimator = Estimator(self.kernel(), columns.means, columns.scales, self.data.n_rows)
+            table, entries, covariances = estimator.estimate(offsets - offsets[0], indices, detail)
+            return table, *entries, covariances
+
+        step = max(int(_NANOSECONDS_PER_BATCH / self.cost), 32)
+        batches = pairwise([0, *range(step, len(models), step), len(models)])
+        parts = list(Runner(runner.threads if runner else 1).map(fit_batch, batches))
+        return Estimates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+
+    def estimate_one(self, columns: IntArray, detail: Detail) -> Estimates:
+        return self.estimate(IndexSets.from_sizes([len(columns)], columns), detail)
+
+    def strengths(self, forced: IntArray) -> FloatArray:
+        """Larger for the columns that improve the smallest model more."""
+        return self.kernel().flip_estimates(forced)
+
+    def p_values(self) -> FloatArray:
+        from scipy.special import stdtr
+
+        n_rows, n_columns = self.design.x.shape
+        if n_columns < n_rows - 1:
+            full = self.estimate_one(np.arange(n_columns), Detail.ESTIMATES)
+            if full[Field.RANK][0] == n_columns:
+                df = n_rows - 1 - n_columns if self.data.family.name == "gamma" else np.inf
+                return 2 * stdtr(df, -np.abs(full.slopes) / np.sqrt(full.variances))
+        raise ValueError(
+            f"the model with all {n_columns} columns has no p-values: it has aliased columns, or "
+            f"too few rows ({n_rows})"
+        )
+
+    def check_size(self, size: int, n_forced: int = 0) -> None:
+        """Refuse models of so many columns, if they would have no marginal likelihood."""
+        n_rows, largest = self.data.n_rows, min(size, self.max_rank)
+        if self.data.family.name == "gamma" and largest == n_rows - 1:
+            raise ValueError(
+                f"with {n_rows} rows, a model of {largest} columns has no residual degrees of "
+                "freedom, which the Gamma family needs for its dispersion: use "
+                f"modelprior=tr_beta_binomial(1, 1, {max(largest - 3 - n_forced, 0)})"
+            )
+        if not self.prior.admits_rank(largest):
+            raise ValueError(
+                f"{self.prior.name} needs n above a model's rank + 1.5, but models reach "
+                f"{largest} columns: limit them with modelprior=tr_beta_binomial(...)"
+            )
+
+    def check_models(self, models: IndexSets, n_flagged: int = 0) -> None:
+        """Tell of the best models that have no ordinary fit.
+
+        `n_flagged` is the number of such models in the whole space, if that is known.
+        """
+        best = models.take(slice(_MOST_CHECKED))
+        outcomes = self.estimate(best, Detail.SCORES)[Field.OUTCOME]
+        separated, unconverged, exact = (
+            np.flatnonzero(outcomes == outcome)
+            for outcome in (Outcome.SEPARATED, Outcome.UNCONVERGED, Outcome.EXACT)
+        )
+        if len(exact):
+            needed = self._fewest_columns(best[exact[0]], Outcome.EXACT)
+            raise ValueError(
+                f"log({self.design.response_name}) is an exact linear function of "
+                f"{self._names(needed)}, so that model has no dispersion and an infinite Bayes "
+                "factor. Leave out a column that is derived from the response"
+            )
+        among = f"of the {len(best):,} most probable models"
+        if len(separated):
+            columns = np.unique(best.take(separated).indices)
+            if len(columns) > self.data.n_rows // 4:  # so many would separate anything
+                columns = best[separated[np.argmin(best.sizes[separated])]]
+            warn(f"separation in {len(separated):,} {among}: {self._explain_separation(columns)}")
+        if len(unconverged):
+            warn(
+                f"{len(unconverged):,} {among} did not converge in {self.data.control.maxit} "
+                f"steps, such as the one with {self._names(best[unconverged[0]])}. They are scored "
+                "where they stopped, and fit.converged marks them: raise maxit in control"
+            )
+        if n_flagged and not len(separated) + len(unconverged):
+            columns = np.arange(len(self.design.names))
+            cause = f"they did not converge in {self.data.control.maxit} steps"
+            if self._outcome(columns) == Outcome.SEPARATED:
+                cause = f"separation. {self._explain_separation(columns)}"
+            warn(f"{n_flagged:,} models, none {among}, have no ordinary fit: {cause}")
+
+    def _explain_separation(self, columns: IntArray) -> str:
+        causes: list[str] = []
+        while len(causes) < _MOST_CAUSES and self._outcome(columns) == Outcome.SEPARATED:
+            cause = self._fewest_columns(columns, Outcome.SEPARATED)
+            causes.append(self._names(cause) + (" together" if len(cause) > 1 else ""))
+            columns = np.setdiff1d(columns, cause)
+        return (
+            f"some responses are predicted perfectly by {'; by '.join(causes)}, so maximum "
+            "likelihood estimates do not exist. Such a model is scored from the supremum of its "
+            "likelihood and has Firth's coefficients; fit.separated marks it"
+        )
+
+    def _fewest_columns(self, columns: IntArray, outcome: Outcome) -> IntArray:
+        """Some of a model's columns that give its outcome too, none of which can be spared."""
+        alone = self.estimate(IndexSets.from_sizes(np.ones_like(columns), columns), Detail.SCORES)
+        if len(sufficient := columns[alone[Field.OUTCOME] == outcome]):
+            return sufficient[:1]
+        for column in columns[np.argsort(-alone[Field.DEVIANCE], kind="stable")]:
+            if self._outcome(others := columns[columns != column]) == outcome:
+                columns = others
+        return columns
+
+    def _outcome(self, columns: IntArray) -> Outcome:
+        return Outcome(int(self.estimate_one(columns, Detail.SCORES)[Field.OUTCOME][0]))
+
+    def _names(self, columns: IntArray) -> str:
+        return listing(self.design.names[j] for j in columns) or "the intercept alone"
