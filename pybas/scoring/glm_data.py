@@ -193,12 +193,16 @@ class GlmData:
             return Likelihood.POISSON, intercept
         offset -= math.log(theta)
         down[:] = weights * theta
-        self.saturated = -float((up * np.log1p(theta / positive) + down * np.log1p(y / theta)).sum())
+        self.saturated = -float(
+            (up * np.log1p(theta / positive) + down * np.log1p(y / theta)).sum()
+        )
         return Likelihood.NEGATIVE_BINOMIAL, intercept
 
     def _constant_response(self) -> ValueError:
         y = self.design.y
-        how = f"is {y[0]:.10g} in every row used" if np.ptp(y) == 0 else "follows the offset exactly"
+        how = (
+            f"is {y[0]:.10g} in every row used" if np.ptp(y) == 0 else "follows the offset exactly"
+        )
         return ValueError(f"the response {self.design.response_name} is constant: it {how}")
 
 
