@@ -2,19 +2,20 @@
 """Intervals and densities of mixtures of t distributions, with or without a spike at zero.
 
 A table holds the tail P(T > |z|) of one t distribution as cubics in v = 3 / (3 + |z|), on equal
-cells of [0, 1]. `weights` sum to 1 - `spike`.
+cells of [0, 1], and one more for v = 1. `weights` sum to 1 - `spike`.
 """
 
 import numpy as np
 
 from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, log, sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from pybas._kernels.vector_math cimport Input, Output, vector_dot, vector_range, vector_sum
 
 cdef enum:
-    CELLS = 512
-    STRIP = 256  # components evaluated at once
+    CELLS = 511  # one less than a power of two
+    STRIP = 64  # components evaluated at once
     COARSE = 256  # components of the copy on which the shortest interval is first sought
 
 N_CELLS = CELLS
@@ -38,9 +39,9 @@ cdef struct Window:
     Point lower, upper
 
 
-cdef inline void _evaluate_strip(
-    double x, Input locations, Input sharpness, const int32_t* table_of, Input tables,
-    Py_ssize_t count, Output below, Output density, Output slope,
+cdef inline void _add_strip(
+    double x, Input weights, Input locations, Input sharpness, const int32_t* table_of,
+    Input tables, Py_ssize_t count, Output below, Output density, Output slope,
 ) noexcept nogil:
     cdef double v[STRIP]
     cdef double within[STRIP]
@@ -48,45 +49,42 @@ cdef inline void _evaluate_strip(
     cdef double cubic[4 * STRIP]
     cdef double z, t, first, second, rate
     cdef int32_t whole
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i
     for i in range(count):
         v[i] = 3 / (3 + fabs((x - locations[i]) * sharpness[i]))
         t = v[i] * CELLS
-        whole = <int32_t>(t if t < CELLS - 1 else CELLS - 1)
-        within[i], cell[i] = t - whole, 4 * (table_of[i] * CELLS + whole)
+        whole = <int32_t>t & CELLS  # within the table even for NaN
+        within[i], cell[i] = t - whole, 4 * (table_of[i] * (CELLS + 1) + whole)
     # The look-ups stand apart so that the loops around them are vectorised.
     for i in range(count):
-        for j in range(4):
-            cubic[4 * i + j] = tables[cell[i] + j]
+        memcpy(cubic + 4 * i, tables + cell[i], 4 * sizeof(double))
     for i in range(count):
         z, t = x - locations[i], within[i]
-        first = cubic[4 * i + 1] + t * (2 * cubic[4 * i + 2] + 3 * t * cubic[4 * i + 3])
-        second = (2 * cubic[4 * i + 2] + 6 * t * cubic[4 * i + 3]) * CELLS
-        rate = v[i] * sharpness[i] * (1.0 / 3)
+        second = cubic[4 * i + 2] + 3 * t * cubic[4 * i + 3]
+        first = cubic[4 * i + 1] + t * (cubic[4 * i + 2] + second)
         t = cubic[4 * i] + t * (cubic[4 * i + 1] + t * (cubic[4 * i + 2] + t * cubic[4 * i + 3]))
-        below[i] = t if z < 0 else 1 - t
-        density[i] = CELLS * v[i] * rate * first
-        slope[i] = copysign(CELLS * v[i], -z) * rate * rate * (second * v[i] + 2 * first)
+        below[i] += weights[i] * (t if z < 0 else 1 - t)
+        rate = v[i] * sharpness[i] * (1.0 / 3)
+        t = weights[i] * CELLS * v[i] * rate
+        density[i] += t * first
+        slope[i] -= copysign(2 * t, z) * rate * (CELLS * second * v[i] + first)
 
 
 cdef Point _evaluate(const Mixture* mixture, double x) noexcept nogil:
     cdef double below[STRIP]
     cdef double density[STRIP]
     cdef double slope[STRIP]
-    cdef Point point
-    cdef Py_ssize_t first = 0, count
-    point.x, point.below, point.density, point.slope = x, 0, 0, 0
+    cdef Py_ssize_t first = 0, used = min(mixture.count, <Py_ssize_t>STRIP), i
+    for i in range(used):
+        below[i] = density[i] = slope[i] = 0
     while first < mixture.count:
-        count = min(mixture.count - first, <Py_ssize_t>STRIP)
-        _evaluate_strip(
-            x, mixture.locations + first, mixture.sharpness + first, mixture.table_of + first,
-            mixture.tables, count, below, density, slope,
+        _add_strip(
+            x, mixture.weights + first, mixture.locations + first, mixture.sharpness + first,
+            mixture.table_of + first, mixture.tables, min(mixture.count - first, used),
+            below, density, slope,
         )
-        point.below += vector_dot(mixture.weights + first, below, count)
-        point.density += vector_dot(mixture.weights + first, density, count)
-        point.slope += vector_dot(mixture.weights + first, slope, count)
-        first += count
-    return point
+        first += used
+    return Point(x, vector_sum(below, used), vector_sum(density, used), vector_sum(slope, used))
 
 
 cdef Point _quantile(
@@ -221,7 +219,8 @@ cdef double _solve(const Mixture* mixture, const Mixture* coarse, double below) 
 
 cdef bint _describe(Mixture* mixture, Output work) noexcept nogil:
     """Fill in the summaries. Returns whether the components may form separate modes."""
-    cdef Input locations = mixture.locations, sharpness = mixture.sharpness
+    cdef const double* locations = mixture.locations
+    cdef const double* sharpness = mixture.sharpness
     cdef Py_ssize_t count = mixture.count, i
     cdef double mean, z, bluntest
     mixture.mass = vector_sum(mixture.weights, count)
@@ -304,9 +303,22 @@ cdef double _spiked_quantile(
     return _solve(mixture, coarse, below if below < negative else below - spike)
 
 
-cdef inline double _sharpness(double location, double scale) noexcept nogil:
+cdef inline double _sharpness(double location, double variance) noexcept nogil:
     """A point mass counts as a component as narrow as its location can resolve."""
-    return 1 / max(scale, 1e-14 * fabs(location) + 1e-150)
+    return 1 / sqrt(variance + 1e-32 * location * location + 1e-300)
+
+
+cdef inline void _place_row(
+    Input base, Input shrinkage, Input slope_scale, Input level_variance, Input noise,
+    double noise_factor, Py_ssize_t count, Output locations, Output sharpness,
+) noexcept nogil:
+    """IN locations, sharpness: the linear and the quadratic form of each component's model."""
+    cdef Py_ssize_t i
+    cdef double variance
+    for i in range(count):
+        variance = level_variance[i] + slope_scale[i] * sharpness[i] + noise_factor * noise[i]
+        locations[i] = base[i] + shrinkage[i] * locations[i]
+        sharpness[i] = _sharpness(locations[i], variance)
 
 
 cdef class TMixture:
@@ -328,7 +340,8 @@ cdef class TMixture:
     def place(self, const double[::1] locations, const double[::1] scales):
         cdef Py_ssize_t i
         for i in range(self.mixture.count):
-            self.locations[i], self.sharpness[i] = locations[i], _sharpness(locations[i], scales[i])
+            self.locations[i] = locations[i]
+            self.sharpness[i] = _sharpness(locations[i], scales[i] * scales[i])
 
     def interval(self, double spike, double level, bint shortest):
         """The spike must be too small to be the interval on its own."""
@@ -363,18 +376,17 @@ cdef class TMixture:
         """Rows x 2. `linear` and `quadratic` are models x rows, as `project` gives them."""
         result = np.empty((linear.shape[1], 2))
         cdef double[:, ::1] out = result
-        cdef Output locations = &self.locations[0], sharpness = &self.sharpness[0]
+        cdef double* locations = &self.locations[0]
+        cdef double* sharpness = &self.sharpness[0]
         cdef Py_ssize_t row, i, count = self.mixture.count
-        cdef double factor, variance
         with nogil:
             for row in range(linear.shape[1]):
-                factor = noise_factors[row]
                 for i in range(count):
                     locations[i], sharpness[i] = linear[owners[i], row], quadratic[owners[i], row]
-                for i in range(count):
-                    variance = level_variance[i] + slope_scale[i] * sharpness[i] + factor * noise[i]
-                    locations[i] = base[i] + shrinkage[i] * locations[i]
-                    sharpness[i] = _sharpness(locations[i], sqrt(variance))
+                _place_row(
+                    &base[0], &shrinkage[0], &slope_scale[0], &level_variance[0], &noise[0],
+                    noise_factors[row], count, locations, sharpness,
+                )
                 out[row, 0], out[row, 1] = _interval(
                     &self.mixture, 0, level, shortest, &self.work[0]
                 )

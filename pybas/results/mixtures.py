@@ -172,7 +172,7 @@ def _tail_table(df: float) -> FloatArray:
     from scipy.special import betaln, stdtr
 
     n_cells = load("t_mixture").N_CELLS
-    v = np.maximum(np.arange(n_cells + 1) / n_cells, 1e-30)
+    v = np.maximum(np.arange(n_cells + 2) / n_cells, 1e-30)
     z = 3 / v - 3
     if np.isinf(df):
         log_density = -0.5 * (z**2 + np.log(2 * np.pi))
