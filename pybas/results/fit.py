@@ -256,7 +256,7 @@ class Fit(FitFields, FitPictures, Reportable):
     ) -> tuple[Any, Posterior]:
         """Run the search. A prior that is estimated from it returns another scorer."""
         if earlier is not None:
-            return scorer, rescore(scorer, space, earlier)
+            return scorer, rescore(scorer, space, earlier, settings.runner)
         return scorer, search(scorer, space, settings.options, settings.runner)
 
     @abstractmethod

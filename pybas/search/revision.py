@@ -1,9 +1,13 @@
 """The models of a partial search under another prior, or under further constraints."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pybas.scoring.base import Scorer
+from pybas.search.partial import inclusion_of, renormalised, score_models
 from pybas.search.posterior import Posterior
+from pybas.search.runner import Runner
 from pybas.space.membership import admits
 from pybas.space.model_space import ModelSpace
 
@@ -13,52 +17,29 @@ def keeps_its_models(posterior: Posterior) -> bool:
     return not posterior.exact and posterior.method not in ("informed", "Gibbs")
 
 
-def rescore(scorer: Scorer, space: ModelSpace, earlier: Posterior) -> Posterior:
+def rescore(scorer: Scorer, space: ModelSpace, earlier: Posterior, runner: Runner) -> Posterior:
     """The posterior renormalised over those of the earlier search's models that are admissible."""
-    kept = np.flatnonzero(admits(space, earlier.models))
+    found = np.arange(len(earlier.models)) if earlier.search_order is None else earlier.search_order
+    kept = found[admits(space, earlier.models)[found]]
     if not len(kept):
         raise ValueError(
             f"none of the {len(earlier.models):,} models that the search stored is admissible any "
             "more: fit again with the new prior or constraint"
         )
     models = earlier.models.take(kept)
-    logmarg = scorer.kernel().score_models(models.offsets, models.indices)
-    log_prior = space.log_prior(models)
-    order = np.argsort(-(logmarg + log_prior), kind="stable")
-    models, logmarg, log_prior = models.take(order), logmarg[order], log_prior[order]
-    scorer.check_models(models)
-
-    peak = logmarg[0] + log_prior[0]
-    masses = np.exp(logmarg + log_prior - peak)
-    postprobs = masses / masses.sum()
-    inclusion = models.sum_by_index(postprobs, space.n_columns).clip(0, 1)
-    new_position = np.full(len(earlier.models), -1)
-    new_position[kept[order]] = np.arange(len(order))
-    found = None if earlier.search_order is None else new_position[earlier.search_order]
-
-    # What the chain did stays on record, though it was steered by the earlier posterior.
-    details = {"estimator": "renormalised"} | {
-        name: earlier.details[name][kept[order]]
-        for name in ("freq", "postprobs_mcmc", "sampleprobs")
+    # What the search did stays on record, though it was steered by the earlier posterior.
+    record = {
+        name: earlier.details[name][kept]
+        for name in ("freq", "sampleprobs")
         if name in earlier.details
     }
-    if "postprobs_mcmc" in details and (total := details["postprobs_mcmc"].sum()) > 0:
-        details["postprobs_mcmc"] /= total
-        details["probne0_mcmc"] = models.sum_by_index(details["postprobs_mcmc"], space.n_columns)
-    return Posterior(
-        method=earlier.method,
-        exact=False,
-        models=models,
-        logmarg=logmarg,
-        log_prior=log_prior,
-        postprobs=postprobs,
-        coverage=np.nan,
-        search_order=None if found is None else found[found >= 0],
-        inclusion=inclusion,
-        exclusion=1 - inclusion,
-        inclusion_se=np.full(space.n_columns, np.nan),
-        size_probs=np.bincount(models.sizes, postprobs, space.n_columns + 1),
-        log_evidence=float(peak + np.log(masses.sum())),
-        n_visited=len(models),
-        details=details,
-    )
+    if "postprobs_mcmc" in earlier.details:
+        shares = earlier.details["postprobs_mcmc"][kept]
+        record["postprobs_mcmc"] = shares / (shares.sum() or 1)
+    logmarg = score_models(scorer, models, runner)
+    posterior = renormalised(space, earlier.method, models, logmarg, record)
+    scorer.check_models(posterior.models)
+    if "postprobs_mcmc" not in record:
+        return posterior
+    by_column = {"probne0_mcmc": inclusion_of(space, models, record["postprobs_mcmc"])}
+    return replace(posterior, details={**posterior.details, **by_column})
