@@ -26,19 +26,25 @@ def singular_triplets(
         return np.empty((n_rows, 0)), np.empty(0), np.empty((n_columns, 0))
     is_wide, tolerance = n_columns > n_rows, EPSILON * max(n_rows, n_columns, 16)
     tall = matrix.T if is_wide else matrix
-    squares, short = np.linalg.eigh(tall.T @ tall)
-    squares, short = squares[::-1], np.ascontiguousarray(short[:, ::-1])
-    is_clear = squares * _MILD_CONDITION > max(squares[0], norms.max() ** 2)
-    rank = np.count_nonzero(is_clear[:max_rank])
+    squares, vectors = np.linalg.eigh(tall.T @ tall)
+    squares, vectors = squares[::-1], np.ascontiguousarray(vectors[:, ::-1])
+    largest = max(squares[0], norms.max() ** 2)
+    rank = np.count_nonzero(squares[:max_rank] * _MILD_CONDITION**2 > largest)
+    blurred = tall @ vectors[:, rank:]
     if rank < min(n_columns, max_rank):
         # The cross-products still serve if all that they blur is zero, as with a repeated row.
-        blurred = np.sqrt(squared_norms(tall @ short[:, rank:]))
-        blurred = blurred if is_wide else np.linalg.norm(blurred)
-        rounding = tolerance * (norms if is_wide else norms[norms > 0].min())
-        if (blurred > rounding).any():
+        sizes = np.linalg.norm(blurred, axis=1 if is_wide else None)
+        if np.any(sizes > tolerance * (norms if is_wide else norms[norms > 0].min())):
             return _graded_triplets(matrix, np.where(norms > 0, norms, 1), max_rank, tolerance)
-    values, short = np.sqrt(squares[:rank]), short[:, :rank]
+    values, short = np.sqrt(squares[:rank]), vectors[:, :rank]
     long = tall @ (short / values)
+    if rank and squares[rank - 1] * _MILD_CONDITION < largest:
+        # `long` is only nearly orthonormal. Its own cross-products restore the lost digits.
+        triangle = np.linalg.cholesky(long.T @ long).T
+        inverse = np.linalg.inv(triangle)
+        core = np.hstack([triangle * values, inverse.T @ (long.T @ blurred)])
+        left, values, right = np.linalg.svd(core, full_matrices=False)
+        long, short = long @ (inverse @ left), vectors @ right.T
     return (short, values, long) if is_wide else (long, values, short)
 
 

@@ -25,7 +25,7 @@ def assert_accurate(fit, plain, new, tolerance=1e-9):
     assert_allclose(fit.loo_error, plain.loo, rtol=tolerance)
 
 
-@pytest.mark.parametrize(("n", "p"), [(20, 7), (8, 14), (40, 30)])
+@pytest.mark.parametrize(("n", "p"), [(20, 7), (8, 14), (30, 26)])
 @pytest.mark.parametrize("kind", ["ridge", "partly flat", "dense"])
 def test_columns_of_very_different_scales(n, p, kind):
     rng = np.random.default_rng(p)
@@ -39,6 +39,15 @@ def test_columns_of_very_different_scales(n, p, kind):
     }[kind]
     fit = pybas.conjugate_lm("y ~ .", data, precision=k, phi=1)
     assert_accurate(fit, posterior(data, k, new=new, digits=80), new)
+
+
+@pytest.mark.parametrize(("n", "p"), [(20, 7), (8, 14)])
+@pytest.mark.parametrize("spread", [1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6])
+def test_nearly_collinear_columns(n, p, spread):
+    x, y = arrays(problem(n, p)[0])
+    data, kappa = frame(x[:, :1] + spread * x, y), spread**2
+    fit = pybas.conjugate_lm("y ~ .", data, kappa=kappa, phi=1)
+    assert_accurate(fit, posterior(data, kappa * np.eye(p), digits=50), data, 1e-8)
 
 
 @pytest.mark.parametrize("prior", [{"prior": "flat"}, {"g": 9}, {"standardize": True}])
