@@ -1,11 +1,13 @@
 """`Fit.diagnostics`: whether the chains have converged."""
 
+import math
 from collections.abc import Callable, Iterable
-from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from pybas._checks import check_choice
@@ -15,11 +17,13 @@ from pybas.results.fields import FitFields
 
 _NOTABLE_GAP = 0.05  # between two estimates of an inclusion probability
 _MOST_NAMED = 3
+_DASHES = ("-", "--", "-.")
+_BY_DEFAULT = ("pip", "model", "trace", "running")
 
 
 def plot_diagnostics(fit: FitFields, type: str | Iterable[str] | None, ax: style.AxesLike) -> Any:
     """See `Fit.diagnostics`."""
-    asked, is_single = (list(_PANELS), False) if type is None else style.as_list("type", type)
+    asked, is_single = style.as_list("type", _BY_DEFAULT if type is None else type)
     chosen = [check_choice("type", one, _PANELS) for one in asked]
     if fit.probne0_mcmc is None:
         reason = "is exact" if fit.exact else f"used method={fit.method!r}, which has none"
@@ -42,7 +46,14 @@ def _inclusion(fit: FitFields, ax: Axes) -> None:
     worst = worst[gaps[worst] > _NOTABLE_GAP]
     names = labels.short_names(fit.namesx[worst], 24)
     size = labels.scaled_font(0.75)
-    labels.label_points(ax, renormalised[worst], sampled[worst], names, size=size)
+    labels.label_points(
+        ax,
+        renormalised[worst],
+        sampled[worst],
+        names,
+        size=size,
+        avoid=np.column_stack([renormalised, sampled]),
+    )
 
 
 def _models(fit: FitFields, ax: Axes) -> None:
@@ -61,34 +72,63 @@ def _agreement(ax: Axes, renormalised: FloatArray, sampled: FloatArray, top: flo
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
 
-def _trace(key: str, shift: int, title: str, ylabel: str, fit: FitFields, ax: Axes) -> None:
+def _log_posterior(fit: FitFields, ax: Axes) -> None:
+    _by_chain(fit, ax, fit.posterior.details["trace_log_posterior"])
+    ax.set(title="Trace of the Posterior", ylabel="Log of prior times marginal")
+
+
+def _size(fit: FitFields, ax: Axes) -> None:
+    _by_chain(fit, ax, fit.posterior.details["trace_size"] + 1)
+    ax.set(title="Trace of the Dimension", ylabel="Mean model dimension")
+
+
+def _by_chain(fit: FitFields, ax: Axes, traces: FloatArray) -> None:
+    steps = fit.posterior.details["trace_steps"]
+    lines = [
+        ax.plot(steps, trace, color=color, linewidth=0.9, alpha=0.85)[0]
+        for trace, color in zip(traces, cycle(style.COLORS))
+    ]
+    if 1 < len(lines) <= len(style.COLORS):
+        _legend_on_top(ax, lines, [f"chain {number + 1}" for number in range(len(lines))], 4)
+    _iteration_axis(ax)
+
+
+def _running(fit: FitFields, ax: Axes) -> None:
+    """Each chain's estimate so far, for the columns with the largest Monte Carlo errors."""
     details = fit.posterior.details
-    traces = details[key] + shift
-    for chain, trace in enumerate(traces):
-        color = style.COLORS[chain % len(style.COLORS)]
-        ax.plot(details["trace_steps"], trace, color=color, linewidth=0.6, alpha=0.75)
-    if 1 < len(traces) <= len(style.COLORS):
-        low, high = ax.get_ylim()
-        ax.set_ylim(low, high + 0.12 * (high - low))
-        names = [f"chain {chain + 1}" for chain in range(len(traces))]
-        spacing = {"handlelength": 1, "columnspacing": 1, "handletextpad": 0.4, "borderaxespad": 0}
-        box = labels.legend(
-            ax, ax.lines[-len(traces) :], names, loc="upper center", ncols=len(traces), **spacing
-        )
-        for line in box.get_lines():
-            line.set(linewidth=2, alpha=1)
+    steps, columns = details["trace_steps"], details["trace_columns"][:_MOST_NAMED]
+    batches = details["trace_inclusion"] * np.diff(steps, prepend=0)[:, None]
+    running = batches.cumsum(axis=1) / steps[:, None]
+    lines = [
+        ax.plot(steps, running[:, :, place].T, color=color, linestyle=dashes, linewidth=1)[0]
+        for place, color, dashes in zip(range(len(columns)), style.COLORS, _DASHES, strict=False)
+    ]
+    ax.set(title="Least Certain Columns", ylabel="Inclusion probability, by chain")
+    ax.set_yticks([tick for tick in ax.get_yticks()[1:-1] if 0 <= tick <= 1])
+    if lines:
+        names = labels.short_names(fit.namesx[columns + 1])
+        _legend_on_top(ax, lines, names, 1 if labels.are_long(names) else _MOST_NAMED)
+    _iteration_axis(ax)
+
+
+def _legend_on_top(ax: Axes, lines: list[Line2D], names: list[str], per_row: int) -> None:
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.11 * math.ceil(len(lines) / per_row) * (high - low))
+    spacing = {"handlelength": 1.5, "columnspacing": 1, "handletextpad": 0.4, "borderaxespad": 0}
+    labels.legend(ax, lines, names, loc="upper center", ncols=per_row, **spacing)
+
+
+def _iteration_axis(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    if shift:
-        ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    ax.set(title=title, xlabel="Iteration", ylabel=ylabel)
+    ax.set_xlim(left=0)
+    ax.set_xlabel("Iterations of each chain")
 
 
 _PANELS: dict[str, Callable[[FitFields, Axes], None]] = {
     "pip": _inclusion,
     "model": _models,
-    "trace": partial(
-        _trace, "trace_log_posterior", 0, "Trace of the Posterior", "Log (prior x marginal)"
-    ),
-    "size": partial(_trace, "trace_size", 1, "Trace of the Dimension", "Model dimension"),
+    "trace": _log_posterior,
+    "running": _running,
+    "size": _size,
 }

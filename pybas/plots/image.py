@@ -10,13 +10,14 @@ from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pybas._checks import check_count, check_flag, check_number
-from pybas._typing import FloatArray
+from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.plots import labels, style
 from pybas.plots.columns import columns_of_fit
 from pybas.results.fields import FitFields
 
 _EXCLUDED = "#F0F0F0"
 _NARROWEST = 0.2  # of the mean band: in BAS the last model has no width at all
+_MOST_COLUMNS = 400  # more would be thinner than a pixel, and vanish
 _MOST_CELLS = 10**7
 _MOST_RULES = 100
 _MODELS_LENGTH = 5.2  # inches
@@ -49,6 +50,10 @@ def plot_image(
     vlas = None if vlas is None else _las("vlas", vlas)
     plas, rlas = _las("plas", plas), _las("rlas", rlas)
     shown = columns_of_fit(fit, subset, drop_always_included)
+    if len(shown.names) > _MOST_COLUMNS:
+        raise ValueError(
+            f"subset selects {len(shown.names):,} columns; an image holds {_MOST_COLUMNS}"
+        )
     if count * len(shown.names) > _MOST_CELLS:
         raise ValueError(f"top_models and subset ask for more than {_MOST_CELLS:,} cells")
     rotate = not labels.are_long(shown.names) if rotate is None else check_flag("rotate", rotate)
@@ -115,7 +120,7 @@ def _log_odds(fit: FitFields, count: int) -> FloatArray:
     return logs - logs.min()
 
 
-def _membership(fit: FitFields, count: int, positions: Any) -> Any:
+def _membership(fit: FitFields, count: int, positions: IntArray) -> BoolArray:
     """Models x the columns shown, without a matrix over all the columns."""
     models = fit.posterior.models.take(slice(count))
     distinct, repeats = np.unique(positions, return_inverse=True)

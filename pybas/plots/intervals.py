@@ -1,15 +1,15 @@
 """`Intervals.plot`: estimates with their credible intervals."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pybas._typing import FloatArray
 from pybas.plots import labels, style
 
 _QUANTITIES = {"beta": "Coefficient", "pred": "New response", "mean": "Mean response"}
 _MOST_BARS = 2000
+_MOST_NAMED = 10
 
 
 def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None) -> Axes:
@@ -20,16 +20,12 @@ def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None
     ax = style.panel(ax, labels.size_for_names(names, axis))
     bars, zero = (ax.vlines, ax.axhline) if axis == "x" else (ax.hlines, ax.axvline)
 
-    # Where bars would be thinner than a pixel, neighbours share one that spans them all.
-    step = max(1, -(-count // _MOST_BARS))
-    starts = np.arange(0, count, step)
-    places = (starts + np.minimum(starts + step, count) - 1) / 2
-    lower, upper = np.fmin.reduceat(lower, starts), np.fmax.reduceat(upper, starts)
-    wide = upper > lower
     is_crowded = count > labels.MOST_NAMES
-    look: dict[str, Any] = {"color": style.SKY if is_crowded else style.BLUE}
-    look["linewidth"] = np.interp(count, [labels.MOST_NAMES, 500], [1.5, 0.5])
-    bars(places[wide], lower[wide], upper[wide], **look)
+    bars(
+        *_bars(lower, upper),
+        color=style.SKY if is_crowded else style.BLUE,
+        linewidth=np.interp(np.count_nonzero(upper > lower), [labels.MOST_NAMES, 500], [1.5, 0.5]),
+    )
 
     coordinates = (np.arange(count), estimate)[:: 1 if axis == "x" else -1]
     marks = style.points(ax, *coordinates)
@@ -45,4 +41,21 @@ def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None
     text = f"{_QUANTITIES.get(quantity, 'Estimate')}, with {level}interval"
     ax.set(**{"ylabel" if axis == "x" else "xlabel": text})
     labels.name_axis(ax, axis, names, "" if quantity == "beta" else "Row")
+    if quantity == "beta" and is_crowded:  # the axis has no room for most names
+        clear = np.flatnonzero((lower > 0) | (upper < 0))
+        named = clear[np.argsort(-np.abs(estimate[clear]), kind="stable")[:_MOST_NAMED]]
+        x, y = (values[named] for values in coordinates)
+        labels.label_points(ax, x, y, names[named], size=labels.scaled_font(0.75))
     return ax
+
+
+def _bars(lower: FloatArray, upper: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Places and ends. Bars that would be thinner than a pixel share one that spans them."""
+    places = np.flatnonzero(upper > lower)
+    groups = places if len(places) <= _MOST_BARS else places * _MOST_BARS // len(lower)
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    return (
+        np.add.reduceat(places, starts) / np.diff(starts, append=len(places)),
+        np.minimum.reduceat(lower[places], starts),
+        np.maximum.reduceat(upper[places], starts),
+    )

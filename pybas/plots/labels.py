@@ -167,7 +167,11 @@ def label_points(
                 "below": (0.0, -height / 2 - 3),
             }[sides[int(place[0] > centre[0])]]
             inward = height if place[1] < centre[1] else -height
-            offsets = [(first[0], first[1] + row * inward) for row in (0, 1, -1, 2, 3, 4)]
+            offsets = [
+                (side * first[0], first[1] + row * inward)
+                for row in (0, -1, 1, 2, 3, 4)
+                for side in (1, 2.2, -1)
+            ]
         half = np.array([width, 0.95 * height]) / 2
         boxes = [Bbox([place + offset - half, place + offset + half]) for offset in offsets]
         clashes = [10 * box.count_overlaps(taken) + box.count_contains(others) for box in boxes]

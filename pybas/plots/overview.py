@@ -163,7 +163,9 @@ def _probabilities(fit: Fit, color: Any, ax: Axes) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     xlabel = "Model rank" if order is None else "Model search order"
-    if cumulative[-1] < 0.995:
+    if np.isnan(fit.coverage):
+        xlabel += "\nRenormalised over the models found"
+    elif cumulative[-1] < 0.995:
         xlabel += f"\nThe stored models hold {cumulative[-1]:.0%} of the posterior"
     ax.set(xlabel=xlabel, ylabel="Cumulative probability", ylim=(0, 1.04))
 

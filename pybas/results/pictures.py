@@ -123,9 +123,10 @@ class FitPictures:
         """Draw the convergence of a fit's Markov chains.
 
         Args:
-            type: Panels; by default all. "pip" and "model" set the chains' frequencies against the
-                renormalised probabilities, of columns and of models. "trace" and "size" follow
-                each chain's log posterior and model dimension.
+            type: Panels; by default the first four. "pip" and "model" set the chains' frequencies
+                against the renormalised probabilities, of columns and of models. "trace" follows
+                each chain's log posterior, "running" its estimates of the least certain inclusion
+                probabilities, and "size" its model dimension.
             ask: Accepted for BAS's sake; the panels share one figure.
             ax: One matplotlib `Axes` for each panel.
 

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pybas
-from tests.plots.drawn import line, regression, segments, ticks
+from pybas.results.intervals import Intervals
+from tests.plots.drawn import line, named_points, regression, segments, ticks
 
 
 def test_each_coefficient_has_a_spike_and_a_curve_that_peaks_at_its_probability(fit):
@@ -78,6 +79,18 @@ def test_bars_thinner_than_a_pixel_are_merged_without_losing_an_extreme():
     assert len(ends) <= 2000 and len(ticks(ax.xaxis)) <= 10
     assert (ends.min(), ends.max()) == (table["lower"].min(), table["upper"].max())
     assert_array_equal(line(ax, "estimate")[:, 1], table["pred"])
+
+
+def test_a_few_effects_among_many_zeros_keep_their_bars_and_get_names():
+    table = Intervals(np.zeros((50_000, 3)), columns=["lower", "upper", "beta"]).add_prefix(
+        "x", axis=0
+    )
+    table.iloc[[7, 8, 40_000]] = [[1, 3, 2], [-1, 1, 0], [-5, -3, -4]]
+    ax = table.plot()
+    assert_array_equal(
+        segments(ax), [[[7, 1], [7, 3]], [[8, -1], [8, 1]], [[40_000, -5], [40_000, -3]]]
+    )
+    assert named_points(ax) == {"x7": (7, 2), "x40000": (40_000, -4)}
 
 
 def test_the_table_keeps_its_picture_while_it_keeps_its_columns(fit):

@@ -50,6 +50,26 @@ def test_residuals_allow_for_an_offset(usair):
     assert fit.plot(1).lines[0].get_ydata().mean() == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_the_residuals_of_a_glm_are_on_the_scale_of_the_response(family):
+    data = pybas.datasets.pima()
+    formula = {"binomial": "type ~ glu + bmi", "poisson": "npreg ~ age + bmi"}[family]
+    fit = pybas.bas_glm(formula, data, family=family, threads=1)
+    ax = fit.plot()[0]
+    fitted, residuals = ax.lines[0].get_xydata().T
+    assert_allclose(fitted, fit.predict(type="response").fit)
+    assert_allclose(fitted + residuals, fit.y, atol=1e-12)
+    assert_allclose(line(ax, "smooth").T, lowess(fitted, residuals, 0))
+
+
+def test_a_search_with_an_order_of_discovery_accumulates_in_it():
+    data = regression(40, list("abcdefghij"))
+    fit = pybas.bas_lm("y ~ .", data, method="BAS", n_models=100, seed=1, threads=1)
+    ax = fit.plot(2)
+    assert_allclose(ax.lines[0].get_ydata(), np.cumsum(fit.postprobs[fit.search_order]))
+    assert "search order" in ax.get_xlabel()
+
+
 def test_a_column_of_labels_follows_the_rows_that_were_kept(usair):
     data = usair.reset_index(names="city")
     fit = pybas.bas_lm("SO2 ~ temp + wind", data, subset="temp > 48")
