@@ -66,7 +66,7 @@ cdef class BayesFactor:
     cdef double exact_log_marginal(self, int k, double e) noexcept nogil
     cdef Complement exact_complement(self, int k, double e) noexcept nogil
     cdef Integrand posterior(self, int k, double e) noexcept nogil
-    cdef Integral integrate(self, const Integrand* f) noexcept nogil
+    cdef Integral integral(self, const Integrand* f) noexcept nogil
     cdef void score(
         self, const int* k, const double* e, Py_ssize_t count, double* logmarg, double* shrinkage
     ) noexcept nogil

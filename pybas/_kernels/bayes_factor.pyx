@@ -65,7 +65,7 @@ cdef class BayesFactor:
             mixture.density = tcch_integrand(row[0], row[1], row[2], row[3], row[4], row[5])
             mixture.density.c, mixture.v, mixture.log_normaliser = row[6], row[4], 0.0
             if _is_proper(&mixture.density):
-                mixture.log_normaliser = self.integrate(&mixture.density).log_value
+                mixture.log_normaliser = self.integral(&mixture.density).log_value
 
     def __dealloc__(self):
         PyMem_Free(self.mixtures)
@@ -165,7 +165,7 @@ cdef class BayesFactor:
         for i in range(count):
             if self.scoring == MIXTURE and not self.is_constant(k[i]):
                 f = self.posterior(k[i], e[i])
-                integral = self.integrate(&f)
+                integral = self.integral(&f)
                 logmarg[i] = integral.log_value + _log_constant(self, k[i], self.n - 1, e[i])
                 complement = integral.mean / self.mixtures[k[i]].v
             else:
@@ -212,7 +212,7 @@ cdef class BayesFactor:
         if self.scoring != MIXTURE:
             return _laplace_log_marginal(self, k, m, e)
         f = self.posterior(k, e)
-        return self.integrate(&f).log_value + _log_constant(self, k, m, e)
+        return self.integral(&f).log_value + _log_constant(self, k, m, e)
 
     cdef Complement exact_complement(self, int k, double e) noexcept nogil:
         cdef Complement result
@@ -221,7 +221,7 @@ cdef class BayesFactor:
             result.variance = 0.0
             return result
         cdef Integrand f = self.posterior(k, e)
-        cdef Integral integral = self.integrate(&f)
+        cdef Integral integral = self.integral(&f)
         cdef double v = self.mixtures[k].v
         result.reported = result.mean = integral.mean / v
         result.variance = integral.variance / (v * v)
@@ -235,7 +235,7 @@ cdef class BayesFactor:
             return self.mixtures[k].density
         return _posterior(&self.mixtures[k], k, self.n - 1, e)
 
-    cdef Integral integrate(self, const Integrand* f) noexcept nogil:
+    cdef Integral integral(self, const Integrand* f) noexcept nogil:
         return integrate(f)
 
 
@@ -302,6 +302,6 @@ cdef double _reported_complement(BayesFactor self, int k, double e) noexcept nog
         return self.mixtures[k].density.a > 0
     f = self.posterior(k, e)
     if self.scoring == MIXTURE:
-        return self.integrate(&f).mean / self.mixtures[k].v
+        return self.integral(&f).mean / self.mixtures[k].v
     f = _laplace_integrand(self, f)
     return laplace_mean(&f, exact_mode(&f, 0.0), self.scoring == LAPLACE_IN_G)

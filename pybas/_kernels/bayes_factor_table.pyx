@@ -65,7 +65,7 @@ cdef class TabulatedBayesFactor(BayesFactor):
                 free_table(<Table*>read_slot(&self.tables[i]))
             PyMem_Free(self.tables)
 
-    cdef Integral integrate(self, const Integrand* f) noexcept nogil:
+    cdef Integral integral(self, const Integrand* f) noexcept nogil:
         return integrate(f)
 
     cdef double log_marginal(self, int k, double e) noexcept nogil:

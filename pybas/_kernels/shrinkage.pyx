@@ -12,7 +12,7 @@ from libc.string cimport memcmp
 from numpy.random cimport bitgen_t
 
 from pybas._kernels.bayes_factor cimport BayesFactor
-from pybas._kernels.integrand cimport Integral, Integrand, Rule
+from pybas._kernels.integrand cimport Integrand, Rule
 from pybas._kernels.integrand_mode cimport log_integrand
 from pybas._kernels.quadrature cimport (
     BLOCK, Block, beta_integrand, evaluate_block, evaluate_nodes, integrate, tcch_integrand,

@@ -211,8 +211,9 @@ def resolve_linear_prior(
 ) -> LinearPrior:
     """Check the arguments `prior` and `alpha` of `bas_lm`, for n rows."""
     if not isinstance(prior, CoefficientPrior):
-        if callable(prior) and prior in coefficients.MAKERS.values():
-            raise TypeError(f"prior must be called, as in prior={prior.__name__}(...)")
+        for maker_name, maker in coefficients.MAKERS.items():
+            if prior is maker:
+                raise TypeError(f"prior must be called, as in prior={maker_name}(...)")
         name = check_choice("prior", prior, NAMES)
         return LinearPrior(name, *_define(name, alpha, n, n_columns), n, n_columns)
     if alpha is not None:
