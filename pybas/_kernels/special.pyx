@@ -129,10 +129,10 @@ cdef double _log_2f1(const double* arguments) noexcept nogil:
         return 0.0
     if not 0 < b <= c:
         a, b = b, a
-    if z == 1:
-        return _log_beta(b, c - b - a) - _log_beta(b, c - b) if c > a + b else INFINITY
     if b == c:
         return -a * log1p(-z)
+    if z == 1:
+        return _log_beta(b, c - b - a) - _log_beta(b, c - b) if c - b > a else INFINITY
     if b > c:
         return _log_series(a, b, 1, c, z, LONG_SERIES)
     if a > 0 and z > 0 and (a + b + 40) * z < SHORT_SERIES * (1 - z):

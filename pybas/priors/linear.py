@@ -152,19 +152,6 @@ class LinearPrior:
     def draw_complement(self, k: ArrayLike, e: ArrayLike, rng: np.random.Generator) -> FloatArray:
         return self.shrinkage_posterior(k, e).draw_complement(rng)
 
-    def complement_nodes(
-        self, k: ArrayLike, e: ArrayLike, least: float = 1e-12
-    ) -> tuple[IntArray, FloatArray, FloatArray]:
-        return self.shrinkage_posterior(k, e).complement_nodes(least)
-
-    def complement_rule(
-        self, k: ArrayLike, e: ArrayLike, n_nodes: int = 8
-    ) -> tuple[FloatArray, FloatArray]:
-        return self.shrinkage_posterior(k, e).complement_rule(n_nodes if self.is_mixture else 1)
-
-    def shrinkage_density(self, k: ArrayLike, e: ArrayLike, u: ArrayLike) -> FloatArray:
-        return self.shrinkage_posterior(k, e).density(u)
-
     def to_dict(self) -> dict[str, Any]:
         """JSON-able values for `from_dict`."""
         return {
@@ -244,7 +231,7 @@ def _define(
         largest = coefficients.LARGEST if name == "JZS" else coefficients.LARGEST_POWER
         value = coefficients.check_positive("alpha", 1 if alpha is None else alpha, largest)
         return value, ZellnerSiow(value) if name == "JZS" else coefficients.intrinsic(d=value)
-    # The others take no alpha. BAS accepts one all the same, and reports these defaults.
+    # The others take no alpha. For its own, BAS accepts one anyway, and reports these defaults.
     default, definition = {
         "ZS-null": (1, ZellnerSiow(1.0)),
         "ZS-full": (n, ZellnerSiow(1.0)),
@@ -258,4 +245,6 @@ def _define(
         "RIC": (None, coefficients.GPrior(float(max(n_columns, 1) ** 2))),
         "benchmark": (None, coefficients.GPrior(float(max(n, n_columns**2)))),
     }[name]
+    if default is None and alpha is not None:
+        raise ValueError(f"alpha has no meaning under prior={name!r}: leave it out")
     return default if alpha is None else check_number("alpha", alpha), definition

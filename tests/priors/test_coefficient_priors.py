@@ -80,6 +80,7 @@ def test_objects_print_as_their_call():
         (lambda: pybas.robust(0), "n must be at least 1"),
         (lambda: scores(pybas.robust), r"prior=robust\(...\)"),
         (lambda: scores(pybas.hyper_g(), 4), "alpha goes with a prior's name"),
+        (lambda: scores("robust", 4), "alpha has no meaning"),
         (lambda: scores(pybas.testbf_prior(9)), r"use g_prior\(9\)"),
         (lambda: scores(pybas.beta_prime(7)), "must exceed 7.5"),
         (lambda: scores(pybas.uniform()), "prior must be one of"),

@@ -75,7 +75,7 @@ def test_2f1_at_one():
         hypergeometric2f1(-3.5, 2, 3, 1), mp.log(mp.hyp2f1(-3.5, 2, 3, 1)), 4
     )
     assert hypergeometric2f1([3, 9], [2, 8], 5, 1).tolist() == [np.inf, np.inf]
-    assert hypergeometric2f1(-2, 3, 3, 1, log=False) == 0
+    assert hypergeometric2f1(-2, 300, 300, 1, log=False) == 0
 
 
 @pytest.mark.parametrize(
