@@ -9,8 +9,8 @@ import numpy as np
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, IntArray
 from pybas.results.components import mixture_of, slope_mixtures
-from pybas.results.estimate import Estimate, RowBlock, RowMoments
-from pybas.results.mixtures import Mixture, RowMixtures
+from pybas.results.estimate import Estimate, RowAverage, RowBlock, RowMoments
+from pybas.results.mixtures import ZERO, Mixture, RowMixtures
 from pybas.results.selection import Selection
 from pybas.results.within import (
     BLOCK_SIZE,
@@ -111,25 +111,15 @@ class Average(Estimate):
         return covariance
 
     def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
-        mean, spread = np.zeros((2, len(x)))
-        mass = noise = 0.0
+        total = RowAverage(len(x), variance)
         step = min(len(x), _ROWS_AT_ONCE) if len(self._summed.weights) > 8 else BLOCK_SIZE // 16
         for weights, fits, scales in self.fitted_blocks(
             self._summed, covariances=variance, n_rows=step
         ):
-            share = weights.sum()
             for rows in row_slices(len(x), step):
                 means, variances = predictor_moments(fits, scales, x[rows])
-                # Chan's update, which never subtracts large second moments.
-                block_mean = weights @ means / share
-                shift = block_mean - mean[rows]
-                mean[rows] += shift * (share / (mass + share))
-                if variances is not None:
-                    spread[rows] += weights @ (variances + (means - block_mean) ** 2)
-                    spread[rows] += shift**2 * (mass * share / (mass + share))
-            mass += share
-            noise += float(weights @ scales.noise)
-        return RowMoments(mean, spread, noise) if variance else RowMoments(mean)
+                total.add(rows, weights, RowMoments(means, variances, scales.noise[:, None]))
+        return total.result()
 
     def slope_mixtures(self, columns: IntArray, nsim: int) -> Iterator[Mixture]:
         return slope_mixtures(*self._mixture(nsim), columns, self.selection.whole)
@@ -139,7 +129,7 @@ class Average(Estimate):
         holds = np.zeros(len(weighted.weights), dtype=bool)
         holds[weighted.models.owners[weighted.models.indices == column]] = True
         if not (mass := weighted.weights[holds].sum()):
-            return Mixture.zero()
+            return ZERO
         holding = WeightedModels(weighted.models, weighted.weights * holds / mass)
         fits, components = mixture_of(self.within, holding, self.variance, nsim)
         mixture = next(slope_mixtures(fits, components, np.array([column]), None))

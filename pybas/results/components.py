@@ -6,11 +6,12 @@ import numpy as np
 
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, IntArray
-from pybas.results.mixtures import Mixture
+from pybas.results.mixtures import ZERO, Mixture
 from pybas.results.within import Components, ModelFits, WithinModels
 from pybas.search.posterior import Posterior, WeightedModels
 from pybas.space.index_sets import IndexSets
 
+_GOLDEN = (5**0.5 - 1) / 2
 _NEGLIGIBLE = 1e-11
 _MOST_COVARIANCE_ENTRIES = 2**23
 _FEWEST_MODELS = 256
@@ -67,7 +68,7 @@ def slope_mixtures(
     bounds = np.searchsorted(pair_columns[order], [columns, columns + 1]).T.tolist()
     for column, (start, stop) in zip(columns.tolist(), bounds, strict=True):
         if start == stop:
-            yield Mixture.zero()
+            yield ZERO
             continue
         part: slice | IntArray = slice(start, stop)
         mass, zeros = weights[part].sum(), 0.0
@@ -86,15 +87,17 @@ def slope_mixtures(
 def thin(weights: FloatArray, threshold: float) -> tuple[IntArray, FloatArray]:
     """Fewer items that stand for all: their positions and new weights, with the same total.
 
-    Items of weight `threshold` or more keep theirs, and the others are resampled systematically
-    (Fearnhead and Clifford 2003).
+    Items of weight `threshold` or more keep theirs, and the others are resampled, one from each
+    stratum of that weight (after Fearnhead and Clifford 2003).
     """
     light = weights < threshold
     cumulative = np.cumsum(weights * light)
     thinned = weights * ~light
     if count := int(np.ceil(cumulative[-1] / threshold)):
         share = cumulative[-1] / count
-        picks = np.searchsorted(cumulative, (np.arange(count) + 0.5) * share)
+        # Evenly spaced points would take the same quantile of g from all models of equal weight.
+        strata = np.arange(count)
+        picks = np.searchsorted(cumulative, (strata + (0.5 + strata * _GOLDEN) % 1) * share)
         np.add.at(thinned, picks, share)
     positions = np.flatnonzero(thinned)
     return positions, thinned[positions]

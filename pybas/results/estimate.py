@@ -23,6 +23,35 @@ class RowMoments:
     noise: FloatArray | float | None = None  # what a new response of weight 1 adds to it
 
 
+class RowAverage:
+    """Averages rows' moments over models, block by block.
+
+    It uses Chan's update, which never subtracts large second moments.
+    """
+
+    def __init__(self, n_rows: int, with_variance: bool):
+        self.with_variance = with_variance
+        self.mass, self.mean, self.variance, self.noise = np.zeros((4, n_rows))
+
+    def add(self, rows: slice, weights: FloatArray, models: RowMoments) -> None:
+        """Take in moments within models, models x rows. The noise may be one column."""
+        share, before = weights.sum(), self.mass[rows].copy()
+        self.mass[rows] += share
+        block_mean = weights @ models.mean / share
+        shift = block_mean - self.mean[rows]
+        self.mean[rows] += shift * (share / self.mass[rows])
+        if models.variance is not None:
+            self.variance[rows] += weights @ (models.variance + (models.mean - block_mean) ** 2)
+            self.variance[rows] += shift**2 * (before * share / self.mass[rows])
+            self.noise[rows] += weights @ np.asarray(models.noise)
+
+    def result(self) -> RowMoments:
+        """The average, once models whose weights sum to 1 have been added for every row."""
+        if self.with_variance:
+            return RowMoments(self.mean, self.variance, self.noise)
+        return RowMoments(self.mean)
+
+
 class Estimate(ABC):
     """The posterior of an intercept and slopes. Rows `x` are uncentred and have no offset."""
 

@@ -6,6 +6,7 @@ from scipy.linalg import lapack
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.average import Average
 from pybas.results.selection import Selection
+from pybas.results.within import project
 from pybas.search.posterior import Posterior, WeightedModels
 from pybas.space.index_sets import IndexSets
 
@@ -59,17 +60,20 @@ class _Distance:
         self.factor = rows - mean
         if self.n_rows > len(mean):
             self.factor = np.linalg.qr(self.factor, mode="r")
-        self.probes = np.zeros((len(self.factor) + 1, len(self.used)))
-        self.probes[:, self.used] = mean
-        self.probes[1:, self.used] += self.factor
-        self.target = pool.row_moments(self.probes, variance=False).mean
+        self.probes = np.vstack([mean, mean + self.factor])  # in the used columns alone
+        mean_row = np.zeros((1, len(self.used)))
+        mean_row[0, self.used] = mean
+        self.target = np.append(0, self.factor @ self.slopes[self.used])
+        self.target += pool.row_moments(mean_row, variance=False).mean
+        self.places = np.cumsum(self.used, dtype=np.int32) - 1
 
     def of(self, models: IndexSets) -> FloatArray:
         distances, weighted = [np.empty(0)], WeightedModels(models, np.ones(len(models)))
         for _, fits, scales in self.pool.fitted_blocks(
             weighted, covariances=False, n_rows=len(self.probes)
         ):
-            gaps = fits.project(self.probes)[0]
+            narrowed = IndexSets(fits.models.offsets, self.places[fits.models.indices])
+            gaps = project(narrowed, fits.centres, fits.slopes, None, self.probes)[0]
             gaps *= scales.shrinkage[:, None]
             gaps -= self.target
             at_mean = gaps[:, 0] + fits.level

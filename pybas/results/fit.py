@@ -322,7 +322,7 @@ class Fit(FitFields, FitPictures, Reportable):
             facts[f"Warning {number}" if len(self.warnings) > 1 else "Warning"] = text
         table = pd.DataFrame({_INCLUSION_HEADING: self.probne0})
         if not self.exact and np.isfinite(self.posterior.inclusion_se).all():
-            table["MC error"] = self.probne0_se
+            table["MC error"] = self.probne0_se.round(4)
         return Report(self._TITLE, facts, table, _INCLUSION_HEADING)
 
 

@@ -58,15 +58,10 @@ class Mixture:
     df: FloatArray
     spike: float = 0.0
 
-    @classmethod
-    def zero(cls) -> "Mixture":
-        empty = np.empty(0)
-        return cls(empty, empty, empty, empty, 1.0)
-
     def diluted(self, share: float, rest: float) -> "Mixture":
         """This mixture with probability `share`, and zero with probability `rest`."""
         if share == 0:
-            return Mixture.zero()
+            return ZERO
         return replace(self, weights=self.weights * share, spike=float(rest + share * self.spike))
 
     def interval(self, request: IntervalRequest) -> tuple[float, float]:
@@ -100,6 +95,9 @@ class Mixture:
         kernel = _kernel(self.weights, self.df)
         kernel.place(self.locations, self.scales)
         return kernel
+
+
+ZERO = Mixture(np.empty(0), np.empty(0), np.empty(0), np.empty(0), spike=1.0)
 
 
 @dataclass(frozen=True, eq=False)

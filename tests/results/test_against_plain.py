@@ -136,6 +136,14 @@ def test_intervals_of_a_resampled_posterior_are_close():
             assert mass == pytest.approx(0.95, abs=tolerance)
 
 
+def test_resampling_many_light_models_keeps_the_spread_of_g():
+    data = correlated(30, 10)
+    plain = PlainPosterior(data.drop(columns="y"), data.y, *hyper_g_rule())
+    table = fit_waves("y ~ .", data, prior="hyper-g").coef().confint().to_numpy()
+    for column in range(4):
+        assert plain.slope(column).mass(*table[column + 1, :2]) == pytest.approx(0.95, abs=0.001)
+
+
 def test_hald_has_the_posterior_sd_and_bas_plugs_in_a_smaller_one():
     fit = fit_usair("Y ~ X1 + X2", pybas.datasets.hald(), prior="g-prior")
     posterior, bas = fit.coef(estimator="HPM"), fit.coef(estimator="HPM", variance="bas")

@@ -77,7 +77,7 @@ def test_thinning_keeps_heavy_items_and_every_partial_sum():
     spread = np.bincount(positions, thinned, len(weights))
     assert len(positions) <= 501
     assert_allclose(spread[weights >= 0.002], weights[weights >= 0.002], rtol=0)
-    assert np.abs(np.cumsum(spread - weights)).max() <= 0.001 + 1e-12
+    assert np.abs(np.cumsum(spread - weights)).max() <= 0.002
     assert thinned.sum() == pytest.approx(1, abs=1e-12)
 
 
