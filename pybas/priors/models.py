@@ -104,7 +104,7 @@ class TruncatedPower(ModelPrior):
     name = "tr_power_prior"
 
     def log_size_weights(self, n_free: int) -> FloatArray:
-        log_mass = -self.kappa * math.log(self.trunc + 1) * np.arange(self.trunc + 1)
+        log_mass = -self.kappa * math.log(self.trunc + 1) * np.arange(self.trunc + 1, dtype=float)
         return _shared_within_sizes(log_mass, n_free)
 
 
