@@ -1,5 +1,8 @@
 # pybas: vectorised
-"""The likelihood of each family over a block of rows."""
+"""The likelihood of each family over a block of rows.
+
+The loops keep their sums in lanes: a separate pass over the terms would wait on every addition.
+"""
 
 from libc.math cimport fabs, log
 
@@ -15,66 +18,97 @@ from pybas._kernels.glm_links cimport (
 from pybas._kernels.glm_rows cimport BLOCK, ROW_MULTIPLE, Likelihood, Responses, RowState, aligned
 from pybas._kernels.vector_math cimport LANES, Input, Output, vector_exp, vector_sum
 
+cdef struct Poisson:
+    char unused
 
-cdef inline double log_of_product(Input factors, Py_ssize_t count) noexcept nogil:
-    """Of factors up to 2, so that a block's product is finite."""
-    cdef double lane[LANES]
+cdef struct Gamma:
+    char unused
+
+cdef struct Probit:
+    char unused
+
+cdef struct Cloglog:
+    char unused
+
+ctypedef fused Form:
+    Poisson
+    Gamma
+    Probit
+    Cloglog
+
+
+cdef double single_trial_block(
+    Input predictor, Input offset, Input up, Input down, Input odds, Py_ssize_t count,
+    Output score, Output curvature,
+) noexcept nogil:
+    """One logarithm serves the block: its factors are at most 2, so their product is finite."""
+    cdef double sums[LANES]
+    cdef double factors[LANES]
     cdef double product = 1.0
-    cdef Py_ssize_t step, j
+    cdef Py_ssize_t step, i, j
+    cdef RowTerms row
     for j in range(LANES):
-        lane[j] = 1.0
+        sums[j], factors[j] = 0.0, 1.0
     for step in range(count // LANES):
         for j in range(LANES):
-            lane[j] *= factors[step * LANES + j]
+            i = step * LANES + j
+            row = logit_terms(predictor[i] + offset[i], odds[i], up[i], down[i], False)
+            score[i], curvature[i] = row.score, row.curvature
+            sums[j] += row.log_likelihood
+            factors[j] *= 1.0 + (up[i] + down[i]) * odds[i]
     for j in range(LANES):
-        product *= lane[j]
-    return log(product)
+        product *= factors[j]
+    return vector_sum(sums, LANES) - log(product)
 
 
 cdef double logit_block(
-    Input predictor, Input offset, Input up, Input down, Py_ssize_t count, bint single_trials,
-    Output score, Output curvature, Output terms, Output odds,
+    Input predictor, Input offset, Input up, Input down, Input odds, Py_ssize_t count,
+    Output score, Output curvature,
 ) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef double sums[LANES]
+    cdef Py_ssize_t step, i, j
     cdef RowTerms row
+    for j in range(LANES):
+        sums[j] = 0.0
+    for step in range(count // LANES):
+        for j in range(LANES):
+            i = step * LANES + j
+            row = logit_terms(predictor[i] + offset[i], odds[i], up[i], down[i], False)
+            score[i], curvature[i] = row.score, row.curvature
+            sums[j] += row.log_likelihood - (up[i] + down[i]) * vector_log1p(odds[i])
+    return vector_sum(sums, LANES)
+
+
+cdef void smaller_odds(Input predictor, Input offset, Py_ssize_t count, Output odds) noexcept nogil:
+    cdef Py_ssize_t i
     for i in range(count):
         odds[i] = vector_exp(-fabs(predictor[i] + offset[i]))
-    if single_trials:  # one logarithm serves the whole block
-        for i in range(count):
-            row = logit_terms(predictor[i] + offset[i], odds[i], up[i], down[i], False)
-            terms[i], score[i], curvature[i] = row.log_likelihood, row.score, row.curvature
-            odds[i] = 1.0 + (up[i] + down[i]) * odds[i]
-        return vector_sum(terms, count) - log_of_product(odds, count)
-    for i in range(count):
-        row = logit_terms(predictor[i] + offset[i], odds[i], up[i], down[i], False)
-        terms[i] = row.log_likelihood - (up[i] + down[i]) * vector_log1p(odds[i])
-        score[i], curvature[i] = row.score, row.curvature
-    return vector_sum(terms, count)
 
 
 cdef double other_block(
-    Likelihood likelihood, Input predictor, Input offset, Input up, Input down, Py_ssize_t count,
-    Output score, Output curvature, Output terms,
+    Form* form, Input predictor, Input offset, Input up, Input down, Py_ssize_t count,
+    Output score, Output curvature,
 ) noexcept nogil:
-    cdef Py_ssize_t i
+    """`form` is NULL: its type chooses the likelihood, so that each gets a loop of its own."""
+    cdef double sums[LANES]
+    cdef Py_ssize_t step, i, j
     cdef RowTerms row
-    if likelihood == Likelihood.POISSON:
-        for i in range(count):
-            row = poisson_terms(predictor[i] + offset[i], up[i], down[i])
-            terms[i], score[i], curvature[i] = row.log_likelihood, row.score, row.curvature
-    elif likelihood == Likelihood.GAMMA:
-        for i in range(count):
-            row = gamma_terms(predictor[i] + offset[i], up[i])
-            terms[i], score[i], curvature[i] = row.log_likelihood, row.score, row.curvature
-    elif likelihood == Likelihood.PROBIT:
-        for i in range(count):
-            row = probit_terms(predictor[i] + offset[i], up[i], down[i])
-            terms[i], score[i], curvature[i] = row.log_likelihood, row.score, row.curvature
-    else:
-        for i in range(count):
-            row = cloglog_terms(predictor[i] + offset[i], up[i], down[i])
-            terms[i], score[i], curvature[i] = row.log_likelihood, row.score, row.curvature
-    return vector_sum(terms, count)
+    for j in range(LANES):
+        sums[j] = 0.0
+    for step in range(count // LANES):
+        for j in range(LANES):
+            i = step * LANES + j
+            if Form is Poisson:
+                row = poisson_terms(predictor[i] + offset[i], up[i], down[i])
+            elif Form is Gamma:
+                row = gamma_terms(predictor[i] + offset[i], up[i])
+            elif Form is Probit:
+                row = probit_terms(predictor[i] + offset[i], up[i], down[i])
+            else:
+                row = cloglog_terms(predictor[i] + offset[i], up[i], down[i])
+            score[i], curvature[i] = row.score, row.curvature
+            sums[j] += row.log_likelihood
+    return vector_sum(sums, LANES)
 
 
 cdef void expected_information(
@@ -118,19 +152,26 @@ cdef void information_tilts(
 
 cdef class VectorResponses(Responses):
     cdef double evaluate(self, Py_ssize_t start, Py_ssize_t count, RowState state) noexcept nogil:
-        cdef double buffer[2 * BLOCK + ROW_MULTIPLE]
-        cdef double* terms = aligned(buffer)
-        count &= -ROW_MULTIPLE  # it is a multiple already: this spares the loops their remainders
-        if self.likelihood in (Likelihood.LOGIT, Likelihood.NEGATIVE_BINOMIAL):
-            return logit_block(
-                state.predictor + start, &self.offset[start], &self.up[start], &self.down[start],
-                count, self.single_trials, state.score + start, state.curvature + start, terms,
-                terms + count,
-            )
-        return other_block(
-            self.likelihood, state.predictor + start, &self.offset[start], &self.up[start],
-            &self.down[start], count, state.score + start, state.curvature + start, terms,
-        )
+        cdef double buffer[BLOCK + ROW_MULTIPLE]
+        cdef double* odds = aligned(buffer)
+        cdef const double* t = state.predictor + start
+        cdef const double* offset = &self.offset[start]
+        cdef const double* up = &self.up[start]
+        cdef const double* down = &self.down[start]
+        cdef double* score = state.score + start
+        cdef double* curvature = state.curvature + start
+        if self.likelihood == Likelihood.POISSON:
+            return other_block(<Poisson*>NULL, t, offset, up, down, count, score, curvature)
+        if self.likelihood == Likelihood.GAMMA:
+            return other_block(<Gamma*>NULL, t, offset, up, down, count, score, curvature)
+        if self.likelihood == Likelihood.PROBIT:
+            return other_block(<Probit*>NULL, t, offset, up, down, count, score, curvature)
+        if self.likelihood == Likelihood.CLOGLOG:
+            return other_block(<Cloglog*>NULL, t, offset, up, down, count, score, curvature)
+        smaller_odds(t, offset, count & -ROW_MULTIPLE, odds)
+        if self.single_trials:
+            return single_trial_block(t, offset, up, down, odds, count, score, curvature)
+        return logit_block(t, offset, up, down, odds, count, score, curvature)
 
     cdef const double* information(self, RowState state, double* scratch) noexcept nogil:
         if self.likelihood in (Likelihood.LOGIT, Likelihood.POISSON):

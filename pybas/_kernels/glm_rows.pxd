@@ -14,7 +14,7 @@ cpdef enum Likelihood:
 
 cdef enum:
     ROW_MULTIPLE = 8  # doubles in a cache line
-    BLOCK = 512  # rows that are finished together, while they are in cache
+    BLOCK = 256  # rows that are finished together, while they are in cache
 
 ctypedef const double* Column
 

@@ -6,6 +6,7 @@ So successive models mostly differ in one unit, as in a Gray code, and each fit 
 
 import numpy as np
 
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
@@ -14,7 +15,7 @@ from pybas._kernels.glm_newton cimport Outcome
 from pybas._kernels.glm_scorer cimport GlmKernel
 
 # A sum of weights, exp(log_scale) x value. Each has its own scale, so that none underflows.
-cdef packed struct Mass:
+cdef struct Mass:
     double log_scale
     double value
 
@@ -56,16 +57,13 @@ def log_lots(const int64_t[::1] offsets, const int[::1] indices):
     return out.base
 
 
-cdef new_masses(Py_ssize_t count):
-    return np.zeros(count, dtype=[("log_scale", float), ("value", float)])
-
-
-cdef log_masses(Mass[::1] masses):
-    cdef double[::1] out = np.empty(len(masses))
+cdef log_masses(const Mass* masses, Py_ssize_t count):
+    out = np.empty(count)
+    cdef double[::1] logs = out
     cdef Py_ssize_t i
-    for i in range(len(masses)):
-        out[i] = masses[i].log_scale + log(masses[i].value) if masses[i].value else -INFINITY
-    return out.base
+    for i in range(count):
+        logs[i] = masses[i].log_scale + log(masses[i].value) if masses[i].value else -INFINITY
+    return out
 
 
 cdef class Walk:
@@ -83,28 +81,34 @@ cdef class Walk:
     cdef int[::1] columns
     cdef uint8_t[::1] held, is_second  # by unit: in the model; in the second of its two states
     cdef double[::1] odds_above  # by depth: of the units held so far
-    cdef Mass[::1] pending  # by depth: what its first branch returned
+    cdef Mass* pending  # by depth: what its first branch returned
 
-    # Masses by unit. `cut_off` counts for its unit and all later ones, as excluded.
-    cdef Mass[::1] included, excluded, cut_off, by_size
+    cdef Mass* included  # by unit
+    cdef Mass* excluded
+    cdef Mass* cut_off  # of the models that have no room for this unit or a later one
+    cdef Mass* by_size
 
-    def __init__(self, GlmKernel kernel, space, BestModels best, bint by_lot):
+    def __cinit__(self, GlmKernel kernel, space, BestModels best, bint by_lot):
         self.kernel, self.best, self.by_lot = kernel, best, by_lot
         self.n_units, self.max_size = space.n_units, space.max_size
         self.n_forced = len(space.forced)
+        cdef Py_ssize_t room = self.n_units + 1
         self.unit_offsets, self.unit_columns = space.units.offsets, space.units.indices
         self.clause_offsets, self.clause_units = space.clauses.offsets, space.clauses.indices
-        self.first_clauses = space.clause_owners.searchsorted(np.arange(self.n_units + 1))
+        self.first_clauses = space.clause_owners.searchsorted(np.arange(room))
         self.log_size_prior, self.log_odds = space.log_size_prior, space.log_odds
         self.columns = np.empty(self.n_forced + self.max_size + 1, dtype=np.intc)
         self.columns.base[: self.n_forced] = space.forced
-        self.held, self.is_second = np.zeros((2, self.n_units + 1), dtype=np.uint8)
-        self.odds_above = np.zeros(self.n_units + 1)
-        self.pending = new_masses(self.n_units + 1)
-        self.included = new_masses(self.n_units)
-        self.excluded = new_masses(self.n_units)
-        self.cut_off = new_masses(self.n_units + 1)
-        self.by_size = new_masses(self.max_size + 1)
+        self.held, self.is_second = np.zeros((2, room), dtype=np.uint8)
+        self.odds_above = np.zeros(room)
+        self.pending = <Mass*>PyMem_Calloc(4 * room + self.max_size + 1, sizeof(Mass))
+        if self.pending == NULL:
+            raise MemoryError
+        self.included, self.excluded = self.pending + room, self.pending + 2 * room
+        self.cut_off, self.by_size = self.pending + 3 * room, self.pending + 4 * room
+
+    def __dealloc__(self):
+        PyMem_Free(self.pending)
 
     def run(self, int depth, units):
         """Walk the models that hold exactly `units` among the first `depth` units.
@@ -125,7 +129,11 @@ cdef class Walk:
             for unit in range(self.n_units):
                 add_mass(&self.excluded[unit], self.cut_off[unit])
                 add_mass(&self.cut_off[unit + 1], self.cut_off[unit])
-        return log_masses(self.included), log_masses(self.excluded), log_masses(self.by_size)
+        return (
+            log_masses(self.included, self.n_units),
+            log_masses(self.excluded, self.n_units),
+            log_masses(self.by_size, self.max_size + 1),
+        )
 
     cdef Mass walk(self, int top) noexcept nogil:
         cdef int depth = top
