@@ -104,7 +104,11 @@ def _running(fit: FitFields, ax: Axes) -> None:
         for place, color, dashes in zip(range(len(columns)), style.COLORS, _DASHES, strict=False)
     ]
     ax.set(title="Least Certain Columns", ylabel="Inclusion probability, by chain")
-    ax.set_yticks([tick for tick in ax.get_yticks()[1:-1] if 0 <= tick <= 1])
+    low, high = ax.get_ylim()
+    low, high = max(low, 0) - 0.02, min(high, 1) + 0.02  # rounding noise must not fill the panel
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ax.set_yticks([tick for tick in ticks if max(low, 0) <= tick <= min(high, 1 + 1e-9)])
+    ax.set_ylim(low, high)
     if lines:
         names = labels.short_names(fit.namesx[columns + 1])
         _legend_on_top(ax, lines, names, 1 if labels.are_long(names) else _MOST_NAMED)
