@@ -1,0 +1,184 @@
+"""The samplers beside BAS's: efficiency, steps and models a second, and a very wide problem.
+
+Efficiency is 1 / (mean squared error of the inclusion probabilities x CPU time), in runs of about
+half a second on one thread. BAS's MCMC counts at the better of its two estimators. The truth is an
+enumeration or, where there are too many models, a run of "informed" ten times as long as the others.
+"""
+
+import math
+import time
+import warnings
+
+import harness
+import numpy as np
+import pandas as pd
+
+import pybas
+
+BETA_BINOMIAL = (pybas.beta_binomial(1, 1), "beta.binomial(1, 1)")
+UNIFORM = (pybas.uniform(), "uniform()")
+PROBLEMS = {
+    "A": ("n = 200, p = 30", lambda: harness.problem(200, 30), BETA_BINOMIAL),
+    "B": ("n = 500, p = 100", lambda: harness.problem(500, 100, correlation=0.9), BETA_BINOMIAL),
+    "C": (
+        "n = 500, p = 1,000",
+        lambda: harness.problem(500, 1000),
+        (pybas.tr_beta_binomial(1, 1, 100), "tr.beta.binomial(1, 1, 100)"),
+    ),
+    "D": (
+        "n = 100, p = 40, equicorrelated",
+        lambda: harness.problem(100, 40, slopes=[0.3] * 8, correlation=0.5, equicorrelated=True),
+        UNIFORM,
+    ),
+}
+
+# Doubles the steps until a run is long enough; then, for each run, its time and its two estimates.
+BAS_RUNS = """
+library(BAS)
+run <- function(steps) {{
+  time <- sum(system.time(fit <- {call})[1:2])
+  c(time, fit$probne0.MCMC[-1], fit$probne0.RN[-1])
+}}
+set.seed(1)
+steps <- 2000
+while ((time <- run(steps)[1]) < seconds / 2) steps <- 2 * steps
+replicate(runs, run(ceiling(steps * max(seconds / time, 1))))
+"""
+
+
+def timed(function):
+    began = time.process_time()
+    return function(), time.process_time() - began
+
+
+def sample(fit, sweeps, seed):
+    """Inclusion probabilities after a fixed number of sweeps, and the time of the whole call."""
+    with warnings.catch_warnings(action="ignore"):  # no run reaches this mc_error
+        result, seconds = timed(
+            lambda: fit(method="informed", mcmc_iterations=sweeps, mc_error=1e-12, seed=seed)
+        )
+    return result.probne0.to_numpy()[1:], seconds
+
+
+def efficiency(estimates, times, truth):
+    return 1 / (np.mean((np.asarray(estimates) - truth) ** 2) * np.mean(times))
+
+
+def compare(fit, bas_call, data, enumerable):
+    """The efficiencies of "informed" and of BAS's MCMC."""
+    sweeps = 2000
+    while (seconds := sample(fit, sweeps, 0)[1]) < settings.seconds / 2:
+        sweeps *= 2
+    sweeps = int(sweeps * settings.seconds / seconds)
+    if enumerable:
+        truth = fit(method="enumerate", keep=1).probne0.to_numpy()[1:]
+    else:
+        truth = sample(fit, 10 * sweeps, 0)[0]
+    runs = [sample(fit, sweeps, seed + 1) for seed in range(settings.runs)]
+    ours = efficiency(*zip(*runs, strict=True), truth)
+
+    values = {"data": data, "runs": settings.runs, "seconds": settings.seconds}
+    output = harness.bas_version() and harness.run_r(BAS_RUNS.format(call=bas_call), **values)
+    if output is None:
+        return ours, math.nan
+    times, *estimators = np.split(output.reshape(settings.runs, -1), [1, 1 + len(truth)], axis=1)
+    return ours, max(efficiency(estimates, times, truth) for estimates in estimators)
+
+
+def add_row(table, name, *efficiencies):
+    ours, theirs = efficiencies
+    table.add(name, f"{ours:.2g}", f"{theirs:.2g}", harness.ratio(ours / theirs))
+
+
+def linear_efficiency():
+    problems = {name: PROBLEMS[name] for name in settings.problems}
+    if settings.csv:
+        problems["file"] = (settings.csv, lambda: pd.read_csv(settings.csv), UNIFORM)
+    for prior in settings.priors:
+        table = harness.Table(f"Efficiency, {prior}", "Problem", "informed", "BAS's MCMC", "Ratio")
+        for name, (title, make, (modelprior, in_r)) in problems.items():
+            data = make()
+
+            def fit(data=data, prior=prior, modelprior=modelprior, **options):
+                return pybas.bas_lm(
+                    "y ~ .", data, prior=prior, modelprior=modelprior, threads=1, **options
+                )
+
+            call = (
+                f'bas.lm(y ~ ., data, prior = "{prior}", modelprior = {in_r}, method = "MCMC", '
+                "MCMC.iterations = steps, burnin.iterations = ceiling(steps / 40))"
+            )
+            add_row(table, f"{name}: {title}", *compare(fit, call, data, data.shape[1] <= 31))
+
+
+def glm_efficiency():
+    table = harness.Table("Efficiency, GLMs", "Problem", "informed", "BAS's MCMC", "Ratio")
+    data = harness.problem(1000, 50, family="binomial")
+    call = (
+        'bas.glm(y ~ ., data = data, family = binomial(), method = "MCMC", '
+        "MCMC.iterations = steps, burnin.iterations = ceiling(steps / 10))"
+    )
+
+    def fit(**options):
+        return pybas.bas_glm("y ~ .", data, threads=1, **options)
+
+    add_row(table, "logistic, n = 1,000, p = 50", *compare(fit, call, data, enumerable=False))
+
+
+def same_searches():
+    table = harness.Table("BAS's own searches, g-prior", "Search", "pybas", "BAS", "Ratio")
+    searches = [
+        ("MCMC", {"mcmc_iterations": 500_000}, "MCMC.iterations = 5e5"),
+        ("BAS", {"n_models": 2**16}, "n.models = 2^16"),
+        ("MCMC+BAS", {"n_models": 2**16}, "n.models = 2^16"),
+        ("deterministic", {"initprobs": "eplogp"}, 'initprobs = "eplogp"'),
+        ("AMCMC", {"mcmc_iterations": 100_000}, "MCMC.iterations = 1e5"),
+    ]
+    for name in ("A", "D"):
+        _, make, (modelprior, in_r) = PROBLEMS[name]
+        data = make()
+        for method, options, r_options in searches:
+            arguments = {"prior": "g-prior", "modelprior": modelprior, "method": method, **options}
+            with warnings.catch_warnings(action="ignore"):
+                ours = harness.best_time(
+                    lambda: pybas.bas_lm("y ~ .", data, threads=1, seed=1, **arguments)  # noqa: B023
+                )
+            call = (
+                f'bas.lm(y ~ ., data, prior = "g-prior", modelprior = {in_r}, '
+                f'method = "{method}", {r_options})'
+            )
+            theirs = harness.bas_time(call, data=data, repeats=1)
+            table.add(f"{method} on {name}", *harness.side_by_side(ours, theirs))
+
+
+def wide():
+    import tracemalloc
+
+    table = harness.Table(
+        "Wide data, default search", "Problem", "Time", "Memory over X", "Found", "False"
+    )
+    data = harness.problem(1000, 50_000, slopes=[0.5, -0.5] * 5, correlation=0.5)
+    tracemalloc.start()
+    fit, seconds = timed(lambda: pybas.bas_lm("y ~ .", data, threads=1, seed=1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    chosen = fit.probne0.to_numpy()[1:] > 0.5
+    found = np.count_nonzero(chosen[::5000])
+    memory = f"{peak / (8 * 1000 * 50_000):.1f}"
+    cells = [harness.duration(seconds), memory, f"{found} of 10", chosen.sum() - found]
+    table.add("n = 1,000, p = 50,000", *cells)
+
+
+PARTS = {"linear": linear_efficiency, "glm": glm_efficiency, "same": same_searches, "wide": wide}
+
+if __name__ == "__main__":
+    options = harness.parser(__doc__)
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options.add_argument("--problems", nargs="*", choices=PROBLEMS, default=list(PROBLEMS))
+    options.add_argument("--priors", nargs="+", default=["g-prior"], help="JZS, for instance")
+    options.add_argument("--csv", help="one more problem: a file with a column y; uniform prior")
+    options.add_argument("--runs", type=int, default=5, help="seeds for each sampler")
+    options.add_argument("--seconds", type=float, default=0.5, help="the length of a run")
+    settings = harness.start(options)
+    for part in settings.parts:
+        PARTS[part]()
