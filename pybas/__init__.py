@@ -107,7 +107,7 @@ __all__ = [
 
 
 # These take a while to import, so they load when first used.
-_SUBPACKAGES = ("testing",)
+_SUBPACKAGES = ("sklearn", "testing")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -188,6 +188,11 @@ def _normal_prior(design: Design, mean: FloatArray, precision: Any, phi: float) 
             "precision is not positive semi-definite: it is negative for "
             + shorten(design.names[diagonal.argmin()])
         )
+    if (is_tiny := (diagonal > 0) & (diagonal < 1 / LARGEST)).any():
+        raise ValueError(
+            f"precision for {shorten(design.names[is_tiny.argmax()])} is under {1 / LARGEST:g} "
+            "times that of the noise: give 0 for a flat prior"
+        )
     if np.count_nonzero(precision) == np.count_nonzero(diagonal):
         return _independent_prior("normal", mean, diagonal)
     flat, proper = _eigendirections(precision, design)

@@ -87,8 +87,8 @@ class StandardForm:
         advice = "give phi, or a proper prior with nu0 and ss0"
         if noise.phi is None and not (noise.nu0 or self.n_free):
             raise ValueError(
-                f"the posterior is improper: the coefficients with a flat prior use up all "
-                f"{len(self.weights):,} rows, and none is left to estimate the noise; {advice}"
+                "the posterior is improper: the coefficients with a flat prior use up every row, "
+                f"and none is left to estimate the noise; {advice}"
             )
         if noise.phi is None and not noise.ss0 and self._is_exact_fit(kappa):
             raise ValueError(

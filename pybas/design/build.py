@@ -138,7 +138,7 @@ def build_design(
     for array in (x, y, row_weights, total_offset):
         if array is not None:
             array.flags.writeable = False
-    if recipe.layout.renamed:
+    if recipe.layout.renamed and not isinstance(table, ArrayTable):  # a matrix keeps its names
         notes.append(f"columns whose name was taken are called {listing(recipe.layout.renamed)}")
     for note in (*expansion.notes, *notes):
         warn(note)

@@ -29,6 +29,10 @@ _COLUMNS_PER_BATCH = 256
 _MOST_FOR_FULL_MODEL = 256  # columns for which the full model is cheap enough to look at unasked
 
 
+class ExactFitError(ValueError):
+    """An unsaturated model fits exactly, and its Bayes factor is infinite."""
+
+
 @dataclass(frozen=True, eq=False)
 class ModelFits:
     """Least squares for a list of models, in the data's units. An aliased column gets zeros."""
@@ -215,7 +219,7 @@ class LinearScorer:
 
     def _refuse_exact_fit(self, columns: IntArray) -> None:
         if self.prior.exact_fit_is_infinite(len(columns)):
-            raise ValueError(
+            raise ExactFitError(
                 f"{self.design.response_name} is an exact linear function of "
                 f"{', '.join(self.design.names[i] for i in columns)}, so that model's Bayes factor "
                 f"is infinite under the prior {self.prior.name}. Leave out a column that is "

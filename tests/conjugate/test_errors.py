@@ -29,6 +29,7 @@ INDEFINITE = np.eye(3) * 1.9 - 0.9
         ({"precision": np.eye(4)}, r"precision has shape \(4, 4\)"),
         ({"precision": np.ones((3, 3, 3))}, "precision has shape"),
         ({"precision": [[1, 2], [3]]}, "rows of precision differ"),
+        ({"precision": [1, 1e-320, 1]}, "precision for x1 is under 1e-150"),
         ({"precision": [1, -1, 1]}, "not positive semi-definite: it is negative for x1"),
         ({"precision": np.triu(np.ones((3, 3)))}, "not symmetric: see its entry for x0 and x1"),
         ({"precision": 1 - np.eye(3)}, "not positive semi-definite: see its entry for x0 and x1"),

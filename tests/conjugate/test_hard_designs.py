@@ -55,7 +55,9 @@ def test_scale_free_priors_ignore_units_and_shifts(prior):
     x, y = (np.round(values * 1024) / 1024 for values in arrays(problem(25, 4)[0]))
     scales = np.array([1e-40, 1, 1e9, 1e40])
     fit = pybas.conjugate_lm("y ~ .", frame(x, y), **prior)
-    moved = pybas.conjugate_lm("y ~ .", frame((x + 1e12 * np.eye(4)[1]) * scales, y + 1e10), **prior)
+    moved = pybas.conjugate_lm(
+        "y ~ .", frame((x + 1e12 * np.eye(4)[1]) * scales, y + 1e10), **prior
+    )
     assert_allclose(moved.summary()[1:] * scales[:, None], fit.summary()[1:], rtol=1e-11)
 
 

@@ -1,0 +1,307 @@
+"""Bayesian model averaging as scikit-learn estimators."""
+
+import sys
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_array, check_random_state
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        'pybas.sklearn needs scikit-learn 1.6 or later: pip install "pybas[sklearn]"'
+    ) from error
+from joblib import effective_n_jobs
+
+from pybas import glm, linear
+from pybas._checks import check_choice, check_count, check_flag
+from pybas._typing import FloatArray
+from pybas._warnings import warn
+from pybas.design.build import design_from_arrays
+from pybas.design.design import Design
+from pybas.priors.coefficients import CoefficientPrior
+from pybas.priors.models import ModelPrior
+from pybas.results.fit import Fit
+from pybas.scoring.glm_family import resolve_family
+from pybas.scoring.linear import ExactFitError
+from pybas.search.problem import Settings
+
+__all__ = ["BASClassifier", "BASRegressor"]
+
+Features = Iterable[str | int]
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+# The BPM is left out: it would make a row's prediction depend on the rows predicted with it.
+_ESTIMATORS = ("BMA", "HPM", "MPM")
+# As the noise vanishes, the posterior of g runs off to infinity and the smallest exact model wins.
+_NOISELESS_G = 1e12
+_EXACT_FIT = (
+    "y is an exact linear function of some features, so its Bayes factor is infinite. The g-prior "
+    f"with g = {_NOISELESS_G:g} is used, to find the smallest such model. Unless y is meant to be "
+    "noiseless, look for a feature that is derived from it"
+)
+
+
+class _BASEstimator(BaseEstimator):
+    """The steps from arrays and parameters to a fit, and from a fit to attributes."""
+
+    estimator: str
+    include_always: Features | None
+    groups: Iterable[Features] | None
+    random_state: RandomState
+    n_jobs: int | None
+
+    def _design(self, x: Any, y: Any, weights: FloatArray | None, response: str) -> Design:
+        names = getattr(self, "feature_names_in_", None)
+        return design_from_arrays(x, y, names, weights, response=response)
+
+    def _settings(self, names: tuple[str, ...]) -> Settings:
+        check_choice("estimator", self.estimator, _ESTIMATORS)
+        if self.n_jobs is not None:
+            check_count("n_jobs", self.n_jobs, at_least=-sys.maxsize)
+        seed = self.random_state
+        if isinstance(seed, Integral):
+            seed = check_count("random_state", seed, at_least=0)
+        elif not isinstance(seed, np.random.Generator):
+            seed = int(check_random_state(seed).randint(2**31 - 1))
+        arguments = self.get_params(deep=False) | {
+            "include_always": _named("include_always", self.include_always, names),
+            "groups": _named("groups", self.groups, names),
+            "seed": seed,
+            "threads": effective_n_jobs(self.n_jobs),
+            "progress": False,
+        }
+        return Settings.from_arguments(arguments)
+
+    def _keep(self, fit: Fit) -> FloatArray:
+        """Set the attributes that both estimators have, and return the coefficients."""
+        coefficients = fit.coef(estimator=self.estimator, centered=False).postmean
+        self.fit_ = fit
+        self.feature_importances_ = fit.posterior.inclusion.copy()
+        return coefficients.to_numpy(copy=True)
+
+    def _new_rows(self, x: ArrayLike) -> FloatArray:
+        check_is_fitted(self, "fit_")
+        return validate_data(self, x, reset=False)
+
+
+class BASRegressor(RegressorMixin, _BASEstimator):
+    """`bas_lm` for arrays: an average over the linear models that use some of the features.
+
+    Args:
+        prior: Like `alpha`, `modelprior`, `method`, `n_models`, `keep`, `mcmc_iterations`,
+            `chains` and `mc_error`, as in `bas_lm`.
+        include_always: Features that every model has, by name or position.
+        groups: Lists of features that enter together.
+        estimator: "BMA" averages over models, "HPM" is the most probable model, and "MPM" has the
+            features with probability above one half.
+        random_state: For a sampled search. A whole number acts as `seed` in `bas_lm`.
+        n_jobs: The number of threads: None for one, and -1 for all. Results do not depend on it.
+
+    Attributes:
+        coef_: The posterior means of the slopes.
+        intercept_: That of the intercept, at x = 0.
+        feature_importances_: The posterior inclusion probabilities.
+        fit_: The whole result, as from `bas_lm`.
+        n_features_in_: The number of features.
+        feature_names_in_: Their names, if X had them.
+    """
+
+    def __init__(
+        self,
+        *,
+        prior: str | CoefficientPrior = "ZS-null",
+        alpha: float | None = None,
+        modelprior: ModelPrior | None = None,
+        include_always: Features | None = None,
+        groups: Iterable[Features] | None = None,
+        estimator: str = "BMA",
+        method: str = "auto",
+        n_models: int | None = None,
+        keep: int | None = None,
+        mcmc_iterations: int | None = None,
+        chains: int = 4,
+        mc_error: float | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+    ):
+        self.prior = prior
+        self.alpha = alpha
+        self.modelprior = modelprior
+        self.include_always = include_always
+        self.groups = groups
+        self.estimator = estimator
+        self.method = method
+        self.n_models = n_models
+        self.keep = keep
+        self.mcmc_iterations = mcmc_iterations
+        self.chains = chains
+        self.mc_error = mc_error
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Search the models.
+
+        Args:
+            X: Rows by features, dense and finite.
+            y: The response.
+            sample_weight: A row's variance is sigma^2 over its weight. It does not repeat the row.
+        """
+        x, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        design = self._design(x, y, _weights(sample_weight, len(x)), "numeric")
+        settings = self._settings(design.names)
+        try:
+            fit = linear.fit_design(design, self.prior, self.alpha, settings, [])
+        except ExactFitError:
+            warn(_EXACT_FIT)
+            fit = linear.fit_design(design, "g-prior", _NOISELESS_G, settings, [_EXACT_FIT])
+        coefficients = self._keep(fit)
+        self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:]
+        return self
+
+    def predict(
+        self, X: ArrayLike, return_std: bool = False
+    ) -> FloatArray | tuple[FloatArray, FloatArray]:
+        """The posterior mean of each row's response.
+
+        Args:
+            X: Rows by features.
+            return_std: Whether to return also the standard deviation of a new response, noise
+                included. After a weighted fit, the new rows are taken to have the mean weight.
+        """
+        x = self._new_rows(X)
+        mean = x @ self.coef_ + self.intercept_
+        if not check_flag("return_std", return_std):
+            return mean
+        weights = self.fit_.design.weights
+        weights = None if weights is None else np.full(len(x), weights.mean())
+        prediction = self.fit_.predict(x, se_fit=True, estimator=self.estimator, weights=weights)
+        return mean, np.array(prediction.se_bma_pred)
+
+
+class BASClassifier(ClassifierMixin, _BASEstimator):
+    """`bas_glm` for arrays and two classes. For more, wrap it in `OneVsRestClassifier`.
+
+    Args:
+        betaprior: As in `bas_glm`.
+        link: "logit", "probit" or "cloglog".
+        modelprior: Like the remaining arguments, as in `BASRegressor`.
+
+    Attributes:
+        classes_: The two labels. The models are for the probability of the second.
+        coef_: The posterior means of the slopes, of shape (1, n_features).
+        intercept_: That of the intercept at x = 0, of shape (1,).
+        feature_importances_: The posterior inclusion probabilities.
+        fit_: The whole result, as from `bas_glm`.
+        n_features_in_: The number of features.
+        feature_names_in_: Their names, if X had them.
+    """
+
+    def __init__(
+        self,
+        *,
+        betaprior: str | CoefficientPrior | None = None,
+        link: str = "logit",
+        modelprior: ModelPrior | None = None,
+        include_always: Features | None = None,
+        groups: Iterable[Features] | None = None,
+        estimator: str = "BMA",
+        method: str = "auto",
+        n_models: int | None = None,
+        keep: int | None = None,
+        mcmc_iterations: int | None = None,
+        chains: int = 4,
+        mc_error: float | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+    ):
+        self.betaprior = betaprior
+        self.link = link
+        self.modelprior = modelprior
+        self.include_always = include_always
+        self.groups = groups
+        self.estimator = estimator
+        self.method = method
+        self.n_models = n_models
+        self.keep = keep
+        self.mcmc_iterations = mcmc_iterations
+        self.chains = chains
+        self.mc_error = mc_error
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Search the models.
+
+        Args:
+            X: Rows by features, dense and finite.
+            y: Labels of two classes.
+            sample_weight: Multiplies each row's log likelihood.
+        """
+        x, y = validate_data(self, X, y, ensure_min_samples=2)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(classes):,} classes: wrap "
+                "the classifier in sklearn.multiclass.OneVsRestClassifier"
+            )
+        weights = _weights(sample_weight, len(x))
+        if np.count_nonzero(np.bincount(codes, weights)) < 2:
+            among = "" if weights is None else " among the rows of positive sample_weight"
+            raise ValueError(f"y has only one class{among}, and two are needed")
+        design = self._design(x, codes, weights, "binomial")
+        family = resolve_family("binomial", self.link, None, None)
+        fit = glm.fit_design(design, family, self.betaprior, self._settings(design.names), [])
+        coefficients = self._keep(fit)
+        self.classes_ = classes
+        self.intercept_, self.coef_ = coefficients[:1], coefficients[None, 1:]
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
+        """Rows by classes. The models' probabilities are averaged, not their coefficients."""
+        x = self._new_rows(X)
+        second = self.fit_.predict(x, estimator=self.estimator).fit.to_numpy()
+        return np.column_stack([1 - second, second])
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The more probable class of each row."""
+        positions = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[positions]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {weights.argmin()}")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row")
+    return weights
+
+
+def _named(argument: str, features: Any, names: tuple[str, ...]) -> Any:
+    """Features, or lists of them, with names in place of positions."""
+    if isinstance(features, Iterable) and not isinstance(features, str | bytes | dict):
+        return [_named(argument, item, names) for item in features]
+    if isinstance(features, Integral) and not isinstance(features, bool):
+        last = len(names) - 1
+        return names[check_count(f"a position in {argument}", features, at_least=0, at_most=last)]
+    return features
