@@ -14,17 +14,20 @@ from pybas.results.coefficients import AveragedCoefficients, Coefficients, Densi
 _PANEL_SIZE = (2.5, 1.9)  # inches
 _TITLE_WIDTH = 26  # characters
 _MOST_PANELS = 200
+_FLAT = 5e-4  # of the peak
 _LEAST_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch the axis to zero
 
 
 def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.AxesLike) -> Any:
     """See `Coefficients.plot`."""
     e = check_number("e", e, above=0, below=0.5)
+    ylabel = "Probability"
     if isinstance(coefficients, AveragedCoefficients):
         # Under one model, its own columns come first.
         importance = coefficients.probne0.to_numpy() + (coefficients.postsd.to_numpy() > 0)
         shown = choose_columns(coefficients.namesx, subset, importance)
     else:
+        ylabel = "Relative density"
         importance = (coefficients.postmean.abs() / coefficients.postsd).fillna(0).to_numpy()
         shown = choose_columns(coefficients.namesx, subset, importance, superlative="clearest")
     count = len(shown.names)
@@ -39,7 +42,7 @@ def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.
         _draw(one, coefficients.density(int(position), tail=e))
         one.set_title(title, fontsize="medium", **labels.PLAIN)
         if ax is not None or one.get_subplotspec().is_first_col():
-            one.set_ylabel("Probability")
+            one.set_ylabel(ylabel)
     if shown.remark and ax is None:
         axes[0].figure.supxlabel(shown.remark, fontsize="medium")
     return axes[0] if subset is not None and style.as_list("subset", subset)[1] else axes
@@ -49,8 +52,12 @@ def _draw(ax: Axes, posterior: Density) -> None:
     """As in BAS, the curve is scaled so that its peak is the probability that it holds."""
     if len(posterior.x):
         curve = posterior.density * ((1 - posterior.spike) / (posterior.density.max() or 1))
-        ax.plot(posterior.x, curve, color=style.BLUE, linewidth=1.4, label="density")
-        ax.fill_between(posterior.x, curve, color=style.BLUE, alpha=0.15, linewidth=0)
+        # Long, flat tails would squeeze the peak until it looked like a spike.
+        visible = np.flatnonzero(curve >= _FLAT * curve.max())
+        span = slice(visible[0], visible[-1] + 1)
+        x, curve = posterior.x[span], curve[span]
+        ax.plot(x, curve, color=style.BLUE, linewidth=1.4, label="density")
+        ax.fill_between(x, curve, color=style.BLUE, alpha=0.15, linewidth=0)
     else:
         ax.set_xlim(-1, 1)
     if posterior.spike >= _LEAST_SPIKE:

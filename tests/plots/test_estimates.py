@@ -45,6 +45,21 @@ def test_e_sets_the_tails_left_out(fit):
         coef.plot(e=0.5)
 
 
+def test_heavy_tails_do_not_squeeze_the_peak():
+    coef = pybas.bas_lm("Y ~ X1 + X2", pybas.datasets.hald()[:4], prior="BIC").coef(estimator="HPM")
+    x, curve = line(coef.plot(subset="X2"), "density").T
+    assert coef.df[0] == 1
+    assert np.ptp(x[curve > 0.5]) > 0.02 * np.ptp(x)
+
+
+def test_a_conjugate_fit_has_curves_without_spikes(usair):
+    coef = pybas.conjugate_lm("SO2 ~ temp + wind", usair).coef()
+    for ax, mean, sd in zip(coef.plot(), coef.postmean, coef.postsd, strict=True):
+        x, curve = line(ax, "density").T
+        assert x[curve.argmax()] == pytest.approx(mean, abs=0.02 * sd)
+        assert line(ax, "spike") is None
+
+
 def test_intervals_of_coefficients(fit):
     table = fit.coef().confint(level=0.9)
     ax = table.plot()

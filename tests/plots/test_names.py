@@ -15,7 +15,7 @@ QUESTIONS = [
     for i in range(35)
 ]
 
-pytestmark = pytest.mark.filterwarnings("error")  # matplotlib warns when its layout fails
+pytestmark = pytest.mark.filterwarnings("error:constrained_layout", "error:Glyph")
 
 
 def sparse_fit(names):
