@@ -57,8 +57,8 @@ def check(request, recording, monkeypatch):
     def check(comparison, *causes):
         filed = dataclasses.asdict(comparison) | {"versions": versions}
         request.node.user_properties.append((request.param, filed | {"case": test}))
-        assert comparison.ok, comparison
-        assert set(comparison.causes) <= set(causes), comparison
+        assert comparison.ok, str(comparison)
+        assert set(comparison.causes) <= set(causes), str(comparison)
         return comparison
 
     yield check

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -78,3 +79,16 @@ def test_without_bas_the_error_points_to_cran(monkeypatch):
     monkeypatch.setattr(session, "call", lambda function: np.array([False]))
     with pytest.raises(RUnavailableError, match="CRAN"):
         session.require_bas()
+
+
+def test_a_crash_of_r_is_an_error_and_the_next_call_works(r):
+    with pytest.raises(RError, match="R's process ended: last words"):
+        r.call("function() { cat('last words\\n'); quit('no') }")
+    assert r.call("sum", 1, 2) == 3
+
+
+def test_ctrl_c_stops_r_and_the_next_call_gets_its_own_answer(r, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(session.pickle, "load", Mock(side_effect=KeyboardInterrupt))
+        r.call("function() { Sys.sleep(600); 1 }")
+    assert r.call("sum", 1, 2) == 3

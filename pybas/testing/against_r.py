@@ -14,6 +14,7 @@ from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
 from pybas.testing import session
 from pybas.testing.bas import Query, run_bas
+from pybas.testing.causes import STUDIED_VERSION
 from pybas.testing.comparison import Comparison
 from pybas.testing.quantities import compare, model_matrix
 from pybas.testing.reference.problem import Problem
@@ -84,6 +85,8 @@ def compare_with_r(
     queries = _queries(fit, problem, plan)
     arguments |= plan.search
     run = run_bas(fitter, "y ~ .", data, arguments, queries, admitted=plan.admitted, **plan.options)
+    if not run.versions.startswith(f"BAS {STUDIED_VERSION} "):
+        plan.notes.append(f"The known causes are those of BAS {STUDIED_VERSION}.")
     return compare(
         fit,
         problem,
@@ -199,11 +202,14 @@ def _queries(fit: Fit, problem: Problem, plan: _Plan) -> list[Query]:
         single += ["se_fit", "se_pred", "interval"]
         if count <= _MOST_MODELS_WITH_ERRORS and count * fit.n <= _MOST_GLM_ROWS:
             averaged += ["se_bma_fit", "se_bma_pred"]
-    return [
+    queries = [
         Query("coef", ("postmean", "postsd"), top=top),
         Query("predict", tuple(averaged), top=top, rows=rows),
-        Query("predict", tuple(single), "HPM", rows=rows),
     ]
+    if np.isclose(fit.postprobs[1:2], fit.postprobs[0], rtol=1e-6, atol=0).any():
+        plan.notes.append("The two best models tie, so the HPM is unchecked.")
+        return queries
+    return [*queries, Query("predict", tuple(single), "HPM", rows=rows)]
 
 
 def _renormalises(fit: Fit) -> bool:

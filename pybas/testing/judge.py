@@ -9,15 +9,10 @@ from numpy.typing import ArrayLike
 
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.testing.bas import BasRun, Query
-from pybas.testing.causes import (
-    CALL_CAUSES,
-    CANCELLATION,
-    GLM_CAUSES,
-    LINEAR_CAUSES,
-    CallCause,
-    Facts,
-    ModelCause,
-)
+from pybas.testing.causes.calls import CALL_CAUSES, CANCELLATION
+from pybas.testing.causes.facts import CallCause, Facts, ModelCause
+from pybas.testing.causes.glm import GLM_CAUSES
+from pybas.testing.causes.linear import LINEAR_CAUSES
 from pybas.testing.comparison import Comparison, Difference, distance
 from pybas.testing.reference.averages import Reference
 from pybas.testing.reference.problem import Problem, Table
@@ -84,7 +79,9 @@ class Judge:
         def suspects() -> Suspects:
             for cause in CALL_CAUSES:
                 if field in cause.fields:
-                    yield cause, cause.condition(self._facts, query)
+                    applies = cause.condition(self._facts, query)
+                    # An interval has a row for each coefficient; the other fields have a column.
+                    yield cause, np.reshape(applies, (-1, 1)) if field == "interval" else applies
             chosen = right()[0]
             yield from self._inherited(_INGREDIENTS, chosen[: query.top or 1])
             if field in CANCELLATION.fields:
@@ -167,13 +164,12 @@ class Judge:
         weights = np.max([shares, in_bas, np.isin(self.run.detailed, chosen)], axis=0)
         for field in (field for field in fields if field in self.run.models):
             harm = weights * np.minimum(self._bas_error(field), 1e6)
-            totals = []
+            totals = {}
             for cause, applies in self._model_suspects(field):
-                totals.append((harm[applies.ravel()].sum(), cause))
+                totals[cause] = harm[applies.ravel()].sum()
                 harm[applies.ravel()] = 0
-            total, cause = max(totals, key=lambda pair: pair[0], default=(0, LINEAR_CAUSES[0]))
-            if total > self.tolerances["logmarg"] / 10:
-                return [(cause, True)]
+            if totals and max(totals.values()) > self.tolerances["logmarg"] / 10:
+                return [(max(totals, key=totals.__getitem__), True)]
         return []
 
 

@@ -48,7 +48,7 @@ def bas_call(fit: Fit, problem: Problem) -> tuple[str, pd.DataFrame, dict[str, A
     if problem.is_linear:
         return "bas_lm", data, arguments | {"prior": problem.prior, **problem.parameters}
     arguments |= {"family": problem.family, "offset": fit.design.offset}
-    return "bas_glm", data, arguments | {"betaprior": fit.coefficient_prior}
+    return "bas_glm", data, arguments | {"betaprior": fit.coefficient_prior.definition}
 
 
 def _linear_prior(prior: LinearPrior) -> tuple[str, dict[str, float]]:
@@ -67,7 +67,7 @@ def _linear_prior(prior: LinearPrior) -> tuple[str, dict[str, float]]:
 
 
 def _family(fit: Any) -> str:
-    name, link = fit.family.name.lower(), fit.family.link
+    name, link = fit.family.name, fit.family.link
     if _BAS_LINKS.get(name) != link:
         offered = ", ".join(f"{name} ({link})" for name, link in _BAS_LINKS.items())
         raise ValueError(
@@ -78,7 +78,7 @@ def _family(fit: Any) -> str:
 
 
 def _glm_prior(fit: Fit) -> tuple[str, dict[str, float]]:
-    prior = fit.coefficient_prior
+    prior = fit.coefficient_prior.definition
     if prior.arguments().get("d", 1) != 1:
         raise ValueError(f"BAS has no prior {prior}: its intrinsic prior has d = 1")
     return r_name(prior.name), prior.arguments()

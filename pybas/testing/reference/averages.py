@@ -58,14 +58,15 @@ class Reference:
         """The fields of BAS's `coef`, with the intercept that goes with the shrunken slopes."""
         shrinkage = self.models["shrinkage"][chosen, None]
         means = self._coefficients(chosen)
-        sds = self.models["mle_se"][chosen].copy()
-        sds[:, 1:] *= np.sqrt(shrinkage)
-        postmean, postsd = _mixture(weights, means, sds**2)
+        # The fit at the centre of the columns is not shrunk; a GLM's intercept lies elsewhere.
+        variances = shrinkage * self.models["mle_se"][chosen] ** 2
+        variances[:, 0] += (1 - shrinkage[:, 0]) * self.models["centre_variance"][chosen]
+        postmean, postsd = _mixture(weights, means, variances)
         return {
             "postmean": postmean,
             "postsd": postsd,
             "conditionalmeans": means,
-            "conditionalsd": sds,
+            "conditionalsd": np.sqrt(variances),
             "interval": self._interval(chosen, postmean, postsd),
         }
 

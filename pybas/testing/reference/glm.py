@@ -17,7 +17,11 @@ def glm_table(problem: Problem, active: BoolArray) -> Table:
     """BAS's fields for each model, and `separated`. `active` leaves out aliased columns."""
     fits = [_fit(problem, columns) for columns in active]
     table = {name: np.array([fit[name] for fit in fits]) for name in fits[0]}
-    null_deviance = _fit(problem, np.zeros(active.shape[1], dtype=bool))["deviance"]
+    null = _fit(problem, np.zeros(active.shape[1], dtype=bool))
+    null_deviance, separated = null["deviance"], table["separated"]
+    # Without a maximum to expand about, the Bayes factor is the one based on the deviance.
+    table["q"][separated] = null_deviance - table["deviance"][separated]
+    table["information"][separated] = null["information"]
     k = active.sum(axis=1)
     table["rank"] = k + 1
     table["r2"] = 1 - table["deviance"] / null_deviance
@@ -65,6 +69,11 @@ def _fit(problem: Problem, columns: BoolArray) -> Table:
         information = shape * w
         pearson = shape * np.sum(scores**2 / w) / (n - k - 1)
 
+    separated = np.abs(eta).max() > 15 and _is_separated(family, y, z)
+    if separated:
+        theta = _firth(problem, z)
+        information = w * _rows(family, y, problem.offset + z @ theta)[2]
+
     root = to_raw @ np.linalg.pinv(np.sqrt(information)[:, None] * z)
     mle, mle_se = np.zeros((2, len(columns) + 1))
     mle[np.append(True, columns)] = to_raw @ theta
@@ -78,8 +87,9 @@ def _fit(problem: Problem, columns: BoolArray) -> Table:
         "loglik": loglik,
         "information": information.sum(),
         "at_centre": at_centre,
+        "centre_variance": pearson / information.sum(),
         "q": information @ (linear_part - at_centre) ** 2,
-        "separated": np.array(np.abs(eta).max() > 15 and _is_separated(family, y, z)),
+        "separated": separated,
     }
 
 
@@ -96,6 +106,24 @@ def _maximise(problem: Problem, z: FloatArray) -> FloatArray:
             step /= 2
         theta += step
         if np.abs(step).max() < 1e-9 or w @ deviances < 1e-12:
+            break
+    return theta
+
+
+def _firth(problem: Problem, z: FloatArray) -> FloatArray:
+    """The maximum of the likelihood times the root of the information's determinant."""
+    theta = np.zeros(z.shape[1])
+    for _ in range(5000):
+        eta = problem.offset + z @ theta
+        _, scores, information = (
+            problem.weights * a for a in _rows(problem.family, problem.y, eta)
+        )
+        leverages = np.sum(np.linalg.qr(np.sqrt(information)[:, None] * z).Q ** 2, axis=1)
+        tilt = 0.5 - expit(eta) if problem.family == "binomial" else 0.5
+        damped = z.T * (information * (1 + leverages / problem.weights)) @ z
+        step = np.linalg.solve(damped, z.T @ (scores + leverages * tilt))
+        theta += step / max(np.abs(z @ step).max(), 1)
+        if np.abs(step).max() < 1e-11:
             break
     return theta
 
@@ -128,9 +156,11 @@ def _scores(
 
     a, b, s, r, v, theta = _tcch_parameters(prior, given, k[:, None])
     log_t, complement = _tcch_integral(a + k[:, None], b, s + q[:, None], r, v, theta)
-    if prior != "Jeffreys":
-        log_t = log_t - _tcch_integral(a, b, s, r, v, theta)[0]
-    return base + np.where(k > 0, log_t, 0), np.where(k > 0, 1 - complement, 1)
+    if prior == "Jeffreys":  # improper, so a model of rank 0 has no marginal and is dropped
+        log_t = np.where(k > 0, log_t, -np.inf)
+    else:
+        log_t = np.where(k > 0, log_t - _tcch_integral(a, b, s, r, v, theta)[0], 0)
+    return base + log_t, np.where(k > 0, 1 - complement, 1)
 
 
 def _tcch_parameters(prior: str, given: dict[str, float], k: FloatArray) -> list[FloatArray]:

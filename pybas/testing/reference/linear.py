@@ -30,6 +30,7 @@ def linear_table(problem: Problem, fits: LeastSquares, priorprobs: FloatArray) -
         "rank": k + 1,
         "r2": 1 - e,
         "mse": mse,
+        "centre_variance": mse * variances[:, 0],
         "mle": np.column_stack([np.full(len(k), fits.means[-1]), fits.slopes]),
         "mle_se": np.sqrt(mse[:, None] * variances),
         "df": n - 1 - k * (problem.prior in ("AIC", "BIC")),
