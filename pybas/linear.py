@@ -96,7 +96,7 @@ def bas_lm(
         n_models: How many models "BAS", "deterministic" and "MCMC+BAS" visit. Under "auto", fewer
             than the space holds selects "BAS".
         keep: How many of the best models an enumeration or a chain stores: by default 65,536, or
-            `n_models`. Results do not depend on it.
+            `n_models`. Inclusion probabilities and averages do not depend on it.
         skip_mass: An enumeration may skip models that it proves to hold less than this share of
             the posterior in all. By default 1e-12 in a large space, and 0 in a small one.
         initprobs: The columns' first sampling probabilities: "Uniform", "eplogp", "marg-eplogp" or

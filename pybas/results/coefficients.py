@@ -105,7 +105,7 @@ class Coefficients(Reportable):
             mixtures = self.estimate.slope_mixtures(positions[is_slope] - 1, request.nsim)
             table[is_slope, :2] = [mixture.interval(request) for mixture in mixtures]
         table[:, 2] = self._moments[0][positions]
-        return request.table(table, self.namesx[positions], "beta")
+        return request.table(table, self.namesx if parm is None else self.namesx[positions], "beta")
 
     def density(self, parm: str | int, *, points: int = 400, tail: float = 1e-4) -> Density:
         """The posterior of one coefficient, on a grid.

@@ -84,10 +84,10 @@ class FitFields(ABC):
         """The number of columns, with the intercept."""
         return len(self.design.names) + 1
 
-    @cached_property
+    @property
     def namesx(self) -> pd.Index:
         """The names of the columns, `Intercept` first."""
-        return pd.Index(["Intercept", *self.design.names])
+        return self._names.copy()  # so that naming one result's index names no other
 
     @property
     def x(self) -> pd.DataFrame:
@@ -133,8 +133,8 @@ class FitFields(ABC):
 
     @property
     def include_always(self) -> IntArray:
-        """The 0-based columns that are in every model, with the intercept."""
-        return np.append(0, self.space.forced + 1)
+        """The 0-based columns that the argument of this name asked for, and the intercept."""
+        return np.append(0, self.design.columns_of(self.settings.constraints.include_always) + 1)
 
     # The search.
 
@@ -299,12 +299,21 @@ class FitFields(ABC):
         return _read_only(self._stored_scales.df)
 
     @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(["Intercept", *self.design.names])
+
+    @cached_property
     def _stored_fits(self) -> ModelFits:
         return self.within.fit(self.posterior.models)
 
     @cached_property
     def _stored_scales(self) -> Scales:
         return self.within.moments(self._stored_fits, Variance.BAS_COEF)
+
+    def _call(self, function: str, priors: Mapping[str, object]) -> str:
+        arguments = {**priors, **self.settings.arguments()}
+        listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+        return f"{function}({self.formula!r}, data, {listed})"
 
     def _by_column(self, name: str, values: FloatArray, intercept: float) -> pd.Series:
         return pd.Series(np.append(float(intercept), values), self.namesx, name=name, copy=False)

@@ -24,7 +24,14 @@ from pybas.search.problem import Settings
 from pybas.search.revision import keeps_its_models
 from pybas.space.model_space import ModelSpace
 
-_PRIORS_WITH_ALPHA = ("hyper-g", "JZS", "intrinsic")
+_PRIORS_WITH_ALPHA = (
+    "hyper-g",
+    "hyper-g-laplace",
+    "hyper-g-n",
+    "hyper-g-n-exact",
+    "JZS",
+    "intrinsic",
+)
 
 
 class LinearFit(Fit):
@@ -60,17 +67,9 @@ class LinearFit(Fit):
     @property
     def call(self) -> str:
         """The formula, the priors and the search's arguments, as a call in text."""
-        prior = self.coefficient_prior
-        arguments: dict[str, object] = {
-            "prior": prior.name if prior.name in NAMES else prior.definition
-        }
-        arguments |= (
-            {"alpha": self.alpha} if self.prior.startswith(("g-", *_PRIORS_WITH_ALPHA)) else {}
-        )
-        listed = (
-            f"{name}={value!r}" for name, value in (arguments | self.settings.arguments()).items()
-        )
-        return f"bas_lm({self.formula!r}, data, {', '.join(listed)})"
+        prior = self.prior if self.prior in NAMES else self.coefficient_prior.definition
+        alpha = {"alpha": self.alpha} if self.prior in ("g-prior", *_PRIORS_WITH_ALPHA) else {}
+        return self._call("bas_lm", {"prior": prior, **alpha})
 
     @cached_property
     def mle(self) -> Ragged:
@@ -142,9 +141,9 @@ class LinearFit(Fit):
     def _describe_prior(self) -> dict[str, str]:
         prior = self.coefficient_prior
         text = prior.name
-        if prior.g is not None and "(" not in text:
+        if prior.g is not None and prior.name in NAMES:
             text += f", g = {prior.g:.6g}"
-        elif prior.alpha is not None and text.startswith(_PRIORS_WITH_ALPHA):
+        elif prior.name in _PRIORS_WITH_ALPHA:
             text += f", alpha = {prior.alpha:.6g}"
         if prior.approximates:
             text += f': a Laplace approximation to prior="{prior.approximates}", which is exact'

@@ -86,6 +86,8 @@ def test_a_fit_cannot_be_changed_through_its_fields():
             field.sort()
     for series in fit.probne0, fit.mean_x, fit.y, fit.coef().postmean:
         series.iloc[1] = 7.0
+    fit.probne0.index.name = "column"
+    assert fit.coef().postmean.index.name is None
     assert fit.coef(n_models=3).postmean.equals(before)
     assert fit.coef().to_frame().equals(fit_waves().coef().to_frame())
 
