@@ -22,6 +22,8 @@ from pybas._kernels.triangles cimport (
 cdef enum:
     MOST_JOINING = 12  # columns for which a warm start is worth their cross-products
     FLIPS_AT_ONCE = 12
+    # A fit that is cut short must not depend on the one before it, so it starts afresh.
+    FEWEST_STEPS_IF_WARM = 25
 
 
 cdef class GlmKernel(KernelScorer):
@@ -47,23 +49,22 @@ cdef class GlmKernel(KernelScorer):
 
     cdef void fit(self, const int* columns, int size) noexcept nogil:
         cdef int i
-        if not self.has_fit:
-            self.basis.choose(columns, size)
-            self.newton.restart()
-        elif size == self.basis.size and (
-            size == 0 or memcmp(columns, &self.basis.offered[0], size * sizeof(int)) == 0
-        ):
-            return
-        else:
+        cdef bint is_warm = self.has_fit and self.newton.max_steps >= FEWEST_STEPS_IF_WARM
+        if self.has_fit and size == self.basis.size:
+            if size == 0 or memcmp(columns, &self.basis.offered[0], size * sizeof(int)) == 0:
+                return
+        if is_warm:
             self.remember()
-            self.basis.choose(columns, size)
+        self.basis.choose(columns, size)
+        if is_warm:
             self.warm_start(self.newton.summary.outcome == Outcome.CONVERGED)
             for i in range(self.n_known):
                 self.places[self.known[i]] = 0
-        self.newton.solve()
-        self.last = self.marginal.score(&self.newton.summary)
-        # What a fit that was cut short leads to must not depend on the order of the search.
-        self.has_fit = self.newton.summary.outcome != Outcome.UNCONVERGED
+            self.newton.solve()
+        if not is_warm or self.newton.summary.outcome == Outcome.UNCONVERGED:
+            self.newton.restart()
+            self.newton.solve()
+        self.last, self.has_fit = self.marginal.score(&self.newton.summary), True
 
     cdef void remember(self) noexcept nogil:
         cdef int k = self.basis.rank, i

@@ -117,15 +117,18 @@ def as_slice(positions: IntArray) -> IntArray | slice:
 
 class _PandasTable(_BlockTable):
     def __init__(self, argument: str, frame: pd.DataFrame) -> None:
-        super().__init__(argument, frame.columns.tolist(), frame.index)
-        self.frame = frame
+        self.frame, self.labels = frame, frame.columns.tolist()
+        super().__init__(argument, self.labels, frame.index)
 
     @cached_property
     def dtypes(self) -> list[Any]:
         return self.frame.dtypes.tolist()
 
     def raw(self, name: str) -> Any:
-        return self.frame.iloc[:, self.position(name)]
+        position = self.position(name)
+        if isinstance(self.labels[position], str):  # twice as quick as by position
+            return self.frame[name]
+        return self.frame.iloc[:, position]
 
     def numeric_names(self) -> set[str]:
         pairs = zip(self.names, self.dtypes, strict=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from pybas._checks import check_choice
 from pybas._typing import FloatArray
 from pybas.results.average import row_slices
-from pybas.results.estimate import RowBlock, RowMoments
+from pybas.results.estimate import RowAverage, RowBlock, RowMoments
 from pybas.results.glm_within import GlmAverage
 from pybas.results.mixtures import IntervalRequest
 from pybas.results.predictions import AveragedPrediction
@@ -60,29 +60,18 @@ class GlmPrediction(AveragedPrediction):
             moments = super()._summarise()
             return RowMoments(moments.mean, moments.variance)
         x, offset = self.rows.x, self._offset
-        mean, spread, noise = np.zeros((3, len(x)))
-        mass = 0.0
-        step = min(len(x), _ROWS_AT_ONCE)
+        total, step = RowAverage(len(x), self.with_se), min(len(x), _ROWS_AT_ONCE)
         for weights, fits, scales in self.estimate.summed_blocks(
             covariances=self.with_se, n_rows=step * BLOCK_SIZE // _ENTRIES_IN_CACHE
         ):
-            share = weights.sum()
             for rows in row_slices(len(x), max(step, _ENTRIES_IN_CACHE // len(weights))):
                 eta, variance = predictor_moments(fits, scales, x[rows])
                 eta += offset[rows]
-                models = self._through_link(RowMoments(eta, variance, scales.noise[:, None]))
-                # Chan's update, which never subtracts large second moments.
-                block_mean = weights @ models.mean / share
-                shift = block_mean - mean[rows]
-                mean[rows] += shift * (share / (mass + share))
-                if models.variance is not None:
-                    spread[rows] += weights @ (models.variance + (models.mean - block_mean) ** 2)
-                    spread[rows] += shift**2 * (mass * share / (mass + share))
-                    noise[rows] += weights @ np.asarray(models.noise)
-            mass += share
+                link = RowMoments(eta, variance, scales.noise[:, None])
+                total.add(rows, weights, self._through_link(link))
         if self.estimate.within.family.name == "binomial":
-            mean = mean.clip(0, 1)
-        return RowMoments(mean, spread, noise) if self.with_se else RowMoments(mean)
+            total.mean.clip(0, 1, out=total.mean)
+        return total.result()
 
     def _summarise_models(self) -> RowMoments:
         link = super()._summarise_models()

@@ -52,7 +52,7 @@ class GlmFits(ModelFits):
 
 
 class GlmWithin(WithinModels):
-    """Given a model and g, the coefficients are normal: the Laplace approximation that scores it."""
+    """Given a model and g, the coefficients are normal, as in the Laplace approximation."""
 
     def __init__(self, scorer: GlmScorer, runner: Runner):
         self.scorer, self.runner = scorer, runner

@@ -1,7 +1,7 @@
 """Exact sums over all the generalized linear models of a space."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,7 +20,7 @@ BULK_SIZE = 2**18  # models
 
 _SMALL_TASK, _LARGE_TASK = 2e6, 2e8  # nanoseconds
 _FEWEST_IN_A_TASK = 16  # models: the first has no fit to start from
-_USUAL_TASKS, _MOST_TASKS = 64, 2**16
+_USUAL_TASKS, _MOST_TASKS = 256, 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +92,4 @@ def _sum_over_models(
     data, design = scorer.data, scorer.design
     problem = [design.x, design.y, design.weights, design.offset, data.family, data.control]
     walker = _Walker(scorer, space, min(keep, int(n_models)), by_lot)
-    if by_lot:
-        runner = replace(runner, checkpoint=None)
     return sum_over_models(walker, subtrees, space, keep, runner, [*problem, scorer.prior])

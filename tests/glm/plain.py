@@ -1,4 +1,4 @@
-"""Plain, slow references for GLMs: statsmodels for each fit, and the priors' formulas as printed."""
+"""Plain, slow references for GLMs: statsmodels for each fit, and the priors' formulas."""
 
 import warnings
 from dataclasses import dataclass

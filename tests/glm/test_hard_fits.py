@@ -1,0 +1,181 @@
+"""Separation, fits that stop early, and data at the edge of floating point."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pytest import approx
+from scipy import optimize
+
+import pybas
+from tests.glm import plain
+from tests.results.cases import waves
+
+SEPARABLE = [kind for kind in plain.FAMILIES if kind != "gamma"]
+
+
+def quietly(*arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pybas.PybasWarning)
+        return pybas.bas_glm(*arguments, **options)
+
+
+def is_separated(x, y, is_binomial):
+    """By linear programming: some direction helps a row on the edge, and harms no row."""
+    z = np.column_stack([np.ones(len(y)), x])
+    sides = np.where(y == 0, -1, (y == 1) & is_binomial)
+    edge, inner = z[sides != 0] * sides[sides != 0, None], z[sides == 0]
+    constraints = {"A_ub": -edge, "b_ub": np.zeros(len(edge))}
+    constraints |= {"A_eq": inner, "b_eq": np.zeros(len(inner))}
+    return optimize.linprog(-edge.sum(axis=0), bounds=(-1, 1), **constraints).fun < -1e-7
+
+
+@pytest.mark.parametrize("kind", SEPARABLE)
+def test_separation_agrees_with_linear_programming(kind):
+    rng, verdicts = np.random.default_rng(4), []
+    for n in (9, 12, 16, 25, 40, 300):
+        x = np.column_stack([rng.random((n, 2)) < [2.5 / n, 0.4], rng.normal(size=n).round(1)])
+        data = pd.DataFrame(x, columns=list("abc"))
+        data["y"] = rng.poisson(np.exp(x @ [-1, 1, 1.5] - 1)).clip(max=3)
+        if is_binomial := plain.FAMILIES[kind]["family"] == "binomial":
+            data["y"] = data.y > 0
+        fit = quietly("y ~ .", data, weights=rng.uniform(0.5, 3, n), **plain.FAMILIES[kind])
+        expected = [is_separated(x[:, m], fit.design.y, is_binomial) for m in fit.posterior.models]
+        assert fit.separated.tolist() == expected and fit.converged.all()
+        assert bool(fit.warnings) == any(expected)
+        verdicts += expected
+    assert 5 < sum(verdicts) < len(verdicts) - 5
+
+
+@pytest.mark.parametrize("control", [None, {"epsilon": 1e-12}, {"maxit": 25}])
+def test_complete_separation_is_scored_from_the_deviance(control):
+    data = {"y": [0, 0, 0, 0, 1, 1, 1, 1], "x": np.arange(1, 9)}
+    with pytest.warns(pybas.PybasWarning, match="separation in 1 of .* perfectly by x,"):
+        fit = pybas.bas_glm("y ~ x", data, betaprior=pybas.g_prior(8), control=control)
+    drop = 16 * np.log(2)
+    assert fit.logmarg[0] - fit.logmarg[1] == approx(drop / 2 * 8 / 9 - np.log(9) / 2)
+    assert (fit.deviance[0], fit.r2[0], fit.q[0]) == approx((0, 1, drop))
+    with pytest.warns(pybas.PybasWarning, match="separation"):
+        assert fit.update(pybas.bic_prior()).logmarg[0] == approx(-np.log(8) / 2)
+        mixture = fit.update(pybas.robust())
+    log_factor = plain.shrink(pybas.robust(), 8, 1, drop)[0]
+    assert mixture.logmarg[0] - mixture.logmarg[1] == approx(drop / 2 + log_factor)
+
+
+@pytest.mark.parametrize("kind", SEPARABLE)
+def test_a_zero_cell_has_the_likelihood_of_the_other_rows_and_firths_estimate(kind):
+    data = plain.simulate(kind, n=90, p=2)[0]
+    data["cell"] = (data.y == 0) & (data.index < 15)
+    options = {"betaprior": "AIC", **plain.FAMILIES[kind]}
+    with pytest.warns(pybas.PybasWarning, match="separation in 4 of .* by cellTRUE,"):
+        fit = pybas.bas_glm("y ~ .", data, **options)
+    rest = pybas.bas_glm("y ~ x1 + x2", data[~data.cell], **options)
+    supremum = dict(zip(plain.stored_models(rest), rest.logmarg, strict=True))
+    for model, logmarg in zip(plain.stored_models(fit), fit.logmarg, strict=True):
+        if 2 in model:
+            assert logmarg == approx(supremum[model[:-1]] - 1, abs=1e-9)
+
+    x, family, full = fit.x.to_numpy(), plain.statsmodels_family(fit.family), fit.size.argmax()
+
+    def information(coefficients):
+        return x.T * family.weights(family.fitted(x @ coefficients)) @ x
+
+    def penalised(coefficients):
+        log_likelihood = family.loglike(fit.design.y, family.fitted(x @ coefficients))
+        return log_likelihood + np.linalg.slogdet(information(coefficients))[1] / 2
+
+    estimate, steps = fit.mle[full], np.diag(1e-4 * fit.mle_se[full])
+    slopes = [(penalised(estimate + step) - penalised(estimate - step)) / 2e-4 for step in steps]
+    assert_allclose(slopes, 0, atol=1e-5)
+    assert_allclose(fit.mle_se[full] ** 2, np.linalg.inv(information(estimate)).diagonal(), 1e-7)
+
+
+def test_firths_estimate_adds_a_half_to_each_cell():
+    data = {"s": [0, 7], "f": [9, 4], "x": [0, 1]}
+    fit = quietly("cbind(s, f) ~ x", data, include_always=["x"], betaprior="BIC")
+    assert_allclose(np.cumsum(fit.mle[0]), np.log([0.5 / 9.5, 7.5 / 4.5]), atol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["enumerate", "informed", "MCMC"])
+def test_the_warning_names_the_columns_that_separate(method):
+    data = waves().eval("s = x1 > 0").eval("t = x2 + x3 > 0")
+    with pytest.warns(pybas.PybasWarning, match="separation .* perfectly by x1, so"):
+        fit = pybas.bas_glm("s ~ x1 + x2", data, method=method, seed=1)
+    assert fit.probne0["x1"] > 0.999 and 3 < fit.coef().postmean["x1"] < 15
+    assert fit.predict(data, se_fit=True).confint().stack().between(0, 1).all()
+    with pytest.warns(pybas.PybasWarning, match="perfectly by x2, x3 together, so"):
+        pybas.bas_glm("t ~ x1 + x2 + x3 + x4", data, method=method, seed=1)
+
+
+def test_separation_is_reported_though_no_such_model_is_stored():
+    data = plain.simulate("logit", p=2)[0]
+    data["rare"] = (data.index == data.y.idxmax()) * 1.0
+    with pytest.warns(pybas.PybasWarning, match="4 models, none of .* separation.* by rare,"):
+        pybas.bas_glm("y ~ .", data, keep=1, modelprior=pybas.bernoulli(0.05))
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e6])
+def test_a_far_outlier_is_not_separation(outlier):
+    data = plain.simulate("logit", p=2)[0]
+    odd = pd.concat([data, pd.DataFrame({"x1": [outlier], "x2": 0.0, "y": 1.0})])
+    options = {"betaprior": pybas.g_prior(10), "include_always": ["x1"]}
+    fit, without = pybas.bas_glm("y ~ .", odd, **options), pybas.bas_glm("y ~ .", data, **options)
+    assert not fit.warnings
+    assert_allclose(fit.logmarg, without.logmarg, atol=1e-6)
+
+
+def test_fits_that_stop_early_are_flagged_and_the_search_goes_on():
+    data = plain.simulate("logit", p=3, slopes=[3.0])[0]
+    with pytest.warns(pybas.PybasWarning, match="4 of the 8 .* did not converge in 5 steps"):
+        fit = pybas.bas_glm("y ~ .", data, control={"maxit": 5})
+    assert fit.converged.tolist() == [1 not in which for which in fit.which]
+    assert_allclose(fit.probne0, pybas.bas_glm("y ~ .", data).probne0, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", plain.FAMILIES)
+def test_results_do_not_depend_on_units_or_order(kind):
+    data, weights, offset = plain.simulate(kind, n=70)
+    data = data.assign(w=weights, o=offset)
+    options = {"weights": "w", "offset": "o", **plain.FAMILIES[kind]}
+    fit = pybas.bas_glm("y ~ x1 + x2 + x3", data, **options)
+    changed = data.assign(x1=data.x1 * 1e-120, x2=data.x2 * 1e9 + 1e15, o=data.o + 1000)[::-1]
+    other = pybas.bas_glm("y ~ x3 + x2 + x1", changed, **options)
+    assert_allclose(other.probne0[fit.namesx], fit.probne0, rtol=1e-7)
+    for field in ("fit", "se_bma_fit"):
+        first, second = (getattr(f.predict(se_fit=True), field) for f in (fit, other))
+        assert_allclose(second[::-1], first, rtol=1e-7)
+
+
+def test_counts_of_very_different_sizes():
+    data = {"y": [0, 1, 2, 0, 2e9, 3e9, 1e9, 2e9], "x": [0, 0, 0, 0, 1, 1, 1, 1]}
+    fit = pybas.bas_glm("y ~ x", data, family="poisson")
+    assert not fit.warnings
+    assert_allclose(np.exp(np.cumsum(fit.mle[0])), [0.75, 2e9], rtol=1e-5)
+
+
+def test_gamma_with_tiny_noise_is_the_linear_model_of_the_logs():
+    data = waves().eval("y = exp(1 + x1 + 1e-8 * (0.3 * x2 + e))")
+    fit = pybas.bas_glm("y ~ x1 + x2 + x3", data, family="gamma", betaprior="BIC")
+    logs = pybas.bas_lm("log(y) ~ x1 + x2 + x3", data, prior="BIC")
+    assert_allclose(fit.probne0, logs.probne0, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["enumerate", "informed"])
+def test_gamma_that_fits_exactly(method):
+    data = waves().eval("y = exp(x1 - 2 * x3)")
+    with pytest.raises(ValueError, match="exact linear function of x1, x3, so"):
+        pybas.bas_glm("y ~ x1 + x2 + x3", data, family="gamma", method=method, seed=1)
+
+
+def test_more_columns_than_rows():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.standard_normal((60, 150))).add_prefix("x")
+    data["y"] = rng.poisson(np.exp(1 + data.x3 - 0.7 * data.x90))
+    fit = quietly("y ~ .", data, family="poisson", seed=1)
+    assert fit.method == "informed" and "tr_beta_binomial" in repr(fit.modelprior)
+    assert list(fit.probne0.index[fit.probne0 > 0.5]) == ["Intercept", "x3", "x90"]
+
+    few = quietly("y ~ .", data.iloc[:4, -7:], family="poisson", betaprior="AIC")
+    assert few.rank.max() == 4 and few.deviance[few.rank == 4].max() < 1e-9
