@@ -47,6 +47,7 @@ from pybas.results.outliers import bayes_outlier
 from pybas.results.pictures import diagnostics
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
+from pybas.saving.fits import load
 from pybas.search.initial import eplogprob, eplogprob_marg
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
 
@@ -88,6 +89,7 @@ __all__ = [
     "jeffreys",
     "list2matrix_bas",
     "list2matrix_which",
+    "load",
     "log_bayes_factor",
     "phi1",
     "ridge_path",

@@ -1,7 +1,6 @@
 """A coefficient prior, resolved for a generalized linear model with n rows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -84,15 +83,6 @@ class GlmPrior:
         prior = self.definition.tcch(self.n, rank)
         posterior = prior._replace(a=prior.a + rank, s=prior.s + wald)
         return ShrinkagePosterior.of_tcch(posterior, np.where(rank == 0, 0.0, np.nan))
-
-    def to_dict(self) -> dict[str, Any]:
-        """JSON-able values for `from_dict`."""
-        return {"definition": [self.definition.name, self.definition.arguments()], "n": self.n}
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "GlmPrior":
-        maker, arguments = saved["definition"]
-        return cls(coefficients.MAKERS[maker](**arguments), saved["n"])
 
 
 def resolve_glm_prior(

@@ -152,27 +152,6 @@ class LinearPrior:
     def draw_complement(self, k: ArrayLike, e: ArrayLike, rng: np.random.Generator) -> FloatArray:
         return self.shrinkage_posterior(k, e).draw_complement(rng)
 
-    def to_dict(self) -> dict[str, Any]:
-        """JSON-able values for `from_dict`."""
-        return {
-            "name": self.name,
-            "alpha": self.alpha,
-            "definition": [self.definition.name, self.definition.arguments()],
-            "n": self.n,
-            "n_columns": self.n_columns,
-        }
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "LinearPrior":
-        maker, arguments = saved["definition"]
-        if saved["name"] not in NAMES:
-            definition = coefficients.MAKERS[maker](**arguments)
-            return resolve_linear_prior(definition, None, saved["n"], saved["n_columns"])
-        prior = resolve_linear_prior(saved["name"], saved["alpha"], saved["n"], saved["n_columns"])
-        if prior.name == "EB-global" and "g" in arguments:
-            return prior.with_g(check_number("g", arguments["g"], at_least=0))
-        return prior
-
     @cached_property
     def _kernel(self) -> BayesFactor:
         return self.bayes_factor()

@@ -1,5 +1,6 @@
 """What linear and generalized linear fits have in common."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -224,6 +225,16 @@ class Fit(FitFields, FitPictures, Reportable):
             centered=centered,
             response_seed=int(rng.integers(2**63)),
         )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to one file, which `pybas.load` reads in this release and every later one.
+
+        The file holds the rows that were used, so guard it as you guard the data. It replaces
+        `path` only once it is whole.
+        """
+        from pybas.saving.fits import save
+
+        save(self, path)
 
     def refit(self, scorer: Any = None, settings: Settings | None = None) -> Self:
         """The fit of the same data under another scorer or other settings.

@@ -78,38 +78,47 @@ def choose_space(
 ) -> tuple[ModelPrior, ModelSpace]:
     """The model prior, with its default settled, and the admissible models."""
     n_rows, n_columns = design.x.shape
-    constraints = settings.constraints
-    forced, excluded = settings.options.fixed_columns(n_columns)
-
-    def space_under(modelprior: ModelPrior) -> ModelSpace:
-        return build_space(
-            design,
-            modelprior,
-            include_always=constraints.include_always,
-            force_heredity=constraints.force_heredity,
-            groups=constraints.groups,
-            forced=forced,
-            excluded=excluded,
-        )
-
     modelprior = beta_binomial() if settings.modelprior is None else settings.modelprior
-    space = space_under(modelprior)
+    space = _space_under(modelprior, design, settings)
     reaches_saturation = len(space.forced) + space.max_size >= n_rows - 1
     if reaches_saturation and settings.modelprior is None:
         enumerable = count_models(space, enumeration_limit) <= enumeration_limit
         modelprior = default_model_prior(n_rows, n_columns, enumerable)
-        space = space_under(modelprior)
+        space = _space_under(modelprior, design, settings)
     elif reaches_saturation and _favours_large_models(modelprior, n_rows, n_columns):
         warn(
             f"with {n_rows} rows and {n_columns} columns, the model prior {modelprior} gives "
             "weight to models that fit any data exactly: consider tr_beta_binomial"
         )
+    return modelprior, _finish(space, settings, excludes_null)
+
+
+def settled_space(design: Design, settings: Settings, excludes_null: bool) -> ModelSpace:
+    """What `choose_space` gave to the fit that has these settings."""
+    assert settings.modelprior is not None
+    return _finish(_space_under(settings.modelprior, design, settings), settings, excludes_null)
+
+
+def _space_under(modelprior: ModelPrior, design: Design, settings: Settings) -> ModelSpace:
+    forced, excluded = settings.options.fixed_columns(len(design.names))
+    return build_space(
+        design,
+        modelprior,
+        include_always=settings.constraints.include_always,
+        force_heredity=settings.constraints.force_heredity,
+        groups=settings.constraints.groups,
+        forced=forced,
+        excluded=excluded,
+    )
+
+
+def _finish(space: ModelSpace, settings: Settings, excludes_null: bool) -> ModelSpace:
     if excludes_null:
         space = space.without_null_model()
-    if constraints.normalised:
+    if settings.constraints.normalised:
         log_total = prior_summary(space).log_total
         space = replace(space, log_size_prior=space.log_size_prior - log_total)
-    return modelprior, space
+    return space
 
 
 def _favours_large_models(modelprior: ModelPrior, n_rows: int, n_columns: int) -> bool:

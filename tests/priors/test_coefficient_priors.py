@@ -1,11 +1,10 @@
-import json
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from pybas.priors.linear import NAMES, LinearPrior, resolve_linear_prior
+from pybas.priors.linear import resolve_linear_prior
 
 K, E = [1, 3, 6], [0.9, 0.5, 0.01]
 
@@ -50,14 +49,6 @@ def test_eb_global_becomes_a_g_prior_even_at_zero():
     assert_array_equal(prior.with_g(7).scores(K, E), scores("g-prior", 7))
     assert prior.with_g(7).scores(0, 1)[1] == 7 / 8
     assert not np.any(prior.with_g(0).scores(K, E))
-
-
-@pytest.mark.parametrize("prior", [*NAMES, pybas.tcch(2, 3, 1, 1, 2, 0.5), pybas.robust()], ids=str)
-def test_a_resolved_prior_survives_json(prior):
-    resolved = resolve_linear_prior(prior, None, 41, 6)
-    if prior == "EB-global":
-        resolved = resolved.with_g(0)
-    assert LinearPrior.from_dict(json.loads(json.dumps(resolved.to_dict()))) == resolved
 
 
 def test_objects_print_as_their_call():

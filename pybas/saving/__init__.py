@@ -1,0 +1,1 @@
+"""Fits in files. docs/format.md defines the format, which every later release must read."""
