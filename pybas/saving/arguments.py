@@ -31,7 +31,8 @@ def dump_linear_prior(prior: LinearPrior) -> dict[str, Any]:
     if prior.name not in NAMES:
         return _dump_definition(prior.definition)
     estimate = {"g": prior.g} if prior.name == "EB-global" else {}
-    return {"name": prior.name, "alpha": prior.alpha, **estimate}
+    alpha = None if prior.alpha is None else float(prior.alpha)
+    return {"name": prior.name, "alpha": alpha, **estimate}
 
 
 def load_linear_prior(saved: Section, n: int, n_columns: int) -> LinearPrior:

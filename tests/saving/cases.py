@@ -61,7 +61,9 @@ FITS = {
     "values from env": lambda: linear("y ~ I(a * k) + b", env={"k": 3}),
     "heredity": lambda: linear("y ~ a * f + b * c", force_heredity="weak", include_always="~ b"),
     "heredity afterwards": lambda: pybas.force_heredity_bas(linear("y ~ a * b + c")),
-    "groups": lambda: linear(groups={1: ["a", "b"], "f": "f"}, initprobs=[0.5, 0.5, 1, 0, 0.5, 0.5]),
+    "groups": lambda: linear(
+        groups={1: ["a", "b"], "f": "f"}, initprobs=[0.5, 0.5, 1, 0, 0.5, 0.5]
+    ),
     "aliased": lambda: linear("y ~ a + b + I(a + b)", prior="BIC"),
     "EB-global": lambda: linear(prior="EB-global", keep=5),
     "informed": lambda: linear(method="informed", mc_error=0.02),
