@@ -9,6 +9,7 @@ from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]
 _messages: ContextVar[list[str] | None] = ContextVar("messages", default=None)
+_is_silent: ContextVar[bool] = ContextVar("is_silent", default=False)
 
 
 class PybasWarning(UserWarning):
@@ -19,6 +20,8 @@ def warn(message: str) -> None:
     """Issue a `PybasWarning`, and add it to the list that `recording` yields."""
     if (messages := _messages.get()) is not None:
         messages.append(message)
+    if _is_silent.get():
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
@@ -34,3 +37,13 @@ def recording() -> Iterator[list[str]]:
         yield messages
     finally:
         _messages.reset(token)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Issue none of this thread's warnings, for a search that would repeat those of a fit."""
+    token = _is_silent.set(True)
+    try:
+        yield
+    finally:
+        _is_silent.reset(token)

@@ -7,7 +7,7 @@
 import numpy as np
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport NAN, exp, isnan, log
+from libc.math cimport NAN, exp, isnan, log, sqrt
 from libc.string cimport memcmp
 from numpy.random cimport bitgen_t
 
@@ -17,7 +17,7 @@ from pybas._kernels.integrand_mode cimport log_integrand
 from pybas._kernels.quadrature cimport (
     BLOCK, Block, beta_integrand, evaluate_block, evaluate_nodes, integrate, tcch_integrand,
 )
-from pybas._kernels.vector_math cimport vector_exp, vector_sum
+from pybas._kernels.vector_math cimport vector_dot, vector_exp, vector_sum
 
 # Between two nodes the log density tops the larger end by at most step^2 curvature / 8 <= 0.05.
 cdef double HEADROOM = 1.125
@@ -85,13 +85,13 @@ cdef class Grid:
     cdef Integrand f
     cdef Rule rule
     cdef Py_ssize_t size
-    cdef double[::1] t, term, envelope, cumulative
+    cdef double[::1] t, term, first_work, second_work
 
     def __init__(self):
         self.reserve(16 * BLOCK)
 
     cdef int reserve(self, Py_ssize_t size) except -1:
-        self.t, self.term, self.envelope, self.cumulative = np.empty((4, size))
+        self.t, self.term, self.first_work, self.second_work = np.empty((4, size))
 
     cdef int lay_out(self, const Integrand* f) except -1 nogil:
         cdef Block block
@@ -114,8 +114,8 @@ cdef class Grid:
 
     cdef void draw(self, bitgen_t* bits, double* out, Py_ssize_t count) noexcept nogil:
         """Values of t, by rejection from an envelope that is constant between nodes."""
-        cdef double* envelope = &self.envelope[0]
-        cdef double* cumulative = &self.cumulative[0]
+        cdef double* envelope = &self.first_work[0]
+        cdef double* cumulative = &self.second_work[0]
         cdef double height[BLOCK]
         cdef double total = 0.0, peak = self.rule.peak, target
         cdef Block block
@@ -144,6 +144,29 @@ cdef class Grid:
                 if done < count:
                     out[done] = block.t[i]
                     done += height[i] < 0
+
+    cdef void recurrence(self, double* diagonal, double* beside, int order) noexcept nogil:
+        """The Jacobi matrix of the polynomials orthogonal in t, by Lanczos's process."""
+        cdef double* t = &self.t[0]
+        cdef double* current = &self.term[0]
+        cdef double* previous = &self.first_work[0]
+        cdef double* following = &self.second_work[0]
+        cdef double scale = 1 / vector_sum(current, self.size), centre, norm = 0.0
+        cdef Py_ssize_t size = self.size, i
+        cdef int j
+        for i in range(size):
+            current[i], previous[i] = sqrt(current[i] * scale), 0.0
+        for j in range(order):
+            for i in range(size):
+                following[i] = t[i] * current[i] - norm * previous[i]
+            centre = vector_dot(following, current, size)
+            for i in range(size):
+                following[i] -= centre * current[i]
+            norm = sqrt(vector_dot(following, following, size))
+            scale = 1 / norm if norm > 0 else 0.0
+            for i in range(size):
+                previous[i], current[i] = current[i], following[i] * scale
+            diagonal[j], beside[j] = centre, norm
 
 
 def draw(Posteriors posteriors, const Py_ssize_t[::1] order, bit_generator):
@@ -203,6 +226,27 @@ def nodes(Posteriors posteriors, double least):
             out[j, 1] /= total
         used += counts[i]
     return sizes, result[:used, 0].copy(), result[:used, 1].copy()
+
+
+def jacobi_matrices(Posteriors posteriors, int order):
+    """For each model, the diagonal of the Jacobi matrix of 1 - u, and the entries beside it."""
+    cdef Grid grid = Grid()
+    result = np.zeros((2, posteriors.count, order))
+    cdef double[:, :, ::1] out = result
+    cdef Posterior posterior
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(posteriors.count):
+            posterior = posteriors.of(i)
+            if not isnan(posterior.point):
+                out[0, i, :] = posterior.point
+                continue
+            grid.lay_out(&posterior.density)
+            grid.recurrence(&out[0, i, 0], &out[1, i, 0], order)
+            for j in range(order):
+                out[0, i, j] /= posterior.v
+                out[1, i, j] /= posterior.v
+    return result[0], result[1, :, : order - 1]
 
 
 def density(Posteriors posteriors, const double[::1] u):

@@ -53,6 +53,14 @@ class ShrinkagePosterior:
         """
         return load("shrinkage").nodes(self.posteriors, least)
 
+    def complement_rule(self, n_nodes: int = 8) -> tuple[FloatArray, FloatArray]:
+        """Gauss's nodes and weights, a row a model: exact up to degree 2 `n_nodes` - 1."""
+        diagonal, beside = load("shrinkage").jacobi_matrices(self.posteriors, n_nodes)
+        jacobi, index = np.zeros((self.key.size, n_nodes, n_nodes)), np.arange(n_nodes)
+        jacobi[:, index, index], jacobi[:, index[1:], index[:-1]] = diagonal, beside
+        nodes, vectors = np.linalg.eigh(jacobi)
+        return nodes.clip(0, 1), vectors[:, 0] ** 2
+
     def density(self, u: ArrayLike) -> FloatArray:
         """The density at the points u, a row a model; 0 in a model where u is certain."""
         return load("shrinkage").density(self.posteriors, np.asarray(u, dtype=float).ravel())

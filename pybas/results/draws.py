@@ -83,6 +83,11 @@ class Draws:
         table[:, 0] = drawn.level - (0 if self.centered else table[:, 1:] @ means)
         return pd.DataFrame(table, columns=self.namesx, copy=False)
 
+    def linear_predictors(self, newdata: Any = None, *, offset: Any = None) -> pd.DataFrame:
+        """The linear predictor, draws x rows. The arguments are as in `Fit.predict`."""
+        rows = self.rows_of(newdata, offset=offset)
+        return pd.DataFrame(self._eta(rows), columns=rows.index, copy=False)
+
     def means(self, newdata: Any = None, *, offset: Any = None) -> pd.DataFrame:
         """The mean response, draws x rows. The arguments are as in `Fit.predict`."""
         rows = self.rows_of(newdata, offset=offset)

@@ -20,6 +20,7 @@ from pybas.results import estimators
 from pybas.results.average import Average
 from pybas.results.coefficients import AveragedCoefficients
 from pybas.results.draws import Draws, draw_parameters
+from pybas.results.evidence import FitEvidence
 from pybas.results.fields import FitFields
 from pybas.results.pictures import FitPictures
 from pybas.results.predictions import AveragedPrediction, rows_of
@@ -36,7 +37,7 @@ _INCLUSION_HEADING = "P(B != 0 | Y)"
 _MOST_DRAWS = 10**8
 
 
-class Fit(FitFields, FitPictures, Reportable):
+class Fit(FitFields, FitEvidence, FitPictures, Reportable):
     """The posterior over models, and everything that follows from it."""
 
     _TITLE: ClassVar[str]
@@ -82,6 +83,11 @@ class Fit(FitFields, FitPictures, Reportable):
     @abstractmethod
     def scorer(self) -> Any:
         """What scores models: a cached property, built from the design and the prior."""
+
+    @property
+    def whole_posterior(self) -> Selection:
+        """All the models, stored or not, as far as lists and draws can describe them."""
+        return self._whole_averages[Variance.POSTERIOR].selection
 
     def summary(self, n_models: int = 5) -> pd.DataFrame:
         """The inclusion probabilities, and the most probable models side by side.

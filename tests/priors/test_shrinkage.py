@@ -29,6 +29,14 @@ def test_nodes_reproduce_the_moments(name):
 
 
 @pytest.mark.parametrize("name", MIXTURES)
+def test_gauss_rules_reproduce_the_moments(name):
+    mean, variance = prior_of(name).moments(K, E)[:2]
+    nodes, weights = prior_of(name).shrinkage_posterior(K, E).complement_rule(4)
+    assert_allclose((weights * nodes).sum(axis=1), mean, rtol=1e-9)
+    assert_allclose((weights * (nodes - mean[:, None]) ** 2).sum(axis=1), variance, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", MIXTURES)
 def test_draws_follow_the_density(name):
     posterior = prior_of(name).shrinkage_posterior(4, 0.4)
     rng = np.random.default_rng(1)

@@ -1,0 +1,1 @@
+"""What a fit says about its columns, its priors and its predictions."""

@@ -1,0 +1,220 @@
+"""The predictive density of rows within single models, for new rows and for rows left out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pybas._kernels.bayes_factor import Variance
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.evidence.over_g import Pairs, RuleOverG, exact_version
+from pybas.priors.linear import LinearPrior
+from pybas.results.fit import Fit
+from pybas.results.glm_densities import log_densities
+from pybas.results.within import ModelFits, predictor_moments
+from pybas.scoring.linear import LinearScorer
+from pybas.space.index_sets import IndexSets
+
+_LEAST_KEPT = 1e-7  # of a sum of squares when a row leaves it; less has too few digits left
+_MOST_GLM_LEVERAGE, _MOST_GLM_SHIFT = 0.3, 0.7  # the shift is in posterior standard deviations
+_MOST_GAMMA_PULL = 0.2  # a Pearson residual z changes its log density by about z^4 / (4 n)
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """Rows with their responses."""
+
+    x: FloatArray
+    y: FloatArray
+    offset: FloatArray
+    weights: FloatArray
+
+    @classmethod
+    def of(cls, rows: Any) -> "Observed":
+        """From a `Design` or `NewRows`."""
+        offset = np.zeros(len(rows.y)) if rows.offset is None else rows.offset
+        return cls(
+            rows.x, rows.y, offset, np.ones_like(offset) if rows.weights is None else rows.weights
+        )
+
+    def take(self, rows: slice | IntArray) -> "Observed":
+        return Observed(self.x[rows], self.y[rows], self.offset[rows], self.weights[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """What becomes of models when one row is left out. Models x rows."""
+
+    log_ratios: FloatArray  # the change in the log marginal, up to a constant for each row
+    log_densities: FloatArray  # of the row, given the others
+    doubtful: BoolArray  # where those two cannot be trusted
+
+
+class Densities(ABC):
+    """Each method fits some models, and returns a function of rows."""
+
+    nanoseconds: float  # roughly, for one model and one row
+    most_doubt: float  # the weight that doubtful models may have in a row's result
+
+    def __init__(self, fit: Fit):
+        self.fit = fit
+
+    @abstractmethod
+    def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
+        """Log densities, models x rows."""
+
+    @abstractmethod
+    def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
+        """For rows of the fit."""
+
+    @cached_property
+    def rows(self) -> Observed:
+        return Observed.of(self.fit.design)
+
+
+def densities_of(fit: Fit) -> Densities:
+    return _Linear(fit) if isinstance(fit.scorer, LinearScorer) else _Generalized(fit)
+
+
+class _Linear(Densities):
+    """Given g the density is a t. Leaving out a row is an exact downdate of least squares."""
+
+    nanoseconds, most_doubt = 50.0, 0.0
+
+    def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
+        scorer, fits = self.fit.scorer, self.fit.within.fit(models, covariances=True)
+        rule = RuleOverG.of(self._exact, fits.rank, fits.statistic)
+        complement = scorer.bayes_factor.model_moments(fits.rank, fits.statistic)[0]
+        by_model = [values[:, None] for values in (fits.statistic, complement, rule.mean, rule.sd)]
+
+        def at(rows: Observed) -> FloatArray:
+            deviation = rows.y - rows.offset - scorer.y_mean
+            variance, ssy = 1 / rows.weights + 1 / self._total, np.full(len(rows.y), scorer.ssy)
+            pairs = Pairs._make([*by_model, *fits.project(rows.x), deviation, variance, ssy])
+            return rule.log_densities(pairs)
+
+        return at
+
+    def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
+        scorer, fits = self.fit.scorer, self.fit.within.fit(models, covariances=True)
+        fewer, total = self._fewer, self._total
+        log_marginals = scorer.bayes_factor.scores(fits.rank, fits.statistic)[0]
+        fits = replace(fits, rank=fits.rank.clip(max=fewer.n - 1))
+        rule = RuleOverG.of(self._fewer_exact, fits.rank, fits.statistic)
+
+        def at(rows: slice) -> LeftOut:
+            left = self.rows.take(rows)
+            w, deviation = left.weights, left.y - left.offset - scorer.y_mean
+            e, residual, kept, ssy, doubtful = self._downdate(fits, left)
+            rank = np.broadcast_to(fits.rank[:, None], e.shape)
+            log_ratios, shrinkage = self._scores(rank, e, left)
+            mean, sd = 1 - shrinkage, np.zeros(1)
+            if fewer.is_mixture:
+                mean, spread = self._fewer_exact.moments(rank, e)[:2]
+                sd = np.sqrt(spread)
+            deviation *= total / (total - w)
+            variance = 1 / w + 1 / (total - w)
+            fitted, leverage = deviation - residual, (1 / (w * kept) - variance).clip(min=0)
+            log_densities = rule.log_densities(
+                Pairs(e, 1 - shrinkage, mean, sd, fitted, leverage, deviation, variance, ssy)
+            )
+            return LeftOut(log_ratios - log_marginals[:, None], log_densities, doubtful)
+
+        return at
+
+    def _downdate(
+        self, fits: ModelFits, rows: Observed
+    ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, BoolArray]:
+        """Without each row: 1 - R^2, its residual, 1 - leverage, the sum of squares, and doubt."""
+        scorer, w, total = self.fit.scorer, rows.weights, self._total
+        deviation = rows.y - rows.offset - scorer.y_mean
+        fitted, leverage = fits.project(rows.x)
+        assert leverage is not None
+        kept = 1 - w / total - w * leverage
+        doubtful = kept < _LEAST_KEPT
+        kept.clip(min=_LEAST_KEPT, out=kept)
+        residual = (deviation - fitted) / kept
+        ssy = scorer.ssy - w * deviation**2 * total / (total - w)
+        ssy = ssy.clip(min=_LEAST_KEPT * scorer.ssy)
+        before = scorer.ssy * fits.statistic[:, None]
+        after = before - w * kept * residual**2
+        doubtful |= (after * kept < _LEAST_KEPT * before) | (ssy <= _LEAST_KEPT * scorer.ssy)
+        e = (np.maximum(after, _LEAST_KEPT * before) / ssy).clip(1e-32, 1)
+        return e, residual, kept, ssy, doubtful
+
+    def _scores(
+        self, rank: IntArray, e: FloatArray, rows: Observed
+    ) -> tuple[FloatArray, FloatArray]:
+        if self._fewer.name != "ZS-full":
+            return self._fewer.scores(rank, e)
+        # Each row has its own full model to score against.
+        full_k, full_e = self._full.rank[0], self._downdate(self._full, rows)[0][0]
+        by_row = [
+            self._fewer.bayes_factor(0.0, full_k, full).scores(rank[:, row], e[:, row], exact=True)
+            for row, full in enumerate(full_e)
+        ]
+        log_marginals, shrinkage = np.moveaxis(by_row, 0, -1)
+        return log_marginals, shrinkage
+
+    @cached_property
+    def _fewer(self) -> LinearPrior:
+        return replace(self.fit.coefficient_prior, n=self.fit.n - 1)
+
+    @cached_property
+    def _exact(self) -> LinearPrior:
+        return exact_version(self.fit.coefficient_prior)
+
+    @cached_property
+    def _fewer_exact(self) -> LinearPrior:
+        return exact_version(self._fewer)
+
+    @cached_property
+    def _total(self) -> float:
+        return self.rows.weights.sum()
+
+    @cached_property
+    def _full(self) -> ModelFits:
+        every = IndexSets.from_lists([range(self.fit.space.n_columns)])
+        return self.fit.within.fit(every, covariances=True)
+
+
+class _Generalized(Densities):
+    """The predictor's posterior is normal. A row is left out by removing its quadratic term."""
+
+    nanoseconds, most_doubt = 1000.0, 0.05
+
+    def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
+        return partial(self._integrate, *self._fit(models))
+
+    def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
+        fits, scales = self._fit(models)
+
+        def at(rows: slice) -> LeftOut:
+            left = self.rows.take(rows)
+            values = self._integrate(fits, scales, left, leave_out=True)
+            mean, variance = predictor_moments(fits, scales, left.x)
+            precision = left.weights / scales.noise[:, None]
+            family = self.fit.scorer.data.family
+            score, information = family.derivatives(left.y, mean + left.offset)
+            doubtful = variance * precision * information > _MOST_GLM_LEVERAGE
+            doubtful |= variance * (precision * score) ** 2 > _MOST_GLM_SHIFT**2
+            if family.name == "gamma":  # the dispersion would change too
+                doubtful |= (precision * score**2) ** 2 > _MOST_GAMMA_PULL * self.fit.n
+            return LeftOut(-values, values, doubtful)
+
+        return at
+
+    def _fit(self, models: IndexSets) -> tuple[ModelFits, Any]:
+        fits = self.fit.within.fit(models, covariances=True)
+        return fits, self.fit.within.moments(fits, Variance.POSTERIOR)
+
+    def _integrate(
+        self, fits: ModelFits, scales: Any, rows: Observed, leave_out: bool = False
+    ) -> FloatArray:
+        family = self.fit.scorer.data.family
+        return log_densities(
+            family, fits, scales, rows.x, rows.y, rows.offset, rows.weights, leave_out=leave_out
+        )

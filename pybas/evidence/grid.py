@@ -1,0 +1,127 @@
+"""The priors that a sensitivity analysis tries."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from pybas._checks import check_number
+from pybas.priors.coefficients import CoefficientPrior, GPrior
+from pybas.priors.glm import resolve_glm_prior
+from pybas.priors.linear import resolve_linear_prior
+from pybas.priors.models import ModelPrior, beta_binomial, tr_beta_binomial, uniform
+from pybas.results.fit import Fit
+from pybas.scoring.glm import GlmScorer
+from pybas.scoring.linear import LinearScorer
+
+MOST_SETTINGS = 10_000
+_WITH_ALPHA = ("hyper-g", "JZS", "intrinsic")
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A prior on the coefficients, ready to score the fit's data."""
+
+    label: str
+    scorer: Any
+
+
+def coefficient_priors(fit: Fit, priors: Any, g: Any, use_defaults: bool) -> list[Choice]:
+    """Those that the arguments name, without repeats. If they name none, the fit's own."""
+    own, n, n_columns = fit.coefficient_prior, fit.n, fit.space.n_columns
+    resolved = [own] if priors is None and g is None else []
+    if use_defaults:
+        priors = [
+            "JZS" if isinstance(fit.scorer, LinearScorer) else "hyper-g-n",
+            "hyper-g",
+            "robust",
+        ]
+        g = [n / 10, n, max(10 * n, n_columns**2)]
+    for item in _listed("priors", [priors] if _is_pair(priors) else priors):
+        resolved.append(_resolve(fit, *(item if _is_pair(item) else (item, None))))
+    for value in _listed("g", g):
+        resolved.append(_resolve(fit, "g-prior", check_number("each of g", value, above=0)))
+    by_label = {}
+    for prior in resolved:
+        by_label.setdefault(_label(prior), prior)
+    return [Choice(label, _scorer(fit, prior)) for label, prior in by_label.items()]
+
+
+def model_priors(fit: Fit, modelpriors: Any, use_defaults: bool) -> dict[str, ModelPrior]:
+    """By label, without repeats. If the argument names none, the fit's own."""
+    chosen = _listed("modelpriors", modelpriors) or [fit.modelprior]
+    if use_defaults:
+        chosen += _default_model_priors(fit)
+    for prior in chosen:
+        if not isinstance(prior, ModelPrior):
+            raise TypeError(
+                f"modelpriors must hold model priors such as pybas.uniform(), not {prior!r}"
+            )
+    labelled: dict[str, ModelPrior] = {}
+    for prior in dict.fromkeys(chosen):  # long lists of probabilities are cut, and may print alike
+        label = repr(prior)
+        labelled[f"{label} #{len(labelled) + 1}" if label in labelled else label] = prior
+    return labelled
+
+
+def _default_model_priors(fit: Fit) -> list[ModelPrior]:
+    """From dense to sparse. They keep the fit's limit on size, and stay clear of saturation."""
+    space = fit.space
+    n_free, room = len(space.units.indices), fit.n - 1 - len(space.forced)
+    if not n_free:
+        return []
+    if space.max_size == n_free and n_free < room - 1:
+        return [uniform(), beta_binomial(1, 1), beta_binomial(1, n_free)]
+    trunc = space.max_size if space.max_size < room - 1 else max(room // 2, 0)
+    # Beta-binomial(1, b) expects P / (1 + b) columns.
+    shapes = [1, n_free] if n_free < room - 1 else [n_free // 5 or 1, n_free, 5 * n_free]
+    return [tr_beta_binomial(1, shape, trunc) for shape in shapes]
+
+
+def _resolve(fit: Fit, prior: str | CoefficientPrior, alpha: float | None) -> Any:
+    if not isinstance(prior, str | CoefficientPrior) and not callable(prior):
+        raise TypeError(
+            'priors must hold names, pairs such as ("hyper-g", 4), or objects such as '
+            f"pybas.robust(), not {prior!r}"
+        )
+    if isinstance(fit.scorer, LinearScorer):
+        return resolve_linear_prior(prior, alpha, fit.n, fit.space.n_columns)
+    return resolve_glm_prior(prior, fit.n, fit.space.n_columns, alpha, "priors")
+
+
+def _scorer(fit: Fit, prior: Any) -> Any:
+    if _label(prior) == _label(fit.coefficient_prior):
+        return fit.scorer
+    if isinstance(fit.scorer, LinearScorer):
+        return fit.scorer.with_prior(prior)
+    return GlmScorer(fit.scorer.data, prior)
+
+
+def _label(prior: Any) -> str:
+    name, definition = prior.name, prior.definition
+    if isinstance(definition, GPrior) and name.startswith(("g-prior", definition.name)):
+        return f"g = {definition.g:.10g}"
+    if getattr(prior, "alpha", None) is not None and name.startswith(_WITH_ALPHA):
+        return f"{name}, alpha = {prior.alpha:.10g}"
+    return name
+
+
+def _is_pair(item: object) -> bool:
+    return (
+        isinstance(item, tuple)
+        and len(item) == 2
+        and isinstance(item[0], str | CoefficientPrior)
+        and not isinstance(item[1], str | tuple | CoefficientPrior)
+    )
+
+
+def _listed(name: str, value: object) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        return [value]
+    if not (items := list(islice(value, MOST_SETTINGS + 1))):
+        raise ValueError(f"{name} is empty")
+    if len(items) > MOST_SETTINGS:
+        raise ValueError(f"{name} may have at most {MOST_SETTINGS:,} entries")
+    return items

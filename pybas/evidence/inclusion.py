@@ -1,0 +1,208 @@
+"""Prior and posterior inclusion probabilities, and the Bayes factors between them."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pybas._checks import check_choice
+from pybas._typing import FloatArray, IntArray
+from pybas.evidence import events
+from pybas.evidence.sampling import effective_draws, has_chains
+from pybas.evidence.tables import Table
+from pybas.results.fit import Fit
+from pybas.search.options import SearchOptions
+from pybas.search.posterior import Posterior
+from pybas.search.visits import log_sum_exp
+from pybas.space.counting import prior_summary
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+from pybas.space.restriction import holding_any, restricted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LEAST_BY_SUBTRACTION = 1e-4
+_LEAST_RENORMALISED = 1e-9
+_MOST_SUMMED_APART = 64  # for more rare units than this, one pass that skips nothing is quicker
+_UNSEEN = 3  # an event that N draws missed has a probability under 3 / N, with 95% confidence
+
+
+class Inclusion(Table):
+    """What `Fit.inclusion` returns: a data frame whose `plot` draws it."""
+
+    _NEEDED = frozenset(["prior", "posterior", "log_bayes_factor"])
+
+    def plot(
+        self, subset: str | int | Iterable[str | int] | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the log Bayes factors, with each prior and posterior probability beside them.
+
+        Args:
+            subset: Names or positions of rows. By default all or, of over 60, the 30 most probable.
+            ax: Where to draw; by default in a new figure.
+        """
+        from pybas.plots.evidence import plot_inclusion
+
+        return plot_inclusion(self, subset, ax)
+
+
+@dataclass(frozen=True, eq=False)
+class _Items:
+    """Columns or terms. One is in a model if it is forced, or if any of its units is."""
+
+    columns: IndexSets
+    first: IntArray  # one of its columns, a forced one or else a free one if there is any
+    n_units: IntArray  # 0 if it is in all models or in none
+    space: ModelSpace
+
+    @classmethod
+    def of(cls, columns: IndexSets, space: ModelSpace) -> "_Items":
+        units, owners = space.unit_of_column[columns.indices], columns.owners
+        is_free, is_forced = units >= 0, np.isin(columns.indices, space.forced)
+        pairs = np.unique(owners[is_free] * space.n_units + units[is_free])
+        n_units = np.bincount(pairs // max(space.n_units, 1), minlength=len(columns))
+        n_units[owners[is_forced]] = 0
+        first = columns.indices[columns.offsets[:-1]]
+        for preferred in (is_free, is_forced):
+            first[owners[preferred]] = columns.indices[preferred]
+        return cls(columns, first, n_units, space)
+
+    def units(self, item: int) -> list[int]:
+        units = np.unique(self.space.unit_of_column[self.columns[item]])
+        return units[units >= 0].tolist()
+
+
+def inclusion_table(fit: Fit, by: str) -> Inclusion:
+    """See `Fit.inclusion`."""
+    design, space = fit.design, fit.space
+    if check_choice("by", by, ["column", "term"]) == "term":
+        terms = [term for term in design.terms if term.columns]
+        names = pd.Index(["Intercept", *(term.label for term in terms)])
+        items = _Items.of(IndexSets.from_lists(term.columns for term in terms), space)
+    else:
+        names, every = fit.namesx, np.arange(space.n_columns)
+        items = _Items.of(IndexSets.from_sizes(np.ones_like(every), every), space)
+
+    summary = prior_summary(space)
+
+    def log_prior(parts: Iterable[ModelSpace]) -> float:
+        log_totals = np.array([prior_summary(part).log_total for part in parts])
+        return log_sum_exp(log_totals) - summary.log_total
+
+    limits = events.SMALLEST_SHARE, _LEAST_BY_SUBTRACTION
+    prior, prior_odds = _exact_odds(items, summary.inclusion, summary.exclusion, limits, log_prior)
+    posterior, odds, extras = (_enumerated if fit.exact else _sampled)(fit, items)
+    is_open = np.isfinite(prior_odds)
+    log_bayes_factor = np.where(is_open, odds - np.where(is_open, prior_odds, 0), np.nan)
+    table = {
+        "prior": np.append(1.0, prior),
+        "posterior": np.append(1.0, posterior),
+        "log_bayes_factor": np.append(np.nan, log_bayes_factor),
+    }
+    for name, (values, blank) in extras.items():
+        table[name] = np.append(blank, np.where(is_open, values, blank))
+    return Inclusion(table, names)
+
+
+_Odds = tuple[FloatArray, FloatArray, dict[str, tuple[np.ndarray, float | str]]]
+
+
+def _exact_odds(
+    items: _Items,
+    inclusion: FloatArray,
+    exclusion: FloatArray,
+    limits: tuple[float, float],
+    log_probability: Callable[[Iterable[ModelSpace]], float],
+) -> tuple[FloatArray, FloatArray]:
+    """Probabilities and log odds, from the columns' wherever those exceed their `limits`."""
+    inside, outside = inclusion[items.first], exclusion[items.first]
+    with np.errstate(divide="ignore"):
+        log_odds = np.log(inside) - np.log(outside)
+    is_rare = (inside < limits[0]) | (outside < limits[1])
+    known: dict[tuple[int, ...], float] = {}  # the columns of a group share their sums
+    for item in np.flatnonzero((items.n_units > 1) | ((items.n_units == 1) & is_rare)).tolist():
+        units = items.units(item)
+        if (key := tuple(units)) not in known:
+            log_out = 0.0
+            if len(units) > 1 or outside[item] < limits[1]:
+                log_out = min(log_probability(restricted(items.space, lacking=units)), 0)
+            if -log_out > _LEAST_BY_SUBTRACTION:
+                known[key] = math.log(-math.expm1(log_out)) - log_out
+            else:
+                log_in = log_probability(holding_any(items.space, units))
+                known[key] = log_in - math.log1p(-math.exp(log_in))
+        log_odds[item] = known[key]
+        inside[item] = np.exp(-np.logaddexp(0, -known[key]))
+    return inside, log_odds
+
+
+def _enumerated(fit: Fit, items: _Items) -> _Odds:
+    posterior = fit.posterior
+    inclusion, exclusion = posterior.inclusion, posterior.exclusion
+    least = events.resolution(posterior.skipped_mass)
+    n_rare = np.count_nonzero(
+        (np.minimum(inclusion, exclusion)[items.first] < least)[items.n_units > 0]
+    )
+    if posterior.n_skipped and n_rare > _MOST_SUMMED_APART:
+        every = events.shares_within(fit, fit.space, skip_mass=0)
+        inclusion, exclusion, least = every.inclusion, every.exclusion, every.resolution
+    log_probability = partial(events.log_probability, fit)
+    return *_exact_odds(items, inclusion, exclusion, (least, least), log_probability), {}
+
+
+def _sampled(fit: Fit, items: _Items) -> _Odds:
+    inside, outside, error = _estimates(fit.posterior, items)
+    reported, chains = inside.copy(), fit.posterior
+    is_unseen = (items.n_units > 0) & ((inside == 0) | (outside < _LEAST_RENORMALISED))
+    judged = np.ones(len(inside), dtype=bool)
+    if not has_chains(chains):
+        # A list of models says nothing of those that it lacks, so chains supply these odds.
+        judged = is_unseen
+        if judged.any():
+            options = SearchOptions(method="informed", keep=1, seed=fit.settings.options.seed)
+            chains = events.searched_again(fit, options).posterior
+            for values, new in zip(
+                (inside, outside, error), _estimates(chains, items), strict=True
+            ):
+                values[judged] = new[judged]
+
+    least = min(_UNSEEN / effective_draws(chains, fit.space), 0.5) if has_chains(chains) else 0
+    # Averages of conditional probabilities can measure what no draw shows.
+    is_smooth = (chains.details.get("estimator") == "Rao-Blackwell") & (items.n_units == 1)
+    is_lower = judged & (outside < least)
+    is_upper = judged & (inside < np.where(is_smooth, events.SMALLEST_SHARE, least))
+    inside = np.where(is_lower, 1 - least, np.where(is_upper, least, inside))
+    outside = np.where(is_lower, least, np.where(is_upper, 1 - least, outside))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_odds = np.log(inside) - np.log(outside)
+        error = np.where(is_lower | is_upper, np.nan, error / (inside * outside))
+    bound = np.where(is_lower, "lower", np.where(is_upper, "upper", ""))
+    return reported, log_odds, {"mc_error": (error, np.nan), "bound": (bound, "")}
+
+
+def _estimates(posterior: Posterior, items: _Items) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Each item's inclusion, exclusion and Monte Carlo error."""
+    inside, outside = posterior.inclusion[items.first], posterior.exclusion[items.first]
+    error = posterior.inclusion_se[items.first]
+    if not (is_split := items.n_units > 1).any():
+        return inside, outside, error
+    sample = posterior.sample
+    models = posterior.models if sample is None else sample.models
+    weights = posterior.postprobs if sample is None else sample.weights
+    item_of_column = np.empty(items.space.n_columns, dtype=np.int64)
+    item_of_column[items.columns.indices] = items.columns.owners
+    pairs = np.unique(models.owners * len(inside) + item_of_column[models.indices])
+    shares = np.bincount(pairs % len(inside), weights[pairs // len(inside)], len(inside))
+    # A term is no less probable than its likeliest column, and no more than all of them together.
+    by_column, starts = posterior.inclusion[items.columns.indices], items.columns.offsets[:-1]
+    low, high = np.maximum.reduceat(by_column, starts), np.add.reduceat(by_column, starts)
+    shares = (shares / weights.sum()).clip(low, high.clip(max=1))[is_split]
+    n_draws = effective_draws(posterior, items.space) if has_chains(posterior) else np.nan
+    inside[is_split], outside[is_split] = shares, 1 - shares
+    error[is_split] = np.sqrt(shares * (1 - shares) / n_draws)
+    return inside, outside, error

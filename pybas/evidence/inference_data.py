@@ -1,0 +1,83 @@
+"""Posterior draws in ArviZ's container."""
+
+from typing import Any
+
+import numpy as np
+
+from pybas._checks import check_count, check_flag
+from pybas._typing import FloatArray, Seed
+from pybas._version import __version__
+from pybas.evidence.densities import Observed
+from pybas.results.draws import Draws
+from pybas.results.fit import Fit
+from pybas.scoring.linear import LinearScorer
+
+MOST_NUMBERS = 2**28  # in one array
+ALL_COLUMNS_UP_TO = 1000
+
+
+def to_arviz(
+    fit: Fit, n_draws: int, chains: int, pointwise: bool, centered: bool | None, seed: Seed
+) -> Any:
+    """See `Fit.to_arviz`."""
+    n_draws, chains = check_count("n_draws", n_draws), check_count("chains", chains)
+    if check_flag("pointwise", pointwise) and chains * n_draws * fit.n > MOST_NUMBERS:
+        raise ValueError(
+            f"{chains * n_draws:,} draws for {fit.n:,} rows are over {MOST_NUMBERS:,} numbers: "
+            "lower n_draws, or pass pointwise=False"
+        )
+    try:
+        import arviz
+    except ImportError as error:
+        raise ImportError('to_arviz needs ArviZ: pip install "pybas[arviz]"') from error
+
+    draws = fit.draws(chains * n_draws, centered=centered, seed=seed)
+    drawn, n_columns = draws.parameters, fit.space.n_columns
+    columns = np.arange(n_columns)
+    if n_columns > ALL_COLUMNS_UP_TO:
+        columns = np.unique(drawn.models.indices)
+    if len(draws) * len(columns) > MOST_NUMBERS:
+        raise ValueError(
+            f"{len(draws):,} draws of {len(columns):,} coefficients are over {MOST_NUMBERS:,} "
+            "numbers: lower n_draws"
+        )
+    places = drawn.models.owners, columns.searchsorted(drawn.models.indices)
+    slopes = np.zeros((len(draws), len(columns)))
+    included = np.zeros(slopes.shape, dtype=np.int8)
+    slopes[places], included[places] = drawn.slopes, 1
+    posterior = {
+        "Intercept": drawn.level - (0 if draws.centered else slopes @ fit.within.means[columns]),
+        "beta": slopes,
+        "included": included,
+        "size": drawn.models.sizes + 1,
+        "shrinkage": draws.shrinkage,
+    }
+    if isinstance(fit.scorer, LinearScorer):
+        posterior["sigma"] = draws.sigma
+    groups: dict[str, dict[str, Any]] = {"posterior": posterior}
+    if pointwise:
+        groups["posterior_predictive"] = {"y": draws.responses().to_numpy()}
+        groups["log_likelihood"] = {"y": _log_likelihood(fit, draws)}
+    index = fit.design.index
+    return arviz.from_dict(
+        **{
+            group: {name: a.reshape(chains, n_draws, *a.shape[1:]) for name, a in arrays.items()}
+            for group, arrays in groups.items()
+        },
+        observed_data={"y": fit.design.y.copy()},
+        coords={
+            "column": list(fit.namesx[columns + 1]),
+            "row": index.map(str) if index.nlevels > 1 else index.to_numpy(),
+        },
+        dims={"beta": ["column"], "included": ["column"], "y": ["row"]},
+        attrs={"inference_library": "pybas", "inference_library_version": __version__},
+    )
+
+
+def _log_likelihood(fit: Fit, draws: Draws) -> FloatArray:
+    rows, eta = Observed.of(fit.design), draws.linear_predictors().to_numpy()
+    dispersion = draws.sigma[:, None] ** 2
+    if not isinstance(fit.scorer, LinearScorer):
+        return fit.scorer.data.family.log_density(rows.y, eta, rows.weights, dispersion)
+    precision = rows.weights / dispersion
+    return (np.log(precision / (2 * np.pi)) - precision * (rows.y - eta) ** 2) / 2

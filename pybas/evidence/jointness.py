@@ -1,0 +1,218 @@
+"""Whether two columns tend to enter a model together, or to stand in for each other."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.evidence import events
+from pybas.results.average import row_slices
+from pybas.results.fit import Fit
+from pybas.results.printing import Report, Reportable, counted
+from pybas.results.within import BLOCK_SIZE
+from pybas.scoring.linear import LinearScorer
+from pybas.search.enumeration import joint_inclusion
+from pybas.search.posterior import WeightedModels
+from pybas.space.model_space import ModelSpace
+from pybas.space.restriction import restricted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+DEFAULT_COLUMNS, MOST_COLUMNS = 100, 2000
+_LEAST_BY_SUBTRACTION = 1e-6
+_PAIRS_PRINTED = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Jointness(Reportable):
+    """What `Fit.jointness` returns. Each measure is a data frame, columns x columns.
+
+    Attributes:
+        names: The columns.
+        log_cells: `log_cells[a, b, i, j]` is the log probability that column i is out (a = 0) or in
+            (a = 1), and that column j is out or in.
+        exact: Whether those are sums over all models.
+    """
+
+    names: pd.Index
+    log_cells: FloatArray
+    exact: bool
+
+    @property
+    def joint(self) -> pd.DataFrame:
+        """The probability that both are in. The diagonal holds the inclusion probabilities."""
+        return pd.DataFrame(np.exp(self.log_cells[1, 1]).clip(max=1), self.names, self.names)
+
+    @property
+    def ley_steel(self) -> pd.DataFrame:
+        """P(both) / P(exactly one): above 1 for complements, and below 1 for substitutes."""
+        with np.errstate(over="ignore"):
+            return self._matrix(np.exp(self._log_ley_steel))
+
+    @property
+    def ley_steel_share(self) -> pd.DataFrame:
+        """P(both) / P(at least one), from 0 to 1."""
+        with np.errstate(invalid="ignore"):
+            return self._matrix(np.exp(-np.logaddexp(0, -self._log_ley_steel)))
+
+    @property
+    def doppelhofer_weeks(self) -> pd.DataFrame:
+        """The log odds ratio: positive for complements, and negative for substitutes."""
+        cells = self.log_cells
+        with np.errstate(invalid="ignore"):
+            return self._matrix((cells[1, 1] + cells[0, 0]) - (cells[1, 0] + cells[0, 1]))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each pair, with every measure."""
+        first, second = np.triu_indices(len(self.names), 1)
+        pairs = pd.MultiIndex([self.names] * 2, [first, second], names=["first", "second"])
+        table = {name: getattr(self, name).to_numpy()[first, second] for name in MEASURES}
+        return pd.DataFrame(table, pairs)
+
+    def plot(
+        self,
+        measure: str = "doppelhofer_weeks",
+        subset: str | int | Iterable[str | int] | None = None,
+        *,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw a measure as a coloured triangle of pairs. Grey marks a pair that has no value.
+
+        Args:
+            measure: "doppelhofer_weeks", "ley_steel", "ley_steel_share" or "joint".
+            subset: Names or positions. By default all or, of over 60, the 30 most probable.
+            ax: Where to draw; by default in a new figure.
+        """
+        from pybas.plots.evidence import plot_jointness
+
+        return plot_jointness(self, measure, subset, ax)
+
+    @property
+    def _log_ley_steel(self) -> FloatArray:
+        cells = self.log_cells
+        with np.errstate(invalid="ignore"):
+            return cells[1, 1] - np.logaddexp(cells[1, 0], cells[0, 1])
+
+    def _matrix(self, values: FloatArray) -> pd.DataFrame:
+        if not self.exact:  # a case that was never drawn is not thereby impossible
+            values[np.isinf(values)] = np.nan
+        np.fill_diagonal(values, np.nan)
+        return pd.DataFrame(values, self.names, self.names)
+
+    def _report(self) -> Report:
+        pairs = self.to_frame()
+        strength = pairs["doppelhofer_weeks"].abs().replace(np.inf, np.nan).fillna(-1)
+        top = pairs.iloc[np.argsort(-strength.to_numpy(), kind="stable")[:_PAIRS_PRINTED]]
+        facts = {
+            "Sums": "exact, over all models" if self.exact else "estimated from sampled models",
+            "Shown": f"the {len(top)} strongest of {counted(len(pairs), 'pair')}, by the last "
+            "measure; to_frame() gives all",
+        }
+        return Report("Jointness", facts, top.set_axis([" & ".join(pair) for pair in top.index]))
+
+
+MEASURES = ("joint", "ley_steel", "ley_steel_share", "doppelhofer_weeks")
+
+
+def jointness(fit: Fit, subset: str | Iterable[str] | None) -> Jointness:
+    """See `Fit.jointness`."""
+    columns, posterior = _choose(fit, subset), fit.posterior
+    exact, least = fit.exact, events.SMALLEST_SHARE
+    if exact and isinstance(fit.scorer, LinearScorer):
+        joint = joint_inclusion(fit.scorer, fit.space, posterior, fit.settings.runner)
+        cells = _by_subtraction(joint[np.ix_(columns, columns)])
+        least = events.resolution(posterior.skipped_mass)
+        is_known = cells > max(least, _LEAST_BY_SUBTRACTION)
+        is_known[1, 1] = cells[1, 1] > least
+    else:
+        whole = fit.whole_posterior
+        assert whole.whole is not None
+        cells = _by_counting(whole.summed, columns, fit.space.n_columns)
+        exact &= not whole.whole.details.get("bulk_is_sampled")
+        if exact and not events.stores_everything(posterior):
+            least = _LEAST_BY_SUBTRACTION
+        is_known = cells > least
+    with np.errstate(divide="ignore"):
+        log_cells = np.log(cells.clip(min=0))
+    if exact:
+        _sum_rare_cells(fit, columns, log_cells, is_known)
+    return Jointness(fit.namesx[columns + 1], log_cells, exact)
+
+
+def _choose(fit: Fit, subset: str | Iterable[str] | None) -> IntArray:
+    free = np.flatnonzero(fit.space.unit_of_column >= 0)
+    if subset is None:
+        likeliest = np.argsort(-fit.posterior.inclusion[free], kind="stable")[:DEFAULT_COLUMNS]
+        columns = np.sort(free[likeliest])
+    else:
+        columns = np.intersect1d(fit.design.columns_of(subset, "subset"), free)
+    if not 2 <= len(columns) <= MOST_COLUMNS:
+        raise ValueError(
+            f"jointness takes from 2 to {MOST_COLUMNS:,} columns that are neither forced in nor "
+            f"left out, and {'the fit' if subset is None else 'subset'} has {len(columns):,}"
+        )
+    return columns
+
+
+def _by_subtraction(both: FloatArray) -> FloatArray:
+    only_first = both.diagonal()[:, None] - both
+    neither = 1 - (both + (only_first + only_first.T))
+    return np.array([[neither, only_first.T], [only_first, both]])
+
+
+def _by_counting(weighted: WeightedModels, columns: IntArray, n_columns: int) -> FloatArray:
+    count = len(columns)
+    place = np.full(n_columns, count)
+    place[columns] = np.arange(count)
+    sums = np.zeros((2 * count, 2 * count))
+    for block in row_slices(len(weighted.weights), BLOCK_SIZE // count):
+        models = weighted.models.take(block)
+        holds = np.zeros((len(models), count + 1))
+        holds[models.owners, place[models.indices]] = 1
+        states = np.hstack([1 - holds[:, :-1], holds[:, :-1]])
+        states *= np.sqrt(weighted.weights[block, None])
+        sums += states.T @ states
+    return sums.reshape(2, count, 2, count).transpose(0, 2, 1, 3)
+
+
+def _sum_rare_cells(
+    fit: Fit, columns: IntArray, log_cells: FloatArray, is_known: BoolArray
+) -> None:
+    """Fill in the cells that are not known, by sums over the models of each rare case."""
+    space, units = fit.space, fit.space.unit_of_column[columns]
+
+    def parts(*cases: tuple[int, int]) -> list[ModelSpace]:
+        held, lacking = ([int(units[i]) for state, i in cases if state == s] for s in (1, 0))
+        return list(restricted(space, held, lacking))
+
+    def record(a: int, b: int, i: int, j: int, value: float) -> None:
+        log_cells[a, b, i, j] = log_cells[b, a, j, i] = value
+        is_known[a, b, i, j] = is_known[b, a, j, i] = True
+
+    is_bound = np.isin(units, np.append(space.clause_owners, space.clauses.indices))
+    are_tied = (units[:, None] == units) | (is_bound[:, None] & is_bound)
+    for a, b, i, j in np.argwhere(~is_known & np.triu(are_tied)).tolist():
+        if not parts((a, i), (b, j)):
+            record(a, b, i, j, -np.inf)
+
+    # One sum over the models of a case gives its cells with all the other columns.
+    chances = np.array([fit.posterior.exclusion[columns], fit.posterior.inclusion[columns]])
+    for a, i in zip(*np.unravel_index(np.argsort(chances, axis=None), chances.shape), strict=True):
+        if is_known[a, :, i].all():
+            continue
+        found, least = np.full((2, len(columns)), -np.inf), -np.inf
+        for part in parts((a, i)):
+            shares = events.shares_within(fit, part)
+            with np.errstate(divide="ignore"):
+                given = np.log([shares.exclusion[columns], shares.inclusion[columns]])
+            found = np.logaddexp(found, given + shares.log_probability)
+            least = np.logaddexp(least, np.log(shares.resolution) + shares.log_probability)
+        for b, j in np.argwhere(~is_known[a, :, i]).tolist():
+            value = found[b, j]
+            if value < least:
+                value = events.log_probability(fit, parts((a, i), (b, j)))
+            record(a, b, i, j, value)

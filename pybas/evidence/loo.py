@@ -1,0 +1,196 @@
+"""Leave-one-out cross-validation, with the models weighed again for each row left out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pybas._checks import check_count
+from pybas._typing import BoolArray
+from pybas._warnings import warn
+from pybas.design.spelling import listing
+from pybas.evidence.densities import Densities, densities_of
+from pybas.evidence.events import searched_again
+from pybas.evidence.pool import Pool, Pools, RowSums
+from pybas.evidence.predictive import average_density, pool_size, tiles
+from pybas.evidence.probes import Probes, probes_of
+from pybas.evidence.sampling import has_chains
+from pybas.results.fit import Fit
+from pybas.results.printing import Report, Reportable, counted
+from pybas.scoring.linear import LinearScorer
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_ERROR = 0.05  # in a row's log density
+_FEWEST_DRAWS = 25  # effective, after reweighting
+_LEAST_LIFT, _LEAST_ODDS = 10.0, 0.02  # by which, and to which, a probe must rise to count
+_ROWS_PRINTED = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Loo(Reportable):
+    """What `Fit.loo` returns.
+
+    Attributes:
+        pointwise: For each row: its `log_density` given the other rows; the `mc_error` of that;
+            whether it was `refitted`; and whether it is `reliable`.
+        n_models: How many models were weighed again.
+        coverage: The posterior mass of those among them that have their exact weights; draws stand
+            for the rest. NaN unless the fit is exact.
+    """
+
+    pointwise: pd.DataFrame
+    n_models: int
+    coverage: float
+
+    @property
+    def elpd(self) -> float:
+        """The sum of the log densities. Larger is better."""
+        return float(self.pointwise["log_density"].sum(skipna=False))
+
+    @property
+    def se(self) -> float:
+        """Its standard error as an estimate for other rows from the same source."""
+        values = self.pointwise["log_density"]
+        return float(np.sqrt(len(values) * values.var(skipna=False)))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A copy of `pointwise`."""
+        return self.pointwise.copy()
+
+    def plot(self, id_n: int = 3, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw each row's log density, and name the `id_n` rows that are predicted worst."""
+        from pybas.plots.evidence import plot_loo
+
+        return plot_loo(self, id_n, ax)
+
+    def _report(self) -> Report:
+        rows = self.pointwise
+        models = counted(self.n_models, "model")
+        if self.coverage == 1:
+            models += ", the whole posterior"
+        elif self.coverage >= 0:
+            models += (
+                f": {100 * self.coverage:.4g}% of the posterior exactly, and draws for the rest"
+            )
+        else:
+            models += " that stand for the search's"
+        error = rows["mc_error"].max()
+        facts = {
+            "Log score": f"{self.elpd:.6g}, with a standard error of {self.se:.3g}",
+            "Reweighted": models,
+            "Rows": f"{len(rows):,}, of which {rows['refitted'].sum():,} refitted and "
+            f"{(~rows['reliable']).sum():,} unreliable. The largest Monte Carlo error is "
+            + (f"{error:.2g}" if error >= 0 else "unknown"),
+            "Shown": "the rows that are predicted worst; to_frame() gives all",
+        }
+        worst = rows.nsmallest(_ROWS_PRINTED, "log_density")[["log_density", "mc_error"]]
+        return Report("Leave-one-out cross-validation", facts, worst)
+
+
+def loo(fit: Fit, n_models: int | None, max_refits: int | None) -> Loo:
+    """See `Fit.loo`."""
+    if max_refits is not None:
+        max_refits = check_count("max_refits", max_refits, at_least=0)
+    densities = densities_of(fit)
+    size = pool_size(densities, fit.n, n_models)
+    _check_rows(fit)
+    pool = Pools(fit).of_size(size)
+    sums, is_doubtful = _reweigh(pool, densities)
+    values, errors = sums.log_mean, sums.error
+    is_doubtful |= ~np.isfinite(values)
+    if pool.resolution:
+        is_doubtful |= _lifts_a_probe(probes_of(fit, pool), densities)
+    is_noisy = (errors > _MOST_ERROR) | (sums.weight_variance > 1 / _FEWEST_DRAWS)
+    is_reliable = ~(is_doubtful | is_noisy)
+
+    waiting = np.flatnonzero(~is_reliable)
+    waiting = waiting[np.lexsort([-errors[waiting], ~is_doubtful[waiting]])][:max_refits]
+    is_refitted, reasons = np.zeros(fit.n, dtype=bool), []
+    with fit.settings.runner.progress_bar(len(waiting), "refits") as advance:
+        for row in waiting.tolist():
+            try:
+                without = searched_again(_without(fit, row), fit.settings.options)
+            except ValueError as error:
+                values[row] = errors[row] = np.nan
+                reasons.append(f"Without row {fit.design.index[row]}, {error}")
+                continue
+            one = slice(row, row + 1)
+            values[one], errors[one] = average_density(without, densities.rows.take(one))
+            is_refitted[row] = True
+            is_reliable[row] = not errors[row] > _MOST_ERROR
+            advance(1)
+    if not (fit.exact or has_chains(fit.posterior)):
+        errors[:] = np.nan
+    if not is_reliable.all():
+        _warn_of(fit.design.index[~is_reliable], reasons)
+    table = {
+        "log_density": values,
+        "mc_error": errors,
+        "refitted": is_refitted,
+        "reliable": is_reliable,
+    }
+    return Loo(pd.DataFrame(table, fit.design.index), len(pool.models), pool.covered)
+
+
+def _check_rows(fit: Fit) -> None:
+    if fit.n < 3:
+        raise ValueError(f"loo needs at least 3 rows, and the fit has {fit.n}")
+    prior, space = fit.coefficient_prior, fit.space
+    if isinstance(fit.scorer, LinearScorer) and prior.needs_residual_df:
+        largest = space.n_columns if prior.name == "ZS-full" else len(space.forced) + space.max_size
+        if largest >= fit.n - 2:
+            try:
+                _without(fit, 0).scorer.check_space(space)
+            except ValueError as error:
+                raise ValueError(f"no row can be left out: {error}") from None
+
+
+def _reweigh(pool: Pool, densities: Densities) -> tuple[RowSums, BoolArray]:
+    """The sums for every row, and the rows in which doubtful models weigh too much."""
+    n_rows = len(densities.rows.y)
+    sums, doubt = RowSums(n_rows), np.zeros(n_rows)
+    for block, rows, left in tiles(pool.models, n_rows, densities.left_out):
+        log_weights = pool.log_weights[block]
+        sums.add(
+            rows, log_weights[:, None] + left.log_ratios, left.log_densities, pool.noise[block]
+        )
+        if left.doubtful.any():
+            doubt[rows] += np.exp(log_weights.clip(min=-700)) @ left.doubtful
+    return sums, doubt > densities.most_doubt
+
+
+def _lifts_a_probe(probes: Probes, densities: Densities) -> BoolArray:
+    """The rows without which a model that is too light for the pool would count."""
+    n_rows, log_odds = len(densities.rows.y), probes.log_weights - probes.log_weights[0]
+    needed = np.maximum(np.log(_LEAST_ODDS) - log_odds, np.log(_LEAST_LIFT))
+    of_best, excess = np.empty(n_rows), np.full(n_rows, -np.inf)
+    for block, rows, left in tiles(probes.models, n_rows, densities.left_out):
+        if block.start == 0:
+            of_best[rows] = left.log_ratios[0]
+        lifts = left.log_ratios - of_best[rows] - needed[block, None]
+        excess[rows] = np.maximum(excess[rows], lifts.max(axis=0))
+    return ~(excess < 0)
+
+
+def _without(fit: Fit, row: int) -> Fit:
+    """The fit with one row fewer. Its posterior is still that of all the rows."""
+    design, others = fit.design, np.delete(np.arange(fit.n), row)
+    fewer = replace(
+        design,
+        x=np.delete(design.x.T, row, axis=1).T,
+        y=design.y[others],
+        weights=None if design.weights is None else design.weights[others],
+        offset=None if design.offset is None else design.offset[others],
+        index=design.index[others],
+    )
+    prior = replace(fit.coefficient_prior, n=fit.n - 1)
+    return replace(fit, design=fewer, coefficient_prior=prior)
+
+
+def _warn_of(labels: Iterable[object], reasons: list[str]) -> None:
+    advice = reasons[0] if reasons else "Raise max_refits, or let the fit's search run longer"
+    warn(f"the leave-one-out density is unreliable in rows {listing(map(str, labels))}. {advice}")

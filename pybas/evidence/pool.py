@@ -1,0 +1,129 @@
+"""A list of models that stands for the posterior, with a measure of how well it does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pybas._typing import FloatArray
+from pybas.evidence.events import searched_again, stores_everything
+from pybas.evidence.sampling import effective_draws, has_chains
+from pybas.results.components import thin
+from pybas.results.fit import Fit
+from pybas.search.options import DEFAULT_STORED_MODELS, SearchOptions
+from pybas.space.index_sets import IndexSets
+
+_LEAST_THRESHOLD = 1e-10
+_DRAWS_FOR_UNSTORED = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Heavy models with their own weights, and light ones that were drawn to stand for the rest."""
+
+    models: IndexSets
+    log_weights: FloatArray
+    noise: FloatArray  # the relative variance of each weight; 0 if it is exact
+    resolution: float  # a set of models that weighs less may have no member here; 0 if none lacks
+    covered: float  # the posterior mass of the models whose weights are exact
+
+
+class Pools:
+    """Pools of any size for one fit. They share whatever pass over the models is needed."""
+
+    def __init__(self, fit: Fit):
+        if (
+            fit.exact
+            and len(fit.posterior.models) < DEFAULT_STORED_MODELS
+            and not stores_everything(fit.posterior)
+        ):
+            # A small `keep` must not cost accuracy.
+            skip_mass = fit.settings.options.skip_mass
+            fit = searched_again(fit, SearchOptions(method="enumerate", skip_mass=skip_mass))
+        posterior, whole = fit.posterior, fit.whole_posterior
+        self.is_complete = stores_everything(posterior)
+        self._posterior = posterior
+        self._listed = listed = whole.representatives(_DRAWS_FOR_UNSTORED)
+        self._quantum = np.zeros(len(listed.weights))  # the weight of one independent draw
+        self._resolution = max(float(listed.weights.min()), _LEAST_THRESHOLD)
+        if has_chains(posterior):
+            self._resolution = 1 / effective_draws(posterior, fit.space)
+            self._quantum[:] = self._resolution
+        elif not posterior.exact:
+            self._resolution = max(self._resolution, 1 / len(listed.weights))
+        elif whole.draw_whole is not None and len(listed.weights) > len(posterior.models):
+            self._resolution = 1 / _DRAWS_FOR_UNSTORED
+            self._quantum[len(posterior.models) :] = self._resolution
+
+    def __len__(self) -> int:
+        return len(self._listed.weights)
+
+    def of_size(self, size: int) -> Pool:
+        """At most about so many models."""
+        posterior, weights = self._posterior, self._listed.weights
+        if self.is_complete and len(self) <= size:
+            log_weights = posterior.logmarg + posterior.log_prior - posterior.log_evidence
+            return Pool(posterior.models, log_weights, np.zeros(len(self)), 0.0, 1.0)
+        threshold = _LEAST_THRESHOLD if len(self) <= size else _threshold(weights, size)
+        positions, thinned = thin(weights, threshold)
+        quantum = self._quantum[positions] + threshold * (weights[positions] < threshold)
+        covered = float(thinned[quantum == 0].sum()) if posterior.exact else np.nan
+        resolution = max(self._resolution, threshold)
+        models = self._listed.models.take(positions)
+        return Pool(models, np.log(thinned), quantum / thinned, resolution, min(covered, 1.0))
+
+
+def _threshold(weights: FloatArray, size: int) -> float:
+    """The weight below which resampling leaves `size` models (Fearnhead and Clifford 2003)."""
+    ascending = np.sort(weights)
+    lighter = np.cumsum(ascending)[-size:]
+    candidates = lighter / np.arange(1, size + 1)
+    return max(float(candidates.min()), _LEAST_THRESHOLD)
+
+
+class RowSums:
+    """For each row, the weighted mean of densities over a pool, and its Monte Carlo error.
+
+    Models come in blocks. Their weights may differ by row, and need not add up to 1.
+    """
+
+    def __init__(self, n_rows: int):
+        self._peaks = np.full((2, n_rows), -np.inf)  # of the log weights; and times the densities
+        self._totals = np.zeros((2, n_rows))
+        self._squares = np.zeros((2, 2, n_rows))
+
+    def add(
+        self, rows: slice, log_weights: FloatArray, log_densities: FloatArray, noise: FloatArray
+    ) -> None:
+        """The first two arrays are models x rows, or broadcast to that."""
+        terms = np.stack(np.broadcast_arrays(log_weights, log_weights + log_densities))
+        peaks = np.maximum(self._peaks[:, rows], terms.max(axis=1)).clip(min=-1e300)
+        shrink = np.exp(self._peaks[:, rows] - peaks)
+        terms -= peaks[:, None]
+        np.exp(terms, out=terms)
+        self._peaks[:, rows] = peaks
+        self._totals[:, rows] = self._totals[:, rows] * shrink + terms.sum(axis=1)
+        self._squares[:, :, rows] *= shrink * shrink[:, None]
+        if noise.any():
+            self._squares[:, :, rows] += np.einsum("amr,bmr->abr", terms * noise[:, None], terms)
+
+    @property
+    def log_mean(self) -> FloatArray:
+        with np.errstate(divide="ignore"):
+            weight, weighted = self._peaks + np.log(self._totals)
+        return weighted - weight
+
+    @property
+    def error(self) -> FloatArray:
+        """The standard error of `log_mean`, by the delta method."""
+        relative = self._relative_squares
+        return np.sqrt((relative[0, 0] - 2 * relative[0, 1] + relative[1, 1]).clip(min=0))
+
+    @property
+    def weight_variance(self) -> FloatArray:
+        """The relative variance of the total weight: one over the effective number of draws."""
+        return self._relative_squares[0, 0]
+
+    @property
+    def _relative_squares(self) -> FloatArray:
+        with np.errstate(invalid="ignore"):
+            return self._squares / (self._totals * self._totals[:, None])

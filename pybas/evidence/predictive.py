@@ -1,0 +1,117 @@
+"""The log predictive density of new rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pybas._checks import check_count
+from pybas._typing import FloatArray
+from pybas.evidence.densities import Densities, Observed, densities_of
+from pybas.evidence.pool import Pool, Pools, RowSums
+from pybas.evidence.probes import probes_of
+from pybas.results.average import row_slices
+from pybas.results.fit import Fit
+from pybas.results.predictions import Rows
+from pybas.results.within import blocks
+from pybas.scoring.glm import GlmScorer
+from pybas.scoring.glm_data import check_responses
+from pybas.search.visits import log_sum_exp
+from pybas.space.index_sets import IndexSets
+
+T = TypeVar("T")
+
+_WORK = 3e8  # rough nanoseconds that decide the default number of models
+_FEWEST_MODELS, _MOST_MODELS = 128, 2**16
+_FITTING_IN_ROWS = 100  # what a model costs besides its rows
+_ROWS_AT_ONCE = 512
+_PAIRS_AT_ONCE = 2**15  # of a model and a row: their arrays stay in cache
+_TOLERANCE = 0.01  # a row with a larger error is summed again, over more models
+_GROWTH = 16
+_FAR = 2.0  # by how much the light models must predict a row better, on the log scale
+
+
+def log_predictive_density(
+    fit: Fit, newdata: Any, weights: Any, offset: Any, n_models: int | None
+) -> pd.Series:
+    """See `Fit.log_predictive_density`."""
+    design = fit.design
+    if newdata is None:
+        raise TypeError("newdata must hold new rows; for the rows of the fit, use fit.loo()")
+    new = design.new_rows(newdata, weights=weights, offset=offset, response=True)
+    assert new.y is not None
+    if isinstance(fit.scorer, GlmScorer):
+        check_responses(design.response_name, fit.scorer.data.family, new.y, new.index)
+    lacks_weights = new.weights is None and design.weights is not None
+    rows = Rows(
+        x=new.x, offset=0.0, weights=new.weights, index=new.index, lacks_weights=lacks_weights
+    )
+    observed = Observed.of(new)
+    # A response of weight 0 has no density.
+    usable = np.flatnonzero((rows.response_weights() > 0) & ~np.isnan(observed.y + observed.offset))
+    values = np.full(len(new.y), np.nan)
+    if len(usable) < len(values):
+        observed = observed.take(usable)
+    values[usable] = average_density(fit, observed, n_models)[0]
+    return pd.Series(values, new.index, name="log_density")
+
+
+def average_density(
+    fit: Fit, rows: Observed, n_models: int | None = None
+) -> tuple[FloatArray, FloatArray]:
+    """Each row's log density under the average of the models, and its Monte Carlo error."""
+    densities = densities_of(fit)
+    size, pools = pool_size(densities, len(rows.y), n_models), Pools(fit)
+    pool = pools.of_size(size)
+    values, errors = _sum_over(pool, densities, rows)
+    if not pool.resolution:
+        return values, errors
+    # A far outlier is predicted best by models that have almost no weight.
+    probes = probes_of(fit, pool)
+    models, log_weights = probes.models.take(slice(1, None)), probes.log_weights[1:]
+    light = Pool(models, log_weights, np.zeros(len(models)), 0.0, np.nan)
+    least = np.full(len(values), -np.inf)
+    is_far = np.zeros(len(values), dtype=bool)
+    if len(light.models):
+        given_light = _sum_over(light, densities, rows)[0]
+        least = given_light + log_sum_exp(light.log_weights)
+        is_far = (given_light > values + _FAR) & (least > values + np.log(_TOLERANCE))
+    while n_models is None and size < len(pools) and (is_far | (errors > _TOLERANCE)).any():
+        size, again = size * _GROWTH, np.flatnonzero(is_far | (errors > _TOLERANCE))
+        values[again], errors[again] = _sum_over(pools.of_size(size), densities, rows.take(again))
+    return np.where(least > values, least, values), errors
+
+
+def pool_size(densities: Densities, n_rows: int, n_models: int | None) -> int:
+    """The argument `n_models`, or as many models as take a moment."""
+    if n_models is not None:
+        return check_count("n_models", n_models)
+    affordable = _WORK / densities.nanoseconds / (n_rows + _FITTING_IN_ROWS)
+    return int(np.clip(affordable, _FEWEST_MODELS, _MOST_MODELS))
+
+
+def tiles(
+    models: IndexSets, n_rows: int, prepare: Callable[[IndexSets], Callable[[slice], T]]
+) -> Iterator[tuple[slice, slice, T]]:
+    """Fit blocks of models, once each, and evaluate them on blocks of rows."""
+    step = min(n_rows, _ROWS_AT_ONCE)
+    count = _PAIRS_AT_ONCE // max(step, 16)
+    for large in blocks(models):
+        for first in range(large.start, large.stop, count):
+            block = slice(first, min(first + count, large.stop))
+            offsets = models.offsets[block.start : block.stop + 1]
+            at = prepare(IndexSets(offsets - offsets[0], models.indices[offsets[0] : offsets[-1]]))
+            for rows in row_slices(n_rows, step):
+                yield block, rows, at(rows)
+
+
+def _sum_over(pool: Pool, densities: Densities, rows: Observed) -> tuple[FloatArray, FloatArray]:
+    def prepare(models: IndexSets) -> Callable[[slice], FloatArray]:
+        at = densities.of_new_rows(models)
+        return lambda part: at(rows.take(part))
+
+    sums = RowSums(len(rows.y))
+    for block, part, values in tiles(pool.models, len(rows.y), prepare):
+        sums.add(part, pool.log_weights[block, None], values, pool.noise[block])
+    return sums.log_mean, sums.error

@@ -1,0 +1,178 @@
+"""The pictures of inclusion, jointness, model size, shrinkage and leave-one-out scores."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator
+
+from pybas._checks import check_choice, check_count
+from pybas.evidence.jointness import MEASURES, Jointness
+from pybas.evidence.loo import Loo
+from pybas.evidence.shrinkage import Shrinkage
+from pybas.plots import labels, style
+from pybas.plots.columns import choose_columns
+
+Subset = str | int | Iterable[str | int] | None
+
+_CURVE_POINTS = 400
+_LINEAR_UP_TO = 5  # a log Bayes factor; beyond a few times this, the axis turns logarithmic
+_JOINTNESS_LABELS = {
+    "joint": "P(both)",
+    "ley_steel": "log of Ley and Steel's P(both) / P(exactly one)",
+    "ley_steel_share": "Ley and Steel's P(both) / P(at least one)",
+    "doppelhofer_weeks": "Doppelhofer and Weeks's log odds ratio",
+}
+_WIDEST_LOG_MEASURE = 6.0  # one extreme pair must not bleach the others
+
+
+def plot_inclusion(table: pd.DataFrame, subset: Subset, ax: Axes | None) -> Axes:
+    """See `Inclusion.plot`."""
+    if subset is None:
+        table = table[table["log_bayes_factor"].notna()]
+        if table.empty:
+            raise ValueError("no column is open to selection, so there is no Bayes factor to draw")
+    shown = choose_columns(table.index, subset, table["posterior"])
+    table, places = table.iloc[shown.positions], np.arange(len(shown.names))
+    width, height = labels.size_for_names(shown.names, "y")
+    ax = style.panel(ax, (width + 1.3, height))
+
+    values = table["log_bayes_factor"].to_numpy()
+    colors = np.where(values > 0, style.BLUE, style.VERMILION)
+    ax.barh(places, np.nan_to_num(values, posinf=0, neginf=0), height=0.6, color=colors)
+    for bound, marker in [("lower", ">"), ("upper", "<")] if "bound" in table else []:
+        if (is_bound := (table["bound"] == bound).to_numpy()).any():
+            ax.plot(values[is_bound], places[is_bound], f"k{marker}", label=f"{bound} bound")
+            ax.legend(frameon=False, fontsize="small")
+    if np.abs(values[np.isfinite(values)]).max(initial=0) > 6 * _LINEAR_UP_TO:
+        ax.set_xscale("symlog", linthresh=2 * _LINEAR_UP_TO, linscale=2)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.use_sticky_edges = False
+    ax.axvline(0, **style.GUIDE)
+    ax.set_xlabel("log Bayes factor for inclusion")
+    labels.name_axis(ax, "y", shown.names, shown.remark)
+    if len(places) <= labels.MOST_NAMES:
+        pairs = zip(table["prior"], table["posterior"], strict=True)
+        side = ax.secondary_yaxis("right")
+        side.set_yticks(places, [f"{_chance(a)} → {_chance(b)}" for a, b in pairs])
+        side.tick_params(length=0, labelsize=ax.get_yticklabels()[0].get_fontsize())
+        side.spines[:].set_visible(False)
+        side.set_ylabel("Prior → posterior probability")
+    return ax
+
+
+def _chance(value: float) -> str:
+    return f"{value:.0e}" if 0 < value < 0.005 else f"{value:.2f}"
+
+
+def plot_jointness(jointness: Jointness, measure: str, subset: Subset, ax: Axes | None) -> Axes:
+    """See `Jointness.plot`."""
+    measure = check_choice("measure", measure, MEASURES)
+    shown = choose_columns(jointness.names, subset, np.diag(jointness.joint))
+    if len(shown.names) < 2:
+        raise ValueError("subset must name at least two columns")
+    values = getattr(jointness, measure).to_numpy()[
+        np.ix_(shown.positions[1:], shown.positions[:-1])
+    ]
+    is_below = np.tri(len(values), dtype=bool)
+    colormap, norm, extend = colormaps["Blues"], Normalize(0, 1), "neither"
+    if measure in ("ley_steel", "doppelhofer_weeks"):
+        with np.errstate(divide="ignore"):
+            values = np.log(values) if measure == "ley_steel" else values
+        sizes = np.abs(values[is_below & ~np.isnan(values)])
+        reach = float(np.clip(sizes[np.isfinite(sizes)].max(initial=0), 1, _WIDEST_LOG_MEASURE))
+        extend = "both" if (sizes > reach).any() else "neither"
+        colormap, norm, values = (
+            colormaps["RdBu"],
+            Normalize(-reach, reach),
+            values.clip(-reach, reach),
+        )
+
+    width = labels.size_for_names(shown.names, "x")[0] + labels.size_for_names(shown.names, "y")[0]
+    ax = style.panel(ax, (width - 3.6, max(4.4, width - 5)))
+    edges = np.arange(len(values) + 1) - 0.5
+    lacking = np.ma.masked_where(~(is_below & np.isnan(values)), np.full(values.shape, 0.4))
+    ax.pcolormesh(edges, edges, lacking, cmap="Greys", vmin=0, vmax=1)
+    cells = np.where(is_below, values, np.nan)
+    mesh = ax.pcolormesh(edges, edges, cells, cmap=colormap, norm=norm)
+    bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.05, pad=0.03, aspect=30, extend=extend)
+    bar.set_label(_JOINTNESS_LABELS[measure])
+    bar.ax.tick_params(labelsize="small")
+    labels.name_axis(ax, "x", shown.names[:-1], shown.remark)
+    labels.name_axis(ax, "y", shown.names[1:])
+    return ax
+
+
+def plot_model_size(table: pd.DataFrame, ax: Axes | None) -> Axes:
+    """See `ModelSize.plot`."""
+    ax, sizes = style.panel(ax), table.index.to_numpy()
+    prior, posterior = table["prior"].to_numpy(), table["posterior"].to_numpy()
+    names = [f"{name}, mean {sizes @ p / p.sum():.3g}" for name, p in table.items()]
+    if len(sizes) > labels.MOST_NAMES:  # a long tail with no posterior would squeeze the rest
+        last = np.flatnonzero(posterior > 1e-4 * posterior.max()).max()
+        shown = slice(max(2 * last, 20))
+        sizes, prior, posterior = sizes[shown], prior[shown], posterior[shown]
+    marker = "o" if len(sizes) <= labels.MOST_NAMES else ""
+    (line,) = ax.plot(sizes, prior, color=style.VERMILION, marker=marker, markersize=4)
+    bars = ax.bar(sizes, posterior, color=style.BLUE, width=0.8 if marker else 1)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set(xlabel="Model size, with the intercept", ylabel="Probability")
+    ax.set_ylim(0, 1.25 * max(prior.max(), posterior.max()))
+    ax.legend([line, bars], names[:2], frameon=False, fontsize="small", ncols=2, loc="upper center")
+    return ax
+
+
+def plot_shrinkage(shrinkage: Shrinkage, ax: Axes | None) -> Axes:
+    """See `Shrinkage.plot`."""
+    ax = style.panel(ax)
+    u, below = shrinkage.distribution
+    low, high = shrinkage.quantile([0.001, 0.9999])
+    if shrinkage.has_density and high > low:
+        interval = shrinkage.confint()
+        u = np.union1d(np.linspace(low, high, _CURVE_POINTS), interval)
+        heights = shrinkage.merged.density(u)
+        ax.plot(u, heights, color=style.BLUE)
+        inside = (u >= interval[0]) & (u <= interval[1])
+        ax.fill_between(
+            u, heights, where=inside, color=style.SKY, alpha=0.4, lw=0, label="95% interval"
+        )
+        ax.set_ylabel("Posterior density")
+    elif high > low:
+        masses = np.diff(below, prepend=0)
+        ax.hist(u, bins=50, range=(low, high), weights=masses, color=style.BLUE)
+        ax.set_ylabel("Posterior probability")
+    else:
+        ax.vlines(low, 0, 1, color=style.BLUE, linewidth=3)
+        ax.set(xlim=(-0.02, 1.02), ylabel="Posterior probability")
+    mean = f"mean {shrinkage.mean:.4g}"
+    ax.axvline(shrinkage.mean, color=style.VERMILION, linewidth=1, linestyle="--", label=mean)
+    ax.set_xlabel("Shrinkage g / (1 + g)")
+    ax.set_ylim(bottom=0)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def plot_loo(loo: Loo, id_n: int, ax: Axes | None) -> Axes:
+    """See `Loo.plot`."""
+    id_n, table = check_count("id_n", id_n, at_least=0), loo.pointwise
+    ax, values, places = style.panel(ax), table["log_density"].to_numpy(), np.arange(len(table))
+    style.points(ax, places, values)
+    kinds = [
+        (table["refitted"], "refitted", {"marker": "o", "color": style.ORANGE}),
+        (~table["reliable"], "unreliable", {"marker": "X", "color": style.VERMILION}),
+    ]
+    for chosen, name, look in kinds:
+        if chosen.any():
+            rows = chosen.to_numpy()
+            ax.plot(places[rows], values[rows], ls="", ms=9, fillstyle="none", label=name, **look)
+            ax.legend(frameon=False, fontsize="small")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Position of the row", ylabel="Log density, given the other rows")
+    worst = np.argsort(values, kind="stable")[: min(id_n, np.isfinite(values).sum())]
+    if len(worst):
+        size = labels.scaled_font(0.75)
+        labels.label_points(ax, places[worst], values[worst], table.index[worst], size=size)
+    return ax
