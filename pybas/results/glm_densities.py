@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from pybas._typing import FloatArray
+from pybas.design.design import Design, NewRows
 from pybas.results.within import ModelFits, Scales, predictor_moments
 from pybas.scoring.glm_family import Family
 
@@ -17,10 +18,7 @@ def log_densities(
     family: Family,
     fits: ModelFits,
     scales: Scales,
-    x: FloatArray,
-    y: FloatArray,
-    offset: FloatArray | float,
-    weights: FloatArray,
+    rows: Design | NewRows,
     *,
     leave_out: bool = False,
 ) -> FloatArray:
@@ -29,6 +27,10 @@ def log_densities(
     With `leave_out`, the rows are among those of the fit, and each is predicted from the others:
     its own quadratic term is taken out of the normal posterior of its linear predictor.
     """
+    x, y = rows.x, rows.y
+    assert y is not None
+    offset = 0.0 if rows.offset is None else rows.offset
+    weights = np.ones(len(y)) if rows.weights is None else rows.weights
     mean, variance = predictor_moments(fits, scales, x)
     assert variance is not None
     mean += offset

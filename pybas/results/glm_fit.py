@@ -21,7 +21,6 @@ from pybas.results.glm_densities import log_densities
 from pybas.results.glm_predictions import GlmPrediction
 from pybas.results.glm_within import GlmAverage, GlmFits, GlmWithin
 from pybas.results.matrices import Ragged, with_intercept
-from pybas.results.predictions import rows_of
 from pybas.results.selection import Selection
 from pybas.results.within import ModelFits
 from pybas.scoring.glm import GlmScorer
@@ -163,20 +162,18 @@ class GlmFit(Fit):
         if check_flag("leave_out", leave_out) and newdata is not None:
             raise ValueError("leave_out is for the rows of the fit, so newdata must be None")
         rows: Any = self.design
-        if newdata is None:
-            rows_of(self.design, None, weights=weights, offset=offset)
-        else:
+        if newdata is None and (weights is not None or offset is not None):
+            raise ValueError("weights and offset describe newdata; the fit's rows keep their own")
+        if newdata is not None:
             rows = self.design.new_rows(newdata, weights=weights, offset=offset, response=True)
             check_responses(self.design.response_name, self.family, rows.y, rows.index)
-        shift = 0.0 if rows.offset is None else rows.offset
-        counts = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         selection = estimators.most_probable(self.posterior, self._top("top", top) or self.n_models)
         blocks = self._average(selection, Variance.POSTERIOR).fitted_blocks(
             selection.listed, covariances=True, n_rows=8 * len(rows.y)
         )
         parts = [
-            log_densities(self.family, *fitted, rows.x, rows.y, shift, counts, leave_out=leave_out)
-            for _, *fitted in blocks
+            log_densities(self.family, fits, scales, rows, leave_out=leave_out)
+            for _, fits, scales in blocks
         ]
         return np.concatenate(parts)
 
@@ -215,4 +212,5 @@ class GlmFit(Fit):
     def _centre_effects(self) -> FloatArray:
         """What each stored model's unshrunk slopes add to its intercept at the centres."""
         fits = self._stored_fits
-        return np.bincount(fits.models.owners, fits.centres * fits.slopes, self.n_models) * 1.0
+        sums = np.bincount(fits.models.owners, fits.centres * fits.slopes, self.n_models)
+        return sums.astype(np.float64, copy=False)
