@@ -20,7 +20,9 @@ from pybas.space.index_sets import IndexSets
 
 _LEAST_KEPT = 1e-7  # of a sum of squares when a row leaves it; less has too few digits left
 _MOST_GLM_LEVERAGE, _MOST_GLM_SHIFT = 0.3, 0.7  # the shift is in posterior standard deviations
-_MOST_GAMMA_PULL = 0.2  # a Pearson residual z changes its log density by about z^4 / (4 n)
+# Through the dispersion, a row with Pearson residual z and deviance d moves its own log density by
+# about z^2 d / (2 n).
+_MOST_GAMMA_PULL = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +158,7 @@ class _Linear(Densities):
             self._fewer.bayes_factor(0.0, full_k, full).scores(rank[:, row], e[:, row], exact=True)
             for row, full in enumerate(full_e)
         ]
-        log_marginals, shrinkage = np.moveaxis(by_row, 0, -1)
+        log_marginals, shrinkage = np.stack(by_row, axis=-1)
         return log_marginals, shrinkage
 
     @cached_property
@@ -202,7 +204,8 @@ class _Generalized(Densities):
             doubtful = variance * precision * information > _MOST_GLM_LEVERAGE
             doubtful |= variance * (precision * score) ** 2 > _MOST_GLM_SHIFT**2
             if family.name == "gamma":  # the dispersion would change too
-                doubtful |= (precision * score**2) ** 2 > _MOST_GAMMA_PULL * self.fit.n
+                deviance = 2 * precision * (score - np.log1p(score.clip(min=1e-16 - 1)))
+                doubtful |= precision * score**2 * deviance > _MOST_GAMMA_PULL * self.fit.n
             return LeftOut(-values, values, doubtful)
 
         return at

@@ -41,7 +41,7 @@ def coefficient_priors(fit: Fit, priors: Any, g: Any, use_defaults: bool) -> lis
         resolved.append(_resolve(fit, *(item if _is_pair(item) else (item, None))))
     for value in _listed("g", g):
         resolved.append(_resolve(fit, "g-prior", check_number("each of g", value, above=0)))
-    by_label = {}
+    by_label: dict[str, Any] = {}
     for prior in resolved:
         by_label.setdefault(_label(prior), prior)
     return [Choice(label, _scorer(fit, prior)) for label, prior in by_label.items()]

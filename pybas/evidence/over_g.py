@@ -12,7 +12,7 @@ from pybas.priors.linear import LinearPrior
 _NODES = 8
 # Gauss's rule serves unless a row's squared error exceeds this share of the residual sum of
 # squares, or leaving it out moves the mean of u by this many standard deviations.
-_MOST_ERROR, _MOST_MOVE = 0.5, 0.25
+_MOST_ERROR, _MOST_MOVE = 0.5, 0.15
 
 
 class Pairs(NamedTuple):

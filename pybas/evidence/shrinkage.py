@@ -121,9 +121,9 @@ class Shrinkage(Reportable):
         bins = np.rint(_BINS_PER_UNIT * np.log(self.complement.clip(min=1e-300))).astype(np.int64)
         keys = bins * (self.rank.max() + 1) + self.rank
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-        weights, sizes = np.bincount(group, self.weights), np.abs(self.weights)
+        weights, sizes = np.bincount(group, self.weights) * 1.0, np.abs(self.weights)
         kept = np.abs(weights) > 1e-8
-        averages = {
+        averages: dict[str, Any] = {
             name: (np.bincount(group, sizes * getattr(self, name)) / np.bincount(group, sizes))[
                 kept
             ]

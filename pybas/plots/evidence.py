@@ -161,13 +161,13 @@ def plot_loo(loo: Loo, id_n: int, ax: Axes | None) -> Axes:
     ax, values, places = style.panel(ax), table["log_density"].to_numpy(), np.arange(len(table))
     style.points(ax, places, values)
     kinds = [
-        (table["refitted"], "refitted", {"marker": "o", "color": style.ORANGE}),
-        (~table["reliable"], "unreliable", {"marker": "X", "color": style.VERMILION}),
+        (table["refitted"], "refitted", "o", style.ORANGE),
+        (~table["reliable"], "unreliable", "X", style.VERMILION),
     ]
-    for chosen, name, look in kinds:
+    for chosen, name, marker, color in kinds:
         if chosen.any():
             rows = chosen.to_numpy()
-            ax.plot(places[rows], values[rows], ls="", ms=9, fillstyle="none", label=name, **look)
+            ax.plot(places[rows], values[rows], marker, c=color, ms=9, fillstyle="none", label=name)
             ax.legend(frameon=False, fontsize="small")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Position of the row", ylabel="Log density, given the other rows")

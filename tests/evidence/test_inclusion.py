@@ -50,9 +50,9 @@ def test_bayes_factors_of_thousands_in_both_directions():
 
 
 def test_many_rare_columns_among_skipped_models():
-    data = regression(60, 250, [2, 2])
+    data = regression(60, 70, [2, 2, 2])
     fit = pybas.bas_lm(
-        "y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 2), keep=1, skip_mass=1e-7
+        "y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 3), keep=1, skip_mass=1e-7
     )
     assert fit.posterior.n_skipped
     listing, found = Listing(fit), fit.inclusion()["log_bayes_factor"]
