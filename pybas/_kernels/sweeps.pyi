@@ -15,4 +15,5 @@ class Sweeper(Walk):
         swap_rates: FloatArray,
         jumps: IndexSets,
         jump_rates: FloatArray,
+        ceiling: float,
     ) -> None: ...

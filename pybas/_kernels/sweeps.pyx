@@ -37,8 +37,11 @@ cdef class Sweeper(Walk):
     cdef const int[::1] jump_units
     cdef const double[::1] jump_rates
 
-    def __init__(self, position, generator, clock, eagerness, swap_rates, jumps, jump_rates):
+    def __init__(
+        self, position, generator, clock, eagerness, swap_rates, jumps, jump_rates, ceiling
+    ):
         super().__init__(position, generator, clock, 1)
+        self.ceiling = ceiling
         self.n_units, self.width = self.units.n_units, padded(self.units.n_units)
         self.exact, self.eagerness = position.cursor.exact, eagerness
         # An estimate may be far too low, so every admissible flip is tried now and then.
@@ -48,7 +51,8 @@ cdef class Sweeper(Walk):
         ) = np.zeros((6, padded(self.units.n_columns + 1)))
         np.asarray(self.swap_rates)[: self.n_units] = swap_rates
         self.slots = np.empty(self.n_units, dtype=np.int32)
-        self.jump_starts, self.jump_units, self.jump_rates = jumps.offsets, jumps.indices, jump_rates
+        self.jump_starts, self.jump_units = jumps.offsets, jumps.indices
+        self.jump_rates = jump_rates
 
     cdef int run(self, int64_t until, double work_limit) except -1 nogil:
         cdef int first = (self.clock % self.n_units + self.n_units) % self.n_units, end, unit
@@ -78,8 +82,9 @@ cdef class Sweeper(Walk):
         cdef int i, unit
         self.position.neighbours(&self.scores[0])
         _flip_chances(
-            &self.inside[0], &self.outside[0], &self.rates[0], &self.scores[0],
-            self.position.log_posterior, self.eagerness, self.least_rate, self.width,
+            &self.inside[0], &self.outside[0], &self.rates[0], &self.scores[0], self.ceiling,
+            min(self.position.log_posterior, self.ceiling), self.eagerness, self.least_rate,
+            self.width,
         )
         for i in range(self.units.n_held):
             unit = self.units.members[i]
@@ -119,7 +124,7 @@ cdef class Sweeper(Walk):
     cdef int flip(self, int unit) except -1 nogil:
         if self.exact:
             return self.move(&unit, 1)
-        cdef double gain = self.position.peek(&unit, 1) - self.position.log_posterior
+        cdef double gain = self.rise(&unit, 1)
         cdef double rate = self.rates[unit], sign = 1 - 2 * self.units.held[unit]
         # This sees the exact conditional probability once in 1 / rate sweeps.
         cdef double error = 1 / (1 + exp(-sign * gain)) - self.inside[unit]
@@ -138,7 +143,7 @@ cdef class Sweeper(Walk):
 
     cdef int mix(self) except -1 nogil:
         """The moves between two sweeps."""
-        cdef int i, j, n_held = self.units.n_held
+        cdef int i, j, _attempt, n_held = self.units.n_held
         # Every unit gets a turn in a random order, which no swap changes.
         for i in range(n_held):
             j = below(self.stream, i + 1)
@@ -154,7 +159,7 @@ cdef class Sweeper(Walk):
                     <int>(self.jump_starts[i + 1] - self.jump_starts[i]), 0,
                 )
         if self.has_gaps or self.units.has_clauses or self.units.has_groups:
-            for i in range(1 + self.n_units // 16):
+            for _attempt in range(1 + self.n_units // 16):
                 self.bridge()
         self.position.cursor.work += 6 * n_held + 3 * self.jump_rates.shape[0]
         return 0
@@ -170,6 +175,7 @@ cdef class Sweeper(Walk):
         vector_range(scores, self.n_units, &bottom, &top)
         if top == -INFINITY:
             return 0
+        top = min(top, self.ceiling)
         for other in range(self.n_units, self.width):
             scores[other] = -INFINITY
         _relative_odds(chances, scores, top, self.width)
@@ -193,8 +199,7 @@ cdef class Sweeper(Walk):
             return 0  # by rounding
         cdef int[2] changes = [unit, other]
         if self.exact or log(uniform(self.stream)) < (
-            self.position.peek(changes, 2) - self.position.log_posterior
-            - (scores[other] - scores[unit])
+            self.rise(changes, 2) - (min(scores[other], top) - min(scores[unit], top))
         ):
             return self.move(changes, 2)
         self.drift[other] -= 1
@@ -203,13 +208,13 @@ cdef class Sweeper(Walk):
 
 
 cdef inline void _flip_chances(
-    Output flipped, Output kept, Output rates, Input scores, double current, double eagerness,
-    double least_rate, Py_ssize_t width,
+    Output flipped, Output kept, Output rates, Input scores, double ceiling, double current,
+    double eagerness, double least_rate, Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef double gain, odds, larger, metropolis
     for j in range(width & -LANES):
-        gain = scores[j] - current
+        gain = min(scores[j], ceiling) - current
         odds = vector_exp(max(min(gain, -gain), -750.0))  # of the less likely side
         larger = 1 / (1 + odds)
         flipped[j] = larger if gain > 0 else odds * larger
@@ -238,16 +243,20 @@ cdef inline void _add_signed(
         drift[j] += rates[j] * (1 - 2 * <int>held[j])
 
 
-cdef inline void _relative_odds(Output out, Input scores, double top, Py_ssize_t width) noexcept nogil:
+cdef inline void _relative_odds(
+    Output out, Input scores, double top, Py_ssize_t width
+) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(width & -LANES):
-        out[j] = vector_exp(max(scores[j] - top, -750.0))
+        out[j] = vector_exp(max(min(scores[j] - top, 0.0), -750.0))
 
 
 cdef inline void _swap_chances(
     Output odds, Input rates, double own_odds, double own_rate, double total, Py_ssize_t width
 ) noexcept nogil:
     """Odds become chances. A pair swaps at the lower of its two rates, from either side."""
+    cdef double others
     cdef Py_ssize_t j
     for j in range(width & -LANES):
-        odds[j] *= min(rates[j], own_rate) / (own_rate * max(total - min(odds[j], own_odds), 1e-300))
+        others = max(total - min(odds[j], own_odds), 1e-300)
+        odds[j] *= min(rates[j], own_rate) / (own_rate * others)

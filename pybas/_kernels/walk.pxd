@@ -15,6 +15,9 @@ cdef class Walk:
     cdef bitgen_t* stream
     cdef bint has_gaps  # some size between the admissible ones is ruled out
     cdef int[::1] changes
+    # The chain's target is the posterior cut off at this log height. See search/plateau.py.
+    cdef double ceiling
+    cdef public double on_plateau  # the number of records at the ceiling
 
     # Steps are numbered from 1 after the burn-in, and every `thin`-th is recorded.
     cdef readonly int64_t clock, n_moves
@@ -29,6 +32,7 @@ cdef class Walk:
 
     # Take steps until the clock reaches `until` or the cursor's work reaches `work_limit`.
     cdef int run(self, int64_t until, double work_limit) except -1 nogil
+    cdef double rise(self, const int* changes, int count) noexcept nogil  # of the log target
     cdef void accumulate(self, double weight) noexcept nogil
     cdef int record(self) except -1 nogil
     cdef int move(self, const int* changes, int count) except -1 nogil

@@ -8,6 +8,7 @@ class Walk:
     position: Position
     clock: int
     n_moves: int
+    on_plateau: float
     best: ModelTable
     draws: ModelTable
     def __init__(

@@ -15,7 +15,7 @@ cdef class Walk:
         self.position, self.units = position, position.units
         self.generator, self.stream = generator, stream_of(generator)
         self.clock = self.recorded_until = clock
-        self.thin = thin
+        self.thin, self.ceiling = thin, INFINITY
         self.has_gaps = np.isinf(self.units.log_size_prior).any()
         self.changes = np.empty(self.units.n_units + 1, dtype=np.int32)
         self.start_tables(INFINITY, INFINITY)
@@ -41,6 +41,10 @@ cdef class Walk:
         self.clock = until
         return 0
 
+    cdef double rise(self, const int* changes, int count) noexcept nogil:
+        cdef double there = self.position.peek(changes, count)
+        return min(there, self.ceiling) - min(self.position.log_posterior, self.ceiling)
+
     cdef void accumulate(self, double weight) noexcept nogil:
         """Count visits. `exclusion` is left to be found from their total."""
         cdef int i
@@ -60,6 +64,7 @@ cdef class Walk:
         cdef const int* columns = &self.position.cursor.columns[0]
         cdef int size = self.position.cursor.size
         cdef double log_posterior = self.position.log_posterior, drawn
+        self.on_plateau += weight * (log_posterior > self.ceiling)
         if log_posterior >= self.floor:
             self.best.add(self.position.cursor.key, log_posterior, weight, columns, size)
         self.until_draw -= weight
@@ -76,7 +81,7 @@ cdef class Walk:
 
     cdef int propose(self, const int* changes, int count, double log_ratio) except -1 nogil:
         """`log_ratio` is of the chances of proposing the way back and the way there."""
-        log_ratio += self.position.peek(changes, count) - self.position.log_posterior
+        log_ratio += self.rise(changes, count)
         cdef double chance = 1.0 if log_ratio >= 0 else exp(log_ratio) if log_ratio > -40 else 0.0
         cdef int i
         for i in range(count):

@@ -53,18 +53,14 @@ def _estimate_coverage(
     moves = Sweeps.without_jumps(space, eagerness=0.5, swap_rate=0.25)
     chain = Chains(scorer, space, runner, moves, VisitLog(1, rng), [start], [rng])
     chain.run(np.array([[_CHECK_SWEEPS * space.n_units]]), lambda steps: None, _CHECK_WORK)
-    sample = chain.log.sample()
-    stored = np.sort(_keys(found.models))
-    keys = _keys(sample.models)
+    sample = chain.log.draws()
+    stored = np.sort(model_keys(found.models.offsets, found.models.indices))
+    keys = sample.keys
     is_stored = stored[stored.searchsorted(keys).clip(max=len(stored) - 1)] == keys
     # The start is a sure hit, so a small share is better told from the mass that the chain saw.
     log_share = found.log_evidence - chain.log.log_evidence(space.n_units)
     share = float(sample.weights @ is_stored)
     return min(share, 1.0) if share > 0.05 else math.exp(min(log_share, math.log(0.05)))
-
-
-def _keys(models: IndexSets) -> np.ndarray:
-    return model_keys(models.offsets, models.indices)
 
 
 def _warn_of_saturation(scorer: Scorer, space: ModelSpace, found: Posterior) -> None:

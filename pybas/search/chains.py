@@ -46,10 +46,11 @@ class _State:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Stretch:
-    """What one chain did in one round. The first three arrays have a row for each batch begun."""
+    """What one chain did in one round. The first four arrays have a row for each batch begun."""
 
     inclusion: FloatArray
     drift: FloatArray
+    on_plateau: FloatArray
     log_posterior: FloatArray
     exclusion: FloatArray
     state: _State
@@ -141,6 +142,7 @@ class Chains:
         rows = slice(first, first + len(stretch.inclusion))
         self.batches.inclusion[chain, rows] += stretch.inclusion
         self.batches.drift[chain, rows] += stretch.drift
+        self.batches.on_plateau[chain, rows] += stretch.on_plateau
         self.batches.log_posterior[chain, rows] = stretch.log_posterior
         self.batches.weights[chain] = np.diff(
             self.edges[chain].clip(max=stretch.state.clock) // self.thin
@@ -166,17 +168,19 @@ def _run_chain(
     position: Position = walk.position
     sums = np.zeros((3, space.n_units))
     inclusion, drift = np.empty((len(ends), space.n_units)), np.empty((len(ends), len(tracked)))
-    log_posterior = []
+    log_posterior, on_plateau = [], [0.0]
     for batch, end in enumerate(ends.tolist()):
         walk.advance(end, max_work, sums)
         inclusion[batch], drift[batch] = sums[0], sums[2][tracked]
         log_posterior.append(position.log_posterior)
+        on_plateau.append(walk.on_plateau)
         sums[::2] = 0
         if walk.clock < end:
             break
     return _Stretch(
         inclusion=inclusion[: len(log_posterior)],
         drift=drift[: len(log_posterior)],
+        on_plateau=np.diff(on_plateau),
         log_posterior=np.array(log_posterior),
         exclusion=sums[1],
         state=_State(position.units.held_units(), generator, walk.clock),

@@ -1,6 +1,6 @@
 """Inclusion probabilities and their Monte Carlo errors, from the batch sums of several chains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -18,11 +18,12 @@ class Batches:
     weights: FloatArray  # the number of records
     inclusion: FloatArray  # by unit
     drift: FloatArray  # by tracked unit: the expected change in its indicator
+    on_plateau: FloatArray  # the number of records at the ceiling
     log_posterior: FloatArray  # not a sum, but the value at the batch's last step
 
     @classmethod
     def empty(cls, n_chains: int, n_units: int, n_tracked: int) -> Self:
-        shapes = [(), (n_units,), (n_tracked,), ()]
+        shapes = [(), (n_units,), (n_tracked,), (), ()]
         return cls(*(np.zeros((n_chains, 0, *shape)) for shape in shapes))
 
     def extended(self, count: int) -> Self:
@@ -36,10 +37,8 @@ class Batches:
     def joined(self, firsts: IntArray) -> Self:
         """Longer batches, which begin with the given ones."""
         lasts = np.append(firsts[1:], self.weights.shape[1]) - 1
-        weights, inclusion, drift = (
-            _sum_runs(sums, firsts) for sums in (self.weights, self.inclusion, self.drift)
-        )
-        return type(self)(weights, inclusion, drift, self.log_posterior[:, lasts])
+        *sums, log_posterior = vars(self).values()
+        return type(self)(*(_sum_runs(one, firsts) for one in sums), log_posterior[:, lasts])
 
     def coarse(self) -> Self:
         """Few enough batches that each is long, and enough to measure their spread."""
@@ -57,11 +56,14 @@ class Estimate:
     rhat: FloatArray
 
 
-def estimate(batches: Batches) -> Estimate:
+def estimate(batches: Batches, noise: FloatArray | None = None) -> Estimate:
+    """`noise` is a further source of error, in the form of `batches.inclusion`, with sum 0."""
+    rhat = _rhat(batches)
+    if noise is not None:
+        batches = replace(batches, inclusion=batches.inclusion - noise)
     coarse = batches.coarse()
     total = coarse.weights.sum()
     mean, variance = _mean_and_variance(coarse.inclusion, coarse.weights)
-    rhat = _rhat(coarse, mean.clip(0, 1))
     if batches.drift.size and batches.weights.all():
         corrected = coarse.inclusion - _predictable_noise(batches, coarse)
         new_mean, new_variance = _mean_and_variance(corrected, coarse.weights)
@@ -103,13 +105,15 @@ def _mean_and_variance(sums: FloatArray, weights: FloatArray) -> tuple[FloatArra
     return mean, variance / (1 - share.clip(max=0.5)) / total**2
 
 
-def _rhat(batches: Batches, mean: FloatArray) -> FloatArray:
+def _rhat(batches: Batches) -> FloatArray:
     """Gelman and Rubin's split R-hat. An indicator's variance follows from its mean."""
-    halves = batches.joined(np.unique([0, batches.weights.shape[1] // 2]))
-    used = halves.weights > 0
-    means = (halves.inclusion[used] / halves.weights[used][:, None]).clip(0, 1)
+    weights, sums = (
+        np.concatenate([half.sum(axis=1) for half in np.array_split(values, 2, axis=1)])
+        for values in (batches.weights, batches.inclusion)
+    )
+    means = (sums[weights > 0] / weights[weights > 0, None]).clip(0, 1)
     if len(means) < 2:
-        return np.full(len(mean), np.nan)
+        return np.full(batches.inclusion.shape[2], np.nan)
     within = np.maximum((means * (1 - means)).mean(axis=0), 1e-12)
     return np.sqrt(1 + means.var(axis=0, ddof=1) / within)
 

@@ -1,5 +1,6 @@
 """The samplers that sweep through the units: "informed", and plain "Gibbs"."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +12,9 @@ from pybas._kernels.walk import Walk
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
-from pybas.search.convergence import estimate
 from pybas.search.modes import survey
 from pybas.search.options import SearchOptions
+from pybas.search.plateau import choose_ceiling
 from pybas.search.posterior import Posterior
 from pybas.search.runner import Runner
 from pybas.search.starts import dispersed_starts, first_start
@@ -38,6 +39,7 @@ class Sweeps:
     swap_rates: FloatArray
     jumps: IndexSets
     jump_rates: FloatArray
+    ceiling: float = math.inf
 
     @classmethod
     def without_jumps(cls, space: ModelSpace, eagerness: float, swap_rate: float) -> "Sweeps":
@@ -64,26 +66,47 @@ def informed(
     moves = Sweeps(_EAGERNESS, np.ones(space.n_units), landscape.jumps, landscape.jump_rates)
 
     # The burn-in doubles as a pilot, which shows what a sweep costs and which units are in doubt.
-    pilot = Chains(scorer, space, runner, moves, VisitLog(1, rng), landscape.starts, streams)
+    pilot = Chains(scorer, space, runner, moves, VisitLog(keep, rng), landscape.starts, streams)
+    pilot.n_scored = landscape.n_scored
+    pilot.burn_in((options.burnin_iterations or 0) * space.n_units)
     n_sweeps = _run_pilot(pilot)
-    inclusion = estimate(pilot.batches).inclusion
-    n_tracked = min(
-        _MOST_TRACKED, options.chains * most_batches(options.chains, space.n_units) // 8
-    )
-    tracked = np.argsort(-inclusion * (1 - inclusion), kind="stable")[:n_tracked]
-    moves = replace(moves, swap_rates=(10 * (1 - inclusion)).clip(0.1, 1))
 
-    log = VisitLog(keep, rng)
-    chains = Chains(scorer, space, runner, moves, log, pilot.models, pilot.streams, tracked=tracked)
-    chains.burn_in((options.burnin_iterations or 0) * space.n_units)
-    chains.n_scored += landscape.n_scored + pilot.n_scored
+    def restart(earlier: Chains, growth: float) -> Chains | None:
+        ceiling = choose_ceiling(earlier, growth)
+        if ceiling == earlier.log.ceiling:
+            return None
+        return _tuned(earlier, moves, VisitLog(keep, rng, ceiling))
+
+    first = options.chains * _affordable(_SHORTEST_RUN, pilot.work, n_sweeps)
+    first = min(first, options.mcmc_iterations or first)
     length = Length(
-        first=options.chains * _affordable(_SHORTEST_RUN, pilot.work, n_sweeps),
+        first=first,
         mc_error=options.mc_error or scorer.default_mc_error,
         most=options.mcmc_iterations,
         grain=space.n_units,
     )
-    return finish(chains, length, "informed")
+    ceiling = choose_ceiling(pilot, first / (options.chains * n_sweeps))
+    return finish(_tuned(pilot, moves, VisitLog(keep, rng, ceiling)), length, "informed", restart)
+
+
+def _tuned(earlier: Chains, moves: Sweeps, log: VisitLog) -> Chains:
+    """Chains that go on from the earlier ones, with what those have shown."""
+    n_chains, n_units, batches = len(earlier.edges), earlier.space.n_units, earlier.batches
+    inclusion = (batches.inclusion.sum(axis=(0, 1)) / batches.weights.sum()).clip(0, 1)
+    n_tracked = min(_MOST_TRACKED, n_chains * most_batches(n_chains, n_units) // 8)
+    log.recall(earlier.log)
+    chains = replace(
+        earlier,
+        moves=replace(moves, swap_rates=(10 * (1 - inclusion)).clip(0.1, 1), ceiling=log.ceiling),
+        log=log,
+        starts=earlier.models,
+        generators=earlier.streams,
+        tracked=np.argsort(-inclusion * (1 - inclusion), kind="stable")[:n_tracked],
+    )
+    chains.work, chains.n_scored = earlier.work, earlier.n_scored
+    if log.ceiling < earlier.log.ceiling:
+        chains.burn_in(n_units * max(int(batches.weights[0].sum()) // n_units // 8, 2))
+    return chains
 
 
 def gibbs(

@@ -110,7 +110,7 @@ def burn_in_only(
 ) -> Posterior:
     """The one short chain, all of it recorded, with which "MCMC+BAS" begins."""
     chain, _ = _pilot(scorer, space, options, runner, 1, keep)
-    found, _ = run_chains(chain, Length(first=_burn_in(space, options) + 1))
+    chain, found, _ = run_chains(chain, Length(first=_burn_in(space, options) + 1))
     return from_chains(chain, found, "MCMC", 1)
 
 
@@ -167,7 +167,7 @@ def _check_adaptive(space: ModelSpace, options: SearchOptions) -> float:
 def _fit_regressions(
     space: ModelSpace, pilot: Chains, extra_weight: float, options: SearchOptions
 ) -> Regressions:
-    sample, n_steps = pilot.log.sample(), pilot.batches.weights.sum()
+    sample, n_steps = pilot.log.draws(), pilot.batches.weights.sum()
     leaders = space.units.indices[space.units.offsets[:-1]]
     mean = sample.models.sum_by_index(sample.weights, space.n_columns)[leaders]
     scatter = np.diag(np.full(space.n_units, extra_weight / 4))

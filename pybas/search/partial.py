@@ -11,6 +11,7 @@ from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
 from pybas.search.convergence import Estimate
+from pybas.search.plateau import peak_of, whole_sample
 from pybas.search.posterior import Posterior
 from pybas.search.runner import Runner
 from pybas.search.visits import log_sum_exp
@@ -80,21 +81,24 @@ def from_chains(
     chains: Chains, found: Estimate, method: str, steps_per_iteration: int
 ) -> Posterior:
     """Chains whose iterations are sweeps report Rao-Blackwellised estimates, and others counts."""
-    space, best, sample = chains.space, chains.log.best(), chains.log.sample()
+    space, best, peak = chains.space, chains.log.best(), peak_of(chains)
+    sample = whole_sample(chains, peak)
     by_counts, n_records = method in ("MCMC", "AMCMC"), chains.batches.weights.sum()
     logmarg = score_models(chains.scorer, best.models, chains.runner)
-    shares = best.weights / n_records
+    # A model above the ceiling stands for more than its visits.
+    shares = peak.rest * best.weights / n_records
+    shares *= np.exp((best.values - chains.log.ceiling).clip(min=0))
     counts = {"freq": best.weights, "postprobs_mcmc": shares}
     stored = renormalised(
         space, method, best.models, logmarg, counts, shares if by_counts else None
     )
-    log_evidence = max(chains.log.log_evidence(steps_per_iteration), stored.log_evidence)
+    log_evidence = max(peak.log_evidence, stored.log_evidence)
     coverage = float(np.exp(stored.log_evidence - log_evidence))
 
     inclusion = by_column(space, found.inclusion, forced=1)
     exclusion = 1 - found.inclusion
     if not by_counts:  # near 1, the sum of the complements has the digits
-        summed = (chains.exclusion / n_records).clip(0, 1)
+        summed = (peak.rest * chains.exclusion / n_records).clip(0, 1)
         exclusion = np.where(exclusion < 1e-9, summed, exclusion)
     with np.errstate(divide="ignore", invalid="ignore"):
         ess = found.inclusion * exclusion / found.error**2

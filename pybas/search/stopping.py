@@ -1,21 +1,28 @@
 """How long chains run, and the warnings when that was not long enough."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
+from pybas._typing import IntArray
 from pybas._warnings import warn
 from pybas.search.chains import Chains
-from pybas.search.convergence import Estimate, estimate
+from pybas.search.convergence import Estimate
 from pybas.search.options import SearchOptions
 from pybas.search.partial import from_chains
+from pybas.search.plateau import whole_estimate
 from pybas.search.posterior import Posterior
 
 # The cap when the user gives none: about a minute of CPU, in the kernels' rough nanoseconds.
 DEFAULT_WORK = 6e10
 _DISAGREEMENT, _NOTICEABLE_ERROR = 1.1, 0.01
+_GROWTH_TO_RESTART, _MOST_GROWTH = 4, 100
+
+# Given chains and how many times longer they must run: better chains to start afresh, if any.
+Restart: TypeAlias = Callable[[Chains, float], Chains | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,45 +59,55 @@ def most_batches(n_chains: int, n_units: int) -> int:
     return max(total // n_chains, 16)
 
 
-def finish(chains: Chains, length: Length, method: str) -> Posterior:
+def finish(
+    chains: Chains, length: Length, method: str, restart: Restart | None = None
+) -> Posterior:
     """Run chains that are past their burn-in to the end."""
-    found, is_met = run_chains(chains, length)
+    chains, found, is_met = run_chains(chains, length, restart)
     posterior = from_chains(chains, found, method, length.grain)
     converged = _warn_unless_converged(chains, found, length, is_met, method)
     return replace(posterior, details={**posterior.details, "converged": converged})
 
 
-def run_chains(chains: Chains, length: Length) -> tuple[Estimate, bool]:
-    """Returns the estimate, and whether it met the target."""
-    n_chains, grain = len(chains.edges), length.grain
-    limit = most_batches(n_chains, chains.space.n_units)
+def run_chains(
+    chains: Chains, length: Length, restart: Restart | None = None
+) -> tuple[Chains, Estimate, bool]:
+    """Returns the chains that ran last, their estimate, and whether it met the target."""
     max_work = math.inf if length.most or length.mc_error is None else DEFAULT_WORK
     most = length.most or math.inf
     total, work_before = int(min(length.first, most)), chains.work
-    planned = total if length.mc_error is None else length.most
-    n_steps = planned * grain * chains.thin if planned else 0  # 0 if nobody can tell
+    is_known = length.mc_error is None
+    n_steps = total * length.grain * chains.thin if is_known else 0
     with chains.runner.progress_bar(n_steps, "steps") as advance:
-        done = np.zeros(n_chains, dtype=np.int64)
         while True:
-            goal = (total + np.arange(n_chains)[::-1]) // n_chains
-            while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:
-                chains.merge_batches()
-            count = (
-                (chains.edges.shape[1] - 1) * (goal[0] - done[0]) / done[0] if done[0] else limit
-            )
-            count = int(np.clip(round(count), 1, max(min((goal - done).min(), limit), 1)))
-            ends = done[:, None] + (goal - done)[:, None] * np.arange(1, count + 1) // count
-            chains.run(ends * grain * chains.thin, advance, 1.2 * max_work)
-            done, found = goal, estimate(chains.batches)
+            chains.run(_next_edges(chains, total, length.grain), advance, 1.2 * max_work)
+            found = whole_estimate(chains)
             if length.counts_visits:  # a unit that never flipped is not thereby certain
                 found = replace(found, error=found.error.clip(min=0.5 / (chains.n_moves + 1)))
             if length.mc_error is None or found.error.max() <= length.mc_error:
-                return found, True
-            growth = np.clip(1.15 * (found.error.max() / length.mc_error) ** 2, 1.25, 16)
-            affordable = (max_work - work_before) / max(chains.work - work_before, 1)
-            if total >= most or affordable < 1.05:
-                return found, False
-            total = int(min(math.ceil(total * min(growth, affordable)), most))
+                return chains, found, True
+            room = min((max_work - work_before) / max(chains.work - work_before, 1), most / total)
+            if total >= most or chains.work > max_work / 1.05:
+                return chains, found, False
+            needed = 1.15 * min(found.error.max() / length.mc_error, 1e6) ** 2
+            growth = min(max(needed, 1.25), room)
+            growth = growth if growth <= _MOST_GROWTH else math.sqrt(growth)
+            if restart and growth > _GROWTH_TO_RESTART and (fresh := restart(chains, growth)):
+                chains, work_before = fresh, fresh.work
+                growth /= 1 if needed > room else 2  # the new chains do better
+            total = int(min(math.ceil(total * growth), most))
+
+
+def _next_edges(chains: Chains, total: int, grain: int) -> IntArray:
+    """Where the batches end that bring the chains to `total`. Earlier ones grow to match."""
+    n_chains, unit = len(chains.edges), grain * chains.thin
+    limit = most_batches(n_chains, chains.space.n_units)
+    done, goal = chains.edges[:, -1] // unit, (total + np.arange(n_chains)[::-1]) // n_chains
+    while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:
+        chains.merge_batches()
+    count = round((chains.edges.shape[1] - 1) * (goal[0] / done[0] - 1)) if done[0] else limit
+    count = max(min(count, (goal - done).min(), limit), 1)
+    return unit * (done[:, None] + (goal - done)[:, None] * np.arange(1, count + 1) // count)
 
 
 def _warn_unless_converged(

@@ -1,7 +1,7 @@
 """The models that chains visit, merged in bounded memory."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from pybas._kernels.model_table import ModelTable
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.search.options import DEFAULT_STORED_MODELS
-from pybas.search.posterior import WeightedModels
 from pybas.space.index_sets import IndexSets
 
 SAMPLE_SIZE = 2**16
@@ -33,8 +32,12 @@ class Visits:
         return len(self.keys)
 
     def take(self, positions: IntArray) -> Self:
-        keys, values, weights = (a[positions] for a in (self.keys, self.values, self.weights))
-        return type(self)(keys, values, weights, self.models.take(positions))
+        return type(self)(
+            self.keys[positions],
+            self.values[positions],
+            self.weights[positions],
+            self.models.take(positions),
+        )
 
     def add_to(self, table: ModelTable) -> BoolArray:
         """Returns which of the models were new to the table."""
@@ -46,13 +49,25 @@ class Visits:
 class VisitLog:
     """The best models with their exact counts, an unbiased sample of all, and the evidence."""
 
-    def __init__(self, keep: int, generator: np.random.Generator) -> None:
+    def __init__(
+        self, keep: int, generator: np.random.Generator, ceiling: float = math.inf
+    ) -> None:
+        self.ceiling = ceiling  # of the chains' target, whose sample and evidence these are
         self.floor = -math.inf  # the log posterior that a model needs to be among the best
         self._keep, self._generator = keep, generator
         self._capacity = max(keep, DEFAULT_STORED_MODELS)  # so that no estimate depends on `keep`
         self._best, self._draws = ModelTable(), ModelTable()
         self._log_mass = self._log_exposure = -math.inf
         self._recaptured = 0.0
+        self.n_recalled_above = 0  # the first models above the ceiling, which were known before
+
+    def recall(self, earlier: "VisitLog") -> None:
+        """Start with the best models that other chains found, none of them visited yet."""
+        known = Visits.of(earlier._best)
+        known.weights[:] = 0
+        self.floor = min(earlier.floor, self.ceiling)
+        self.n_recalled_above = int(np.count_nonzero(known.values > self.ceiling))
+        self.add(known, Visits.of(ModelTable()), 0)
 
     def add(self, best: Visits, draws: Visits, n_records: float) -> None:
         """Add a stretch of one chain, which was run with the present `floor`."""
@@ -62,15 +77,22 @@ class VisitLog:
             self._log_exposure = np.logaddexp(
                 self._log_exposure, math.log(n_records) + self._log_mass
             )
-        self._log_mass = np.logaddexp(self._log_mass, log_sum_exp(best.values[is_new]))
+        self._log_mass = np.logaddexp(self._log_mass, self._log_target(best.values[is_new]))
         draws.add_to(self._draws)
 
     def trim(self) -> None:
         """Raise the floor, and thin the sample, once they have grown well past their size."""
         if self._best.count > 1.5 * self._capacity:
-            kept, self._best = self._top(self._capacity), ModelTable()
+            visits = Visits.of(self._best)
+            self.floor = min(
+                np.partition(visits.values, -self._capacity)[-self._capacity], self.ceiling
+            )
+            kept, self._best = (
+                visits.take(np.flatnonzero(visits.values >= self.floor)),
+                ModelTable(),
+            )
             kept.add_to(self._best)
-            self.floor, self._log_mass = kept.values.min(), log_sum_exp(kept.values)
+            self._log_mass = self._log_target(kept.values)
         if self._draws.count > 4 * SAMPLE_SIZE:
             kept, self._draws = self._thinned(), ModelTable()
             kept.add_to(self._draws)
@@ -82,11 +104,20 @@ class VisitLog:
 
     def best(self) -> Visits:
         """Each model's value is its log posterior, and its weight its number of records."""
-        return self._top(self._keep)
+        visits = Visits.of(self._best)
+        if len(visits) <= self._keep:
+            return visits
+        return visits.take(np.sort(np.argpartition(-visits.values, self._keep)[: self._keep]))
 
-    def sample(self) -> WeightedModels:
+    def above(self, height: float) -> Visits:
+        """The models on record whose log posterior exceeds `height`."""
+        visits = Visits.of(self._best)
+        return visits.take(np.flatnonzero(visits.values > height))
+
+    def draws(self) -> Visits:
+        """An unbiased sample of the chains' steps, with weights that sum to 1."""
         draws = self._thinned()
-        return WeightedModels(draws.models, draws.weights / draws.weights.sum())
+        return replace(draws, weights=draws.weights / draws.weights.sum())
 
     def log_evidence(self, least_weight: float) -> float:
         """By capture and recapture: the share of steps in known models is their share of the mass.
@@ -96,11 +127,8 @@ class VisitLog:
         estimate = self._log_exposure - math.log(max(self._recaptured, least_weight))
         return float(max(estimate, self._log_mass))
 
-    def _top(self, count: int) -> Visits:
-        visits = Visits.of(self._best)
-        if len(visits) <= count:
-            return visits
-        return visits.take(np.sort(np.argpartition(-visits.values, count)[:count]))
+    def _log_target(self, log_posterior: FloatArray) -> float:
+        return log_sum_exp(log_posterior.clip(max=self.ceiling))
 
     def _thinned(self) -> Visits:
         """Heavy models keep their weights, and the light ones are resampled systematically."""
