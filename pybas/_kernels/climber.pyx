@@ -77,6 +77,35 @@ cdef class Climber:
                 heights[i] = self.probe_unit(units[i], &followers[i, 0])
         return units.base, heights.base, followers.base
 
+    def has_path(self, units, double lowest):
+        """Whether flips and swaps of just these units, chosen greedily, change them all without
+        taking the log posterior below `lowest`."""
+        cdef int[::1] left = np.array(units, dtype=np.int32)
+        cdef int count = len(left), i, j, best_i = 0, best_j = 0
+        cdef int pair[2]
+        cdef double height, top
+        while count:
+            top = -INFINITY
+            for i in range(count):
+                height = self.position.peek(&left[i], 1)
+                if height > top:
+                    top, best_i, best_j = height, i, i
+            for i in range(count if top < lowest else 0):
+                for j in range(i):
+                    pair[0], pair[1] = left[i], left[j]
+                    if self.units.held[left[i]] != self.units.held[left[j]]:
+                        height = self.position.peek(pair, 2)
+                        if height > top:
+                            top, best_i, best_j = height, i, j
+            if top < lowest or self.is_spent:
+                return False
+            pair[0], pair[1] = left[best_i], left[best_j]
+            self.position.move(pair, 1 + (best_i != best_j))
+            left[best_i], count = left[count - 1], count - 1
+            if best_i != best_j:
+                left[best_j], count = left[count - 1], count - 1
+        return True
+
     def add(self, int unit):
         """Add a unit, if it is absent, and the parents that it needs."""
         self.position.move(&self.changes[0], self.with_parents(unit))

@@ -97,6 +97,9 @@ cdef class Sweeper(Walk):
         _add_multiples(
             self.inclusion, self.exclusion, &self.inside[0], &self.outside[0], weight, self.n_units
         )
+        cdef int i
+        for i in range(self.units.n_held):
+            self.visits[self.units.members[i]] += weight
 
     cdef int next_flip(self, int unit, int end) noexcept nogil:
         """The first unit from this one on that flips, or `end`."""

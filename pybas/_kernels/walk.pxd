@@ -24,11 +24,13 @@ cdef class Walk:
     cdef int64_t thin, recorded_until
     cdef readonly ModelTable best, draws
     cdef double floor, spacing, until_draw
-    # By unit, for the steps of the current call to `advance`. `drift` sums the expected change
-    # in each unit's indicator, which has mean 0 once the chain is stationary.
+    # By unit, for the steps of the current call to `advance`. `inclusion` and `visits` sum
+    # the estimate of the unit's indicator and the indicator itself, and `drift` its expected
+    # change. Once the chain is stationary, `drift` and `visits - inclusion` have mean 0.
     cdef double* inclusion
     cdef double* exclusion
     cdef double* drift
+    cdef double* visits
 
     # Take steps until the clock reaches `until` or the cursor's work reaches `work_limit`.
     cdef int run(self, int64_t until, double work_limit) except -1 nogil

@@ -31,8 +31,9 @@ cdef class Walk:
         self.until_draw = spacing * (1 - uniform(self.stream))
 
     def advance(self, int64_t until, double work_limit, double[:, ::1] sums):
-        """`run`, adding the units' inclusion, exclusion and drift to the rows of `sums`."""
-        self.inclusion, self.exclusion, self.drift = &sums[0, 0], &sums[1, 0], &sums[2, 0]
+        """`run`, adding inclusion, drift, visits and exclusion to the rows of `sums`."""
+        self.inclusion, self.drift = &sums[0, 0], &sums[1, 0]
+        self.visits, self.exclusion = &sums[2, 0], &sums[3, 0]
         with nogil:
             self.run(until, work_limit)
             self.record()
@@ -46,7 +47,7 @@ cdef class Walk:
         return min(there, self.ceiling) - min(self.position.log_posterior, self.ceiling)
 
     cdef void accumulate(self, double weight) noexcept nogil:
-        """Count visits. `exclusion` is left to be found from their total."""
+        """Count visits. Their number gives the rest, so nothing else is summed."""
         cdef int i
         for i in range(self.units.n_held):
             self.inclusion[self.units.members[i]] += weight

@@ -1,6 +1,5 @@
 """Markov chains as tasks. They run in rounds, and all their state travels with them."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -49,7 +48,7 @@ class _Stretch:
     """What one chain did in one round. The first four arrays have a row for each batch begun."""
 
     inclusion: FloatArray
-    drift: FloatArray
+    controls: FloatArray
     on_plateau: FloatArray
     log_posterior: FloatArray
     exclusion: FloatArray
@@ -73,14 +72,14 @@ class Chains:
     starts: Sequence[IntArray]
     generators: Sequence[np.random.Generator]
     thin: int = 1
-    tracked: IntArray = field(default_factory=lambda: np.zeros(0, dtype=int))  # units with drift
+    tracked: IntArray = field(default_factory=lambda: np.zeros(0, dtype=int))  # units with controls
 
     def __post_init__(self) -> None:
         self._states = [_State(*pair) for pair in zip(self.starts, self.generators, strict=True)]
         self._round_work = _FIRST_ROUND_WORK
         self.work, self.n_moves, self.n_scored = 0.0, 0, 0
         self.edges = np.zeros((len(self._states), 1), dtype=np.int64)
-        self.batches = Batches.empty(len(self._states), self.space.n_units, len(self.tracked))
+        self.batches = Batches.empty(len(self._states), self.space.n_units, 2 * len(self.tracked))
         self.exclusion = np.zeros(self.space.n_units)
         self.scorer.kernel()  # whatever the kernels share is built once, before the threads start
 
@@ -141,7 +140,7 @@ class Chains:
     def _absorb(self, chain: int, first: int, stretch: _Stretch, n_records: int) -> None:
         rows = slice(first, first + len(stretch.inclusion))
         self.batches.inclusion[chain, rows] += stretch.inclusion
-        self.batches.drift[chain, rows] += stretch.drift
+        self.batches.controls[chain, rows] += stretch.controls
         self.batches.on_plateau[chain, rows] += stretch.on_plateau
         self.batches.log_posterior[chain, rows] = stretch.log_posterior
         self.batches.weights[chain] = np.diff(
@@ -162,27 +161,34 @@ def _run_chain(
     task: tuple[_State, IntArray],
 ) -> _Stretch:
     state, ends = task
-    generator = copy.deepcopy(state.generator)  # a cluster may run a task twice
+    generator = np.random.Generator(np.random.SFC64(0))  # a copy: a task may be run twice
+    generator.bit_generator.state = state.generator.bit_generator.state
     walk = moves.walk(scorer.kernel(), space, state.units, generator, state.clock)
     walk.start_tables(floor, spacing)
     position: Position = walk.position
-    sums = np.zeros((3, space.n_units))
-    inclusion, drift = np.empty((len(ends), space.n_units)), np.empty((len(ends), len(tracked)))
+    sums = np.zeros((4, space.n_units))
+    # Each batch keeps every unit's inclusion, and the drift and visits of the tracked units.
+    kept = np.concatenate(
+        [np.arange(space.n_units), tracked + space.n_units, tracked + 2 * space.n_units]
+    )
+    rows, flat, by_batch = np.empty((len(ends), len(kept))), sums.ravel(), sums[:3]
     log_posterior, on_plateau = [], [0.0]
-    for batch, end in enumerate(ends.tolist()):
+    for row, end in zip(rows, ends.tolist(), strict=True):
         walk.advance(end, max_work, sums)
-        inclusion[batch], drift[batch] = sums[0], sums[2][tracked]
+        flat.take(kept, out=row, mode="clip")
+        by_batch.fill(0)
         log_posterior.append(position.log_posterior)
         on_plateau.append(walk.on_plateau)
-        sums[::2] = 0
         if walk.clock < end:
             break
+    inclusion, controls = np.hsplit(rows[: len(log_posterior)], [space.n_units])
+    controls[:, len(tracked) :] -= inclusion[:, tracked]
     return _Stretch(
-        inclusion=inclusion[: len(log_posterior)],
-        drift=drift[: len(log_posterior)],
+        inclusion=inclusion,
+        controls=controls,
         on_plateau=np.diff(on_plateau),
         log_posterior=np.array(log_posterior),
-        exclusion=sums[1],
+        exclusion=sums[3],
         state=_State(position.units.held_units(), generator, walk.clock),
         best=Visits.of(walk.best),
         draws=Visits.of(walk.draws),

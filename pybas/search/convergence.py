@@ -9,6 +9,8 @@ from pybas._typing import FloatArray, IntArray
 
 _COARSE_BATCHES = 128  # over all chains, for the errors
 _FOLDS = 8
+_RIDGE = 0.03
+_WORTHWHILE = 0.85  # the most variance that controls may leave, if they are to be used
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,13 +19,13 @@ class Batches:
 
     weights: FloatArray  # the number of records
     inclusion: FloatArray  # by unit
-    drift: FloatArray  # by tracked unit: the expected change in its indicator
+    controls: FloatArray  # sums whose expectation is 0
     on_plateau: FloatArray  # the number of records at the ceiling
     log_posterior: FloatArray  # not a sum, but the value at the batch's last step
 
     @classmethod
-    def empty(cls, n_chains: int, n_units: int, n_tracked: int) -> Self:
-        shapes = [(), (n_units,), (n_tracked,), (), ()]
+    def empty(cls, n_chains: int, n_units: int, n_controls: int) -> Self:
+        shapes = [(), (n_units,), (n_controls,), (), ()]
         return cls(*(np.zeros((n_chains, 0, *shape)) for shape in shapes))
 
     def extended(self, count: int) -> Self:
@@ -64,10 +66,10 @@ def estimate(batches: Batches, noise: FloatArray | None = None) -> Estimate:
     coarse = batches.coarse()
     total = coarse.weights.sum()
     mean, variance = _mean_and_variance(coarse.inclusion, coarse.weights)
-    if batches.drift.size and batches.weights.all():
+    if batches.controls.size and batches.weights.all():
         corrected = coarse.inclusion - _predictable_noise(batches, coarse)
         new_mean, new_variance = _mean_and_variance(corrected, coarse.weights)
-        is_better = (new_variance < 0.5 * variance) & (new_mean > 0) & (new_mean < 1)
+        is_better = (new_variance < _WORTHWHILE * variance) & (new_mean > 0) & (new_mean < 1)
         mean = np.where(is_better, new_mean, mean)
         variance = np.where(is_better, new_variance, variance)
     if np.count_nonzero(coarse.weights) < 4:  # too few to show a spread
@@ -119,18 +121,21 @@ def _rhat(batches: Batches) -> FloatArray:
 
 
 def _predictable_noise(fine: Batches, coarse: Batches) -> FloatArray:
-    """The part of each coarse batch's sums that the drifts predict. Its expectation is 0.
+    """The part of each coarse batch's sums that the controls predict. Its expectation is 0.
 
-    The drifts are control variates: where the solution of the chain's Poisson equation is linear in
-    the indicators they remove all the noise (Dellaportas and Kontoyiannis, 2012). Each stretch of
-    the chains is corrected with slopes from the others, so overfitting cannot hide in the errors.
+    The controls are the expected changes in some indicators: where the solution of the chain's
+    Poisson equation is linear in those, they remove all the noise (Dellaportas and Kontoyiannis,
+    2012). Each stretch of the chains is corrected with slopes from the others, so overfitting
+    cannot hide in the errors.
     """
-    n_tracked, n_units = fine.drift.shape[2], fine.inclusion.shape[2]
-    scales = np.sqrt(np.einsum("cbt,cbt->t", fine.drift, fine.drift)).clip(min=1e-100)
-    controls = np.column_stack([fine.drift.reshape(-1, n_tracked) / scales, fine.weights.ravel()])
+    n_controls, n_units = fine.controls.shape[2], fine.inclusion.shape[2]
+    scales = np.sqrt(np.einsum("cbt,cbt->t", fine.controls, fine.controls)).clip(min=1e-100)
+    controls = np.column_stack(
+        [fine.controls.reshape(-1, n_controls) / scales, fine.weights.ravel()]
+    )
     controls[:, -1] /= np.linalg.norm(controls[:, -1])  # this one takes out the mean
     targets = fine.inclusion.reshape(-1, n_units)
-    coarse_controls = coarse.drift.reshape(-1, n_tracked) / scales
+    coarse_controls = coarse.controls.reshape(-1, n_controls) / scales
 
     n_chains, n_coarse = coarse.weights.shape
     fine_starts = np.arange(n_chains * n_coarse + 1) * fine.weights.shape[1] // n_coarse
@@ -138,7 +143,7 @@ def _predictable_noise(fine: Batches, coarse: Batches) -> FloatArray:
     rows = [slice(*fine_starts[bounds[fold : fold + 2]]) for fold in range(_FOLDS)]
     squares = np.stack([controls[part].T @ controls[part] for part in rows])
     products = np.stack([controls[part].T @ targets[part] for part in rows])
-    ridge = np.diag([1e-3] * n_tracked + [1e-12])
+    ridge = np.diag([_RIDGE] * n_controls + [1e-12])
     inverses = np.linalg.inv(squares.sum(axis=0) - squares + ridge)
     all_products = products.sum(axis=0)
     noise = [

@@ -26,9 +26,9 @@ from pybas.space.model_space import ModelSpace
 _GIBBS_BURN_IN, _GIBBS_SWEEPS = 100, 10_000
 # Sweeps of each chain: the first number, unless fewer take the given work; but at least the last.
 _PILOT = (256, 1e8, 16)
-_SHORTEST_RUN = (4096, 5e8, 128)
+_SHORTEST_RUN = (2048, 2e8, 128)
 _EAGERNESS = 0.8  # 1 would be quicker still, but goes round in circles where the odds are even
-_MOST_TRACKED = 96
+_MOST_TRACKED = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,7 @@ def _tuned(earlier: Chains, moves: Sweeps, log: VisitLog) -> Chains:
     """Chains that go on from the earlier ones, with what those have shown."""
     n_chains, n_units, batches = len(earlier.edges), earlier.space.n_units, earlier.batches
     inclusion = (batches.inclusion.sum(axis=(0, 1)) / batches.weights.sum()).clip(0, 1)
-    n_tracked = min(_MOST_TRACKED, n_chains * most_batches(n_chains, n_units) // 8)
+    n_tracked = min(_MOST_TRACKED, n_chains * most_batches(n_chains, n_units) // 16)
     log.recall(earlier.log)
     chains = replace(
         earlier,

@@ -209,7 +209,7 @@ def _importance_sample(
     log_weights = logmarg + space.log_prior(drawn.models) - np.log(seen)
     log_evidence = log_sum_exp(log_weights)
     weights = np.exp(log_weights - log_evidence)
-    by_model = {"freq": drawn.weights, "sampleprobs": chances}
+    by_model = {"freq": drawn.weights.astype(np.int64), "sampleprobs": chances}
     stored = renormalised(space, "AMCMC", drawn.models, logmarg, by_model, rank_by=weights)
 
     inclusion = inclusion_of(space, drawn.models, weights)

@@ -25,7 +25,8 @@ Mode = frozenset[int]
 _WORK, _WORK_PER_PROBING = 4e9, 2e8
 _MARGIN = 12.0  # how far below the best, in log posterior, a mode may still hold some mass
 _MOST_EXPLORED, _MOST_PROBES_CLIMBED, _MOST_PAIRED, _MOST_JUMPS = 6, 6, 8, 64
-_JUMPS_PER_SWEEP = 4.0
+_JUMPS_PER_SWEEP = 2.0
+_BARRIER = 3.0  # a dip in log posterior that the chains cross without help
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,11 +124,14 @@ class _Hunt:
             *(link for link in self.links if link[1] in modes),
             *combinations(modes[1:_MOST_PAIRED], 2),
         ]
-        # A jump that two modes need is tried often, and one to a low mode still now and then.
+        # Jumps that flips and swaps can make anyway only cost time, and undo each other's work.
         rates: dict[Mode, float] = {}
         for a, b in pairs:
-            depth = self.heights[modes[0]] - min(self.heights[a], self.heights[b])
-            rates[a ^ b] = max(rates.get(a ^ b, 0.1), float(np.exp(-depth / 4)))
-        jumps = [jump for jump in rates if len(jump) > 1][:_MOST_JUMPS]
+            if len(a ^ b) > 1 and a ^ b not in rates and len(rates) < _MOST_JUMPS:
+                lower = min(self.heights[a], self.heights[b])
+                self.position.go_to(sorted(a))
+                is_needed = not self.climber.has_path(sorted(a ^ b), lower - _BARRIER)
+                rates[a ^ b] = is_needed * max(np.exp((lower - self.heights[modes[0]]) / 4), 0.1)
+        jumps = [jump for jump, rate in rates.items() if rate]
         chances = np.array([rates[jump] for jump in jumps])
         return IndexSets.from_lists(jumps), chances / max(chances.sum() / _JUMPS_PER_SWEEP, 1)

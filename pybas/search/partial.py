@@ -88,7 +88,7 @@ def from_chains(
     # A model above the ceiling stands for more than its visits.
     shares = peak.rest * best.weights / n_records
     shares *= np.exp((best.values - chains.log.ceiling).clip(min=0))
-    counts = {"freq": best.weights, "postprobs_mcmc": shares}
+    counts = {"freq": best.weights.astype(np.int64), "postprobs_mcmc": shares}
     stored = renormalised(
         space, method, best.models, logmarg, counts, shares if by_counts else None
     )

@@ -19,7 +19,7 @@ from pybas.search.convergence import Estimate, estimate
 from pybas.search.posterior import WeightedModels
 from pybas.search.visits import Visits, log_sum_exp
 
-_VISITS = 12  # that each model of the plateau should get, at least
+_VISITS = 6  # that each model of the plateau should get, at least
 _MOST_MODELS = 40_000
 
 

@@ -55,7 +55,7 @@ class Length:
 
 def most_batches(n_chains: int, n_units: int) -> int:
     """For each chain. Control variates want many batches, but each costs a number a unit."""
-    total = 1024 if n_units <= 256 else 512 if n_units <= 4096 else 128
+    total = 2048 if n_units <= 128 else 512 if n_units <= 4096 else 128
     return max(total // n_chains, 16)
 
 
