@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from pybas._kernels.bayes_factor import Variance
-from pybas._typing import FloatArray, IntArray
+from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.components import mixture_of, slope_mixtures
 from pybas.results.estimate import Estimate, RowAverage, RowBlock, RowMoments
 from pybas.results.mixtures import ZERO, Mixture, RowMixtures
@@ -50,6 +50,14 @@ class Average(Estimate):
         for block in blocks(weighted.models, n_rows):
             fits = self.within.fit(weighted.models.take(block), covariances=covariances)
             yield weighted.weights[block], fits, self.within.moments(fits, self.variance)
+
+    def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
+        """Listed models that need no fitting to be known farther than `distance` from the average.
+
+        A model's distance is |`factor` (its slopes - the average's)|^2. Only the answers for
+        models that have the columns `held` are valid.
+        """
+        return np.zeros(len(self.selection.listed.weights), dtype=bool)
 
     def degrees_of_freedom(self) -> FloatArray:
         """Of each listed model."""

@@ -12,6 +12,7 @@ from pybas.space.index_sets import IndexSets
 
 ESTIMATORS = ("BMA", "HPM", "MPM", "BPM")
 _FIRST_CANDIDATES = 256
+_FEWEST_WORTH_BOUNDING = 1000
 
 
 def most_probable(posterior: Posterior, count: int, estimator: str = "BMA") -> Selection:
@@ -33,8 +34,11 @@ def best_predictive(pool: Average, x: FloatArray) -> Selection:
     candidates = np.arange(min(len(models), _FIRST_CANDIDATES))
     distances = distance.of(models.take(candidates))
     if len(models) > len(candidates):
-        needed = distance.of_lacking() > distances.min() * (1 + 1e-6)
+        nearest = distances.min() * (1 + 1e-6)
+        needed = distance.of_lacking() > nearest
         others = np.flatnonzero(_count_held(models, needed) == np.count_nonzero(needed))
+        if len(others) > _FEWEST_WORTH_BOUNDING:
+            others = others[~pool.too_far(needed, distance.factor, nearest)[others]]
         others = others[others >= len(candidates)]
         distances = np.append(distances, distance.of(models.take(others)))
         candidates = np.append(candidates, others)

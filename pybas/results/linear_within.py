@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pybas._kernels.bayes_factor import Variance
-from pybas._typing import FloatArray, IntArray
+from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.priors.shrinkage import ShrinkagePosterior
 from pybas.results.average import Average, row_slices
 from pybas.results.estimate import RowMoments
@@ -17,6 +17,7 @@ from pybas.scoring.moments import Moments
 from pybas.space.index_sets import IndexSets
 
 _ENTRIES_IN_CACHE = 2**16
+_MOST_TO_BOUND = 200  # columns, for which a few decompositions cost less than fitting the models
 _Nodes = tuple[IntArray, FloatArray, FloatArray]  # as `complement_nodes` gives them
 
 
@@ -154,6 +155,33 @@ class LinearAverage(Average):
         if not variance:
             return RowMoments(mean)
         return RowMoments(mean, spread + moments.noise / self.within.total_weight, moments.noise)
+
+    def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
+        """Those that explain too much, which their log marginals show.
+
+        Beyond the held columns, a model's fitted values have length u sqrt(e_held - e). That can
+        exceed the length of the average's by no more than the distance allows.
+        """
+        scorer, whole, p = self.within.scorer, self.selection.whole, len(held)
+        if whole is None or factor.shape != (p, p) or p >= min(scorer.max_rank, _MOST_TO_BOUND):
+            return super().too_far(held, factor, distance)
+        if np.linalg.eigvalsh(scorer.gram[:p, :p])[0] < 1e-6:  # a rank may differ from its size
+            return super().too_far(held, factor, distance)
+        order, n_held = np.argsort(~held, kind="stable"), np.count_nonzero(held)
+        root = np.asarray(np.linalg.qr(scorer.data.vectors[[*order, p]].T, mode="r"))
+        units = (scorer.data.scales[p] / scorer.data.scales[:p])[order]
+        average = np.linalg.norm(root[n_held:p, :p] @ (self.moments.mean[order] / units))
+        # The least ratio of a length on the rows being predicted to that on the rows of the fit.
+        stretch = np.linalg.norm(np.linalg.solve(root[:p, :p].T, (factor[:, order] * units).T), -2)
+        e_held, ranks = np.square(root[n_held:, p]).sum().clip(1e-32, 1), np.arange(p + 1)
+        # Shrinkage grows as e falls; the margin allows for the Laplace approximations.
+        shrinkage = 0.9 * scorer.bayes_factor.scores(ranks, e_held)[1]
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            least_e = e_held - ((average + np.sqrt(distance) / stretch) / shrinkage) ** 2
+        bounded = (least_e > 1e-32) & (ranks > 0)
+        most = np.full(p + 1, np.inf)
+        most[bounded] = scorer.bayes_factor.scores(ranks[bounded], least_e[bounded])[0]
+        return whole.logmarg > (most + 1e-6 * (1 + np.abs(most)))[whole.models.sizes]
 
     @cached_property
     def _unused(self) -> IntArray:

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import pybas
+from pybas.priors.linear import NAMES
 from tests.results.cases import ESTIMATORS, correlated, fit_usair, fit_waves, waves
 from tests.results.plain import PlainPosterior, hyper_g_rule
 
@@ -228,3 +229,17 @@ def test_the_best_predictive_model_is_the_nearest_to_the_average(n_rows, top, sl
     distances = ((prediction.ypred - prediction.ybma.to_numpy()) ** 2).sum(axis=1)
     assert prediction.best.tolist() == [distances.argmin()]
     assert_allclose(prediction.fit, prediction.ypred[distances.argmin()])
+
+
+@pytest.mark.parametrize("prior", NAMES)
+def test_no_model_that_a_bound_rules_out_is_within_the_distance(prior):
+    data, rows = correlated(25, 7, (3.0,)) * np.arange(1, 9), correlated(40, 7, seed=1).to_numpy()
+    fit, x = fit_usair("y ~ .", data, prior=prior), rows[:, :7] * np.arange(1, 8)
+    coef, factor = fit.coef(), np.linalg.qr(x - x.mean(axis=0), mode="r")
+    gaps = (coef.conditionalmeans - coef.postmean).to_numpy()[:, 1:]
+    holds_first = coef.conditionalmeans.x0.to_numpy() != 0
+    distances = np.square(gaps @ factor.T).sum(axis=1)[holds_first]
+    for limit in 0, *np.quantile(distances, [0, 0.1, 0.5]):
+        far = coef.estimate.too_far(np.arange(7) == 0, factor, limit)[holds_first]
+        assert (distances[far] > limit).all()
+        assert far.any() or limit > 0
