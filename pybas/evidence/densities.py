@@ -20,9 +20,7 @@ from pybas.space.index_sets import IndexSets
 
 _LEAST_KEPT = 1e-7  # of a sum of squares when a row leaves it; less has too few digits left
 _MOST_GLM_LEVERAGE, _MOST_GLM_SHIFT = 0.3, 0.7  # the shift is in posterior standard deviations
-# Through the dispersion, a row with Pearson residual z and deviance d moves its own log density by
-# about z^2 d / (2 n).
-_MOST_GAMMA_PULL = 0.15
+_LEAST_DISPERSION_KEPT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,9 +201,15 @@ class _Generalized(Densities):
             score, information = family.derivatives(left.y, mean + left.offset)
             doubtful = variance * precision * information > _MOST_GLM_LEVERAGE
             doubtful |= variance * (precision * score) ** 2 > _MOST_GLM_SHIFT**2
-            if family.name == "gamma":  # the dispersion would change too
-                deviance = 2 * precision * (score - np.log1p(score.clip(min=1e-16 - 1)))
-                doubtful |= precision * score**2 * deviance > _MOST_GAMMA_PULL * self.fit.n
+            if family.name == "gamma":  # Pearson's dispersion loses the row's own term
+                df = self.fit.n - 1 - fits.rank[:, None]
+                factor = (df - precision * score**2) / np.maximum(df - 1, 0.5)
+                doubtful |= factor < _LEAST_DISPERSION_KEPT
+                factors = np.stack([np.ones_like(factor), factor.clip(min=_LEAST_DISPERSION_KEPT)])
+                before, after = family.log_density(
+                    left.y, mean + left.offset, left.weights, factors * scales.noise[:, None]
+                )
+                values += after - before
             return LeftOut(-values, values, doubtful)
 
         return at

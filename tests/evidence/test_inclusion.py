@@ -50,7 +50,7 @@ def test_bayes_factors_of_thousands_in_both_directions():
 
 
 def test_many_rare_columns_among_skipped_models():
-    data = regression(60, 70, [2, 2, 2])
+    data = regression(120, 100, [2, 2, 2])
     fit = pybas.bas_lm(
         "y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 3), keep=1, skip_mass=1e-7
     )
