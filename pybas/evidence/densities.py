@@ -4,17 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.design.design import Design, NewRows
 from pybas.evidence.over_g import Pairs, RuleOverG, exact_version
 from pybas.priors.linear import LinearPrior
 from pybas.results.fit import Fit
 from pybas.results.glm_densities import log_densities
-from pybas.results.within import ModelFits, predictor_moments
+from pybas.results.within import ModelFits, Scales, predictor_moments
+from pybas.scoring.glm_family import Family
 from pybas.scoring.linear import LinearScorer
 from pybas.space.index_sets import IndexSets
 
@@ -23,25 +24,23 @@ _MOST_GLM_LEVERAGE, _MOST_GLM_SHIFT = 0.3, 0.7  # the shift is in posterior stan
 _LEAST_DISPERSION_KEPT = 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class Observed:
-    """Rows with their responses."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Observed(NewRows):
+    """Rows whose responses, offsets and weights are all spelt out."""
 
-    x: FloatArray
     y: FloatArray
     offset: FloatArray
     weights: FloatArray
 
     @classmethod
-    def of(cls, rows: Any) -> "Observed":
-        """From a `Design` or `NewRows`."""
+    def of(cls, rows: Design | NewRows) -> "Observed":
+        assert rows.y is not None
         offset = np.zeros(len(rows.y)) if rows.offset is None else rows.offset
-        return cls(
-            rows.x, rows.y, offset, np.ones_like(offset) if rows.weights is None else rows.weights
-        )
+        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        return cls(x=rows.x, y=rows.y, offset=offset, weights=weights, index=rows.index)
 
     def take(self, rows: slice | IntArray) -> "Observed":
-        return Observed(self.x[rows], self.y[rows], self.offset[rows], self.weights[rows])
+        return Observed(**{name: values[rows] for name, values in vars(self).items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,17 +186,16 @@ class _Generalized(Densities):
     nanoseconds, most_doubt = 1000.0, 0.05
 
     def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
-        return partial(self._integrate, *self._fit(models))
+        return partial(log_densities, self._family, *self._fit(models))
 
     def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
-        fits, scales = self._fit(models)
+        family, (fits, scales) = self._family, self._fit(models)
 
         def at(rows: slice) -> LeftOut:
             left = self.rows.take(rows)
-            values = self._integrate(fits, scales, left, leave_out=True)
+            values = log_densities(family, fits, scales, left, leave_out=True)
             mean, variance = predictor_moments(fits, scales, left.x)
             precision = left.weights / scales.noise[:, None]
-            family = self.fit.scorer.data.family
             score, information = family.derivatives(left.y, mean + left.offset)
             doubtful = variance * precision * information > _MOST_GLM_LEVERAGE
             doubtful |= variance * (precision * score) ** 2 > _MOST_GLM_SHIFT**2
@@ -214,14 +212,10 @@ class _Generalized(Densities):
 
         return at
 
-    def _fit(self, models: IndexSets) -> tuple[ModelFits, Any]:
+    def _fit(self, models: IndexSets) -> tuple[ModelFits, Scales]:
         fits = self.fit.within.fit(models, covariances=True)
         return fits, self.fit.within.moments(fits, Variance.POSTERIOR)
 
-    def _integrate(
-        self, fits: ModelFits, scales: Any, rows: Observed, leave_out: bool = False
-    ) -> FloatArray:
-        family = self.fit.scorer.data.family
-        return log_densities(
-            family, fits, scales, rows.x, rows.y, rows.offset, rows.weights, leave_out=leave_out
-        )
+    @property
+    def _family(self) -> Family:
+        return self.fit.scorer.data.family
