@@ -15,8 +15,13 @@ def check_writable(name: str, path: object) -> Path:
     checked = Path(path)
     if checked.is_dir():
         raise ValueError(f"{name} must be a file, and {checked} is a directory")
-    if not checked.parent.is_dir():
-        raise ValueError(f"{name} is in the directory {checked.parent}, which does not exist")
+    if checked.exists() and not checked.is_file():  # renaming would replace a device or a pipe
+        raise ValueError(f"{name} must be an ordinary file, and {checked} is not")
+    folder = checked.resolve().parent
+    if not folder.is_dir():
+        raise ValueError(f"{name} is in the directory {folder}, which does not exist")
+    if not all(os.access(place, os.W_OK) for place in (folder, checked) if place.exists()):
+        raise ValueError(f"{name} is {checked}, which you have no permission to write")
     return checked
 
 

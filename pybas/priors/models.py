@@ -234,3 +234,12 @@ def _short(value: float | tuple[float, ...]) -> str:
         return f"{value:.10g}"
     shown = [_short(item) for item in value[:8]] + ["..."] * (len(value) > 8)
     return shown[0] if len(value) == 1 else f"[{', '.join(shown)}]"
+
+
+MAKERS: dict[str, Callable[..., ModelPrior]] = {
+    maker.__name__: maker
+    for maker in (
+        *(uniform, bernoulli, bernoulli_heredity, beta_binomial, tr_beta_binomial, tr_poisson),
+        *(tr_power_prior, size_prior),
+    )
+}

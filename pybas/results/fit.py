@@ -26,7 +26,7 @@ from pybas.results.pictures import FitPictures
 from pybas.results.predictions import AveragedPrediction, rows_of
 from pybas.results.printing import Report, Reportable, counted, describe_search
 from pybas.results.selection import ModelDrawer, Selection
-from pybas.search.dispatch import search
+from pybas.search.dispatch import check_checkpoint, search
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings, choose_space
 from pybas.search.revision import keeps_its_models, rescore
@@ -64,6 +64,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             modelprior, space = choose_space(
                 scorer.design, settings, scorer.enumeration_limit, scorer.prior.excludes_null
             )
+            check_checkpoint(scorer, space, settings.options, settings.runner)
             scorer, posterior = cls._explore(scorer, space, settings, earlier)
         # The executor may be shut down before the fit is read, and a checkpoint is for one search.
         runner = Runner(settings.runner.threads, None, settings.runner.progress)

@@ -36,7 +36,7 @@ class Report:
         indent = max(map(len, self.facts), default=0) + 4
         facts = [
             textwrap.fill(
-                _printable(value),
+                printable(value),
                 _WIDTH,
                 initial_indent=f"  {label}".ljust(indent),
                 subsequent_indent=" " * indent,
@@ -50,7 +50,7 @@ class Report:
     def html(self) -> str:
         cell = 'style="text-align: left; vertical-align: top"'
         facts = "".join(
-            f"<tr><th {cell}>{escape(label)}</th><td {cell}>{escape(_printable(value))}</td></tr>"
+            f"<tr><th {cell}>{escape(label)}</th><td {cell}>{escape(printable(value))}</td></tr>"
             for label, value in self.facts.items()
         )
         table, remark = self._shown()
@@ -73,7 +73,7 @@ class Report:
             name: [f"{value:.4f}" if name == self.rank_by else f"{value:.5g}" for value in column]
             for name, column in table.items()
         }
-        return pd.DataFrame(cells, [_printable(str(label)) for label in table.index]), remark
+        return pd.DataFrame(cells, [printable(str(label)) for label in table.index]), remark
 
 
 class Reportable:
@@ -148,7 +148,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Shorten a user's text, and spell out characters that would steer a terminal."""
     text = shorten(text, _MOST_CHARACTERS)
     return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)

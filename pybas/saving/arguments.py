@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, astuple, fields
+from inspect import signature
 from typing import Any
 
 from pybas._checks import check_number
@@ -13,18 +14,6 @@ from pybas.saving.archive import Section
 from pybas.search.options import SearchOptions
 from pybas.search.problem import Constraints, Settings
 from pybas.search.runner import Runner
-
-# Each maker's arguments, in the order of the fields of the prior that it makes.
-_MODEL_PRIORS: dict[str, tuple[str, ...]] = {
-    "uniform": (),
-    "bernoulli": ("probs",),
-    "bernoulli_heredity": ("pi",),
-    "beta_binomial": ("alpha", "beta"),
-    "tr_beta_binomial": ("alpha", "beta", "trunc"),
-    "tr_poisson": ("lambda_", "trunc"),
-    "tr_power_prior": ("kappa", "trunc"),
-    "size_prior": ("probs",),
-}
 
 
 def dump_linear_prior(prior: LinearPrior) -> dict[str, Any]:
@@ -62,7 +51,9 @@ def dump_settings(settings: Settings) -> dict[str, Any]:
     modelprior, limits = settings.modelprior, settings.constraints
     assert modelprior is not None
     _refuse_subclass("modelprior", modelprior)
-    arguments = dict(zip(_MODEL_PRIORS[modelprior.name], astuple(modelprior), strict=True))
+    # A prior's fields are the first arguments of its maker.
+    names = signature(models.MAKERS[modelprior.name]).parameters
+    arguments = dict(zip(names, astuple(modelprior), strict=False))
     groups: Any = limits.groups
     if isinstance(groups, Mapping):
         groups = {str(name): group for name, group in groups.items()}
@@ -83,9 +74,8 @@ def load_settings(saved: Section) -> Settings:
     options.value("seed", int)
     known = {field.name for field in fields(SearchOptions)}
     saved.require("search", options.entries.keys() <= known, "has an unknown argument")
-    makers = {name: getattr(models, name) for name in _MODEL_PRIORS}
     return Settings(
-        modelprior=_call(saved.section("modelprior"), makers),
+        modelprior=_call(saved.section("modelprior"), models.MAKERS),
         constraints=Constraints(
             include_always=limits.entries.get("include_always"),
             force_heredity=limits.entries.get("force_heredity", False),

@@ -1,5 +1,6 @@
 """The choice of a search method."""
 
+from pybas._files import check_writable
 from pybas.scoring.base import Scorer
 from pybas.scoring.glm import GlmScorer
 from pybas.scoring.linear import LinearScorer
@@ -40,6 +41,20 @@ def search(scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Ru
         return enumerate_linear(scorer, space, keep, runner, options.skip_mass)
     found = _PARTIAL_SEARCHES[method](scorer, space, options, keep, runner)
     return audit(scorer, space, options, runner, found)
+
+
+def check_checkpoint(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner
+) -> None:
+    """Refuse a checkpoint that the search would not write."""
+    if runner.checkpoint is None:
+        return
+    check_writable("checkpoint", runner.checkpoint)
+    if (method := plan(scorer, space, options)[0]) != "enumerate":
+        raise ValueError(
+            f'checkpoint is for enumerations, and this search is "{method}", which cannot resume: '
+            'leave it out, or ask for method="enumerate"'
+        )
 
 
 def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str, int]:

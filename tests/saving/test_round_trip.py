@@ -99,10 +99,7 @@ MODEL_PRIORS = [
 
 def test_every_prior_survives(reload):
     assert {prior.name for prior in OBJECTS} == coefficients.MAKERS.keys()
-    kinds = {kind for kind in vars(models).values() if isinstance(kind, type)}
-    assert {type(prior) for prior in MODEL_PRIORS} == {
-        kind for kind in kinds - {models.ModelPrior} if issubclass(kind, models.ModelPrior)
-    }
+    assert {prior.name for prior in MODEL_PRIORS} == models.MAKERS.keys()
     fits = [linear("y ~ a * b", prior=prior) for prior in [*NAMES, OBJECTS[0], *OBJECTS[2:]]]
     fits += [glm("yes ~ a + c", betaprior=prior) for prior in OBJECTS]
     fits += [linear("y ~ a * b", modelprior=prior) for prior in MODEL_PRIORS]

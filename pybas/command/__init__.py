@@ -1,0 +1,1 @@
+"""The `pybas` command: tables from files in, results to files out."""

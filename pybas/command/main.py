@@ -1,0 +1,147 @@
+"""`pybas fit` and `pybas predict`."""
+
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import Any
+
+from pybas._checks import check_count, check_number
+from pybas.command import writing
+from pybas.command.options import UsageError, parser
+from pybas.command.reading import ReadOptions, read_table
+from pybas.design.expansion import Expansion, expand_model
+from pybas.design.syntax import names_in, parse
+from pybas.design.values import Factor
+from pybas.glm import bas_glm
+from pybas.linear import bas_lm
+from pybas.results.fit import Fit
+from pybas.results.printing import printable
+from pybas.saving.fits import load
+
+_PASSED_ON = (
+    "modelprior", "include_always", "force_heredity", "groups", "weights", "offset", "subset",
+    "na_action", "method", "n_models", "keep", "mcmc_iterations", "burnin_iterations", "chains",
+    "mc_error", "seed", "threads", "checkpoint",
+)  # fmt: skip
+_FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141  # the last two as a shell has them
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status. Every warning and error is one line."""
+    try:
+        options = parser().parse_args(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *place: _tell("warning", message)
+            {"fit": _fit, "predict": _predict}[options.command](options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes the output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except Exception as error:
+        _tell("error", _explain(error))
+        return _MISUSED if isinstance(error, UsageError) else _FAILED
+    return 0
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"pybas: {kind}: {printable(str(message))}", file=sys.stderr)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    is_expected = isinstance(error, ValueError | TypeError | OSError | UsageError)
+    return str(error) if is_expected else repr(error)
+
+
+def _fit(options: Namespace) -> None:
+    top, arguments = check_count("--top", options.top), _fit_arguments(options)
+    pictures = writing.picture_paths(options.plots, options.plot_format) if options.plots else {}
+    outputs = {f"--{name}": getattr(options, name) for name in ("save", "json", "checkpoint")}
+    outputs |= {f"--plots ({name})": path for name, path in pictures.items()}
+    writing.check_outputs(outputs, [options.data])
+
+    def choose(names: list[str]) -> set[str]:
+        expansion = expand_model(options.formula, names)
+        expressions = [options.weights, options.offset, options.subset]
+        return _columns_used(expansion, [str(expansion.response)], expressions, names)
+
+    data = read_table(options.data, _read_options(options), choose)
+    fit: Fit = (bas_glm if "family" in arguments else bas_lm)(options.formula, data, **arguments)
+    if options.save:
+        fit.save(options.save)
+    if options.json:
+        writing.write_text(writing.as_json(fit, top), options.json)
+    if pictures:
+        writing.write_pictures(fit, pictures)
+    if options.json != writing.STANDARD_OUTPUT:
+        writing.write_text(writing.as_summary(fit, top), writing.STANDARD_OUTPUT)
+
+
+def _fit_arguments(options: Namespace) -> dict[str, Any]:
+    arguments = {name: getattr(options, name) for name in _PASSED_ON}
+    if options.family is None or options.family.lower() == "gaussian":
+        if options.link or options.theta is not None:
+            raise UsageError("--link and --theta are for a GLM, so they need --family")
+        arguments |= {"prior": options.prior, "alpha": options.alpha}
+    else:
+        if options.alpha is not None:
+            raise UsageError(
+                "--alpha is for linear models: for a GLM, write --prior 'g_prior(100)'"
+            )
+        arguments |= {name: getattr(options, name) for name in ("family", "link", "theta")}
+        arguments["betaprior"] = options.prior
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _predict(options: Namespace) -> None:
+    if options.level is not None and not options.interval:
+        raise UsageError("--level needs --interval")
+    level = check_number(
+        "--level", 0.95 if options.level is None else options.level, above=0, below=1
+    )
+    writing.check_outputs({"--output": options.output}, [options.fit, options.data])
+    fit = load(options.fit).using(threads=options.threads)
+    recipe = fit.design.recipe
+
+    def choose(names: list[str]) -> set[str]:
+        offset = options.offset or (recipe.offset if isinstance(recipe.offset, str) else None)
+        return _columns_used(recipe.expansion, [], [options.weights, offset], names)
+
+    factors = [name for name, kind in recipe.memory.columns.items() if isinstance(kind, Factor)]
+    prediction = fit.predict(
+        read_table(options.data, _read_options(options), choose, factors),
+        se_fit=options.se,
+        type=options.type,
+        estimator=options.estimator,
+        weights=options.weights,
+        offset=options.offset,
+    )
+    table = prediction.to_frame()
+    if options.interval:
+        ends = prediction.confint(options.interval, level)
+        table = table.assign(lower=ends["lower"].to_numpy(), upper=ends["upper"].to_numpy())
+    writing.write_text(writing.as_csv(table), options.output)
+
+
+def _read_options(options: Namespace) -> ReadOptions:
+    return ReadOptions(
+        **{field.name: getattr(options, field.name) for field in fields(ReadOptions)}
+    )
+
+
+def _columns_used(
+    expansion: Expansion, also: list[str], expressions: Iterable[str | None], names: list[str]
+) -> set[str]:
+    """The columns read by the predictors, the offsets, `also` and the expressions."""
+    labels = [*expansion.predictors, *expansion.offsets, *also]
+    used = set().union(*(names_in(expansion.variables[label]) for label in labels))
+    for text in filter(None, expressions):
+        used |= {text} if text in names else names_in(parse(text))
+    return used

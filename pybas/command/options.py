@@ -1,0 +1,167 @@
+"""The command line."""
+
+import argparse
+import ast
+import codecs
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pybas._version import __version__
+from pybas.command.cells import tidy
+from pybas.command.writing import STANDARD_OUTPUT
+from pybas.priors import coefficients, models
+from pybas.priors.linear import NAMES
+
+
+class UsageError(Exception):
+    """The command line itself is wrong."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)  # a new option must not break a script
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="pybas", description="Bayesian variable selection and model averaging.")
+    top.add_argument("--version", action="version", version=f"pybas {__version__}")
+    commands = top.add_subparsers(dest="command", required=True)
+    for name, purpose, add_options in (
+        ("fit", "Average over the models that use some of a formula's columns.", _add_fit),
+        ("predict", "Predict the rows of a table from a saved fit, as CSV.", _add_predict),
+    ):
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        add_options(command)
+        command.add_argument("--threads", type=count, metavar="N", help="by default, all cores")
+        _add_reading(command)
+    return top
+
+
+def _add_fit(command: argparse.ArgumentParser) -> None:
+    command.add_argument("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    command.add_argument("formula", type=tidy, help="as in R, such as 'log(y) ~ a * b'")
+
+    add = command.add_argument_group("model").add_argument
+    add("--family", help="for a GLM: binomial, poisson, gamma or negative_binomial")
+    add("--link", help="for the binomial family: logit, probit or cloglog")
+    add("--theta", type=float, help="of the negative binomial; by default it is estimated")
+    add("--prior", type=_prior, help="on the coefficients, such as JZS, BIC or 'g_prior(100)'")
+    add("--alpha", type=float, help="the parameter of a linear model's named prior")
+    add("--modelprior", type=_modelprior, help="such as uniform or 'tr_beta_binomial(1, 1, 5)'")
+    add("--include-always", metavar="TERMS", help="terms in every model, such as '~ a + b'")
+    add(
+        "--force-heredity",
+        choices=["strong", "weak"],
+        help="an interaction needs all its parents, or one",
+    )
+    add("--groups", action="store_true", help="the columns of each term enter together")
+    add("--weights", metavar="COLUMN", help="a column, or an expression")
+    add("--offset", metavar="COLUMN", help="a column, or an expression such as 'log(time)'")
+    add("--subset", metavar="CONDITION", help="the rows to use, such as 'age > 30'")
+    add("--na-action", choices=["na.omit", "na.fail"], help="for rows with a missing value")
+
+    add = command.add_argument_group("search").add_argument
+    add("--method", help="auto, enumerate, informed, Gibbs, or one of BAS's")
+    add("--n-models", type=count, metavar="N", help="how many models BAS's searches visit")
+    add("--keep", type=count, metavar="N", help="how many of the best models to store")
+    add("--mcmc-iterations", type=count, metavar="N", help="steps, over all chains")
+    add("--burnin-iterations", type=count, metavar="N", help="steps that are discarded")
+    add("--chains", type=count, metavar="N", help="by default 4")
+    add("--mc-error", type=float, metavar="ERROR", help="at which the informed search stops")
+    add("--seed", type=count, metavar="N", help="repeats a sampler's results")
+    add("--checkpoint", type=Path, metavar="FILE", help="from which an enumeration resumes")
+
+    add = command.add_argument_group("output").add_argument
+    add("--top", type=count, default=5, metavar="N", help="models to show; by default 5")
+    add("--save", type=Path, metavar="FILE", help="the fit, with its data, for pybas predict")
+    add("--json", type=Path, metavar="FILE", help="the main results; - prints them alone")
+    add("--plots", type=Path, metavar="DIRECTORY", help="where to put the pictures")
+    add("--plot-format", choices=["png", "pdf", "svg"], default="png")
+
+
+def _add_predict(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("fit", type=Path, help="a file from pybas fit --save, or from fit.save")
+    add("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    add("-o", "--output", type=Path, default=STANDARD_OUTPUT, metavar="FILE", help="for the CSV")
+    add("--estimator", default="BMA", help="BMA, HPM, MPM or BPM")
+    add("--type", choices=["response", "link"], default="response", help="the scale, for a GLM")
+    add("--se", action="store_true", help="add standard errors")
+    add("--interval", choices=["pred", "mean"], help="add one for a new response or for its mean")
+    add("--level", type=float, help="of the interval; by default 0.95")
+    add("--weights", metavar="COLUMN", help="those of the new rows")
+    add("--offset", metavar="COLUMN", help="if it is not where the fit had it")
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("reading the data").add_argument
+    add("--index", metavar="COLUMN", help="a column that labels the rows")
+    add("--text", action="append", default=[], metavar="COLUMN", help="a factor; may be repeated")
+    add("--na", action="append", default=[], metavar="TEXT", help="means missing; may be repeated")
+    add("--sep", type=_separator, metavar="MARK", help="between cells: a character, or tab")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    add("--thousands", choices=[*".,' \u2019"], metavar="MARK", help="between groups of digits")
+    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    add("--encoding", type=_encoding, default="utf-8", help="by default utf-8")
+    add("--skip-rows", type=count, metavar="N", help="lines above the header")
+    add("--skip-footer", type=count, metavar="N", help="rows of totals or notes below the table")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
+
+
+def count(text: str) -> int:
+    """A whole number, which may be written as 1e6."""
+    if text.isdecimal():
+        return int(text)
+    if not (number := float(text)).is_integer() or number < 0:
+        raise ValueError(text)
+    return int(number)
+
+
+def _separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
+        raise argparse.ArgumentTypeError(f"must be one character, tab or space, not {text!r}")
+    return separator
+
+
+def _encoding(text: str) -> str:
+    try:
+        return codecs.lookup(text).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an encoding") from None
+
+
+def _prior(text: str) -> Any:
+    is_name = text.lower() in map(str.lower, NAMES)
+    return text if is_name else _make(text, coefficients.MAKERS, NAMES)
+
+
+def _modelprior(text: str) -> Any:
+    return _make(text, models.MAKERS, ())
+
+
+def _make(text: str, makers: Mapping[str, Callable[..., Any]], names: tuple[str, ...]) -> Any:
+    """A prior from its maker's name, in our spelling or BAS's, and arguments that are literals."""
+    name, bracket, rest = text.partition("(")
+    maker = makers.get(name.strip().lower().replace(".", "_").replace("-", "_"))
+    if maker is None:
+        known = ", ".join([*names, *(f"{one}()" for one in makers)])
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {known}")
+    try:
+        call = ast.parse(f"f({rest if bracket else ')'}", mode="eval").body
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
+            raise SyntaxError
+        positional = [ast.literal_eval(node) for node in call.args]
+        named = {str(word.arg): ast.literal_eval(word.value) for word in call.keywords}
+    except (SyntaxError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"the arguments in {text!r} must be numbers or [lists] of them, within parentheses"
+        ) from None
+    try:
+        return maker(*positional, **named)
+    except (ValueError, TypeError) as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

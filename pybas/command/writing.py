@@ -1,0 +1,146 @@
+"""What the command writes: JSON, CSV and pictures."""
+
+import csv
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pybas._files import atomic_write, check_writable
+from pybas._version import __version__
+from pybas.results.fit import Fit
+from pybas.results.glm_fit import GlmFit
+from pybas.results.printing import printable
+
+STANDARD_OUTPUT = Path("-")
+PICTURES = ("fit", "models", "coefficients", "diagnostics")
+
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+\.?\d*")
+
+
+def check_outputs(outputs: Mapping[str, Path | None], inputs: list[Path]) -> None:
+    """Refuse, before any work, a path that cannot be written or that another file has."""
+    taken = dict.fromkeys(inputs, "is an input")
+    for option, path in outputs.items():
+        if path is None or (path == STANDARD_OUTPUT and option in ("--json", "--output")):
+            continue
+        check_writable(option, path)
+        for other, use in taken.items():
+            both_exist = path.exists() and other.exists()
+            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+                raise ValueError(f"{option} would overwrite {path}, which {use}")
+        taken[path] = f"is also the file of {option}"
+
+
+def write_text(text: str, path: Path) -> None:
+    content = text.encode("utf-8", "backslashreplace")
+    if path != STANDARD_OUTPUT:
+        with atomic_write(path) as file:
+            file.write(content)
+        return
+    sys.stdout.flush()
+    unwritten = memoryview(content)
+    while unwritten:  # with python -u, a write may take only a part
+        unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+
+
+def as_summary(fit: Fit, n_models: int) -> str:
+    """The fit's print-out, and its most probable models."""
+    count = min(n_models, fit.n_models)
+    summary = fit.summary(count).iloc[-5:, 1:].T.astype({"dim": int})
+    lines = summary.to_string(float_format="{:.4f}".format).splitlines()
+    columns = (fit.namesx[model + 1] for model in fit.posterior.models.take(slice(count)))
+    listed = ["columns", *(printable(", ".join(names)) or "(none)" for names in columns)]
+    return "\n".join([repr(fit), "", *map("  ".join, zip(lines, listed, strict=True)), ""])
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    """With the row labels first. No cell is a formula to a spreadsheet."""
+    levels = map(table.index.get_level_values, range(table.index.nlevels))
+    labels = [pd.Series(level.astype(object)).map(_as_text) for level in levels]
+    names = ["row" if name is None else str(name) for name in table.index.names]
+    cells = pd.concat([*labels, table.reset_index(drop=True)], axis=1)
+    # Quotes keep text in one cell also where a spreadsheet splits at semicolons.
+    return cells.to_csv(
+        index=False,
+        header=[_as_text(name) for name in (*names, *table.columns)],
+        quoting=csv.QUOTE_NONNUMERIC,
+        lineterminator="\n",
+    )
+
+
+def _as_text(cell: object) -> object:
+    if isinstance(cell, int | float) or pd.isna(cell) is True:
+        return cell
+    text = str(cell)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def as_json(fit: Fit, n_models: int) -> str:
+    """The main results. A number that is not finite becomes null."""
+    coefficients = fit.coef()
+    intervals = coefficients.confint()
+    by_column = coefficients.to_frame().assign(
+        probne0_se=fit.probne0_se, lower=intervals["lower"], upper=intervals["upper"]
+    )
+    best = fit.posterior.models.take(slice(n_models))
+    is_glm = isinstance(fit, GlmFit)
+    report = {
+        "pybas_version": __version__,
+        "formula": fit.formula,
+        "family": str(fit.family) if isinstance(fit, GlmFit) else "gaussian",
+        "prior": fit.coefficient_prior.name,
+        "alpha": None if is_glm else fit.coefficient_prior.alpha,
+        "modelprior": repr(fit.modelprior),
+        "n": fit.n,
+        "method": fit.method,
+        "exact": fit.exact,
+        "seed": fit.seed,
+        "n_visited": fit.n_visited,
+        "coverage": fit.coverage,
+        "warnings": fit.warnings,
+        "centered": coefficients.centered,
+        "coefficients": by_column.to_dict("index"),
+        "models": [
+            {"columns": list(fit.namesx[columns + 1]), "postprob": share, "logmarg": logmarg}
+            for columns, share, logmarg in zip(best, fit.postprobs, fit.logmarg, strict=False)
+        ],
+    }
+    return json.dumps(_finite(report), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def picture_paths(folder: Path, suffix: str) -> dict[str, Path]:
+    """Makes the folder if need be."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise ValueError(f"--plots must be a directory, and {folder} is not")
+    folder.mkdir(parents=True, exist_ok=True)
+    return {name: folder / f"{name}.{suffix}" for name in PICTURES}
+
+
+def write_pictures(fit: Fit, paths: Mapping[str, Path]) -> None:
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    drawers = {"fit": fit.plot, "models": fit.image, "coefficients": fit.coef().plot}
+    if fit.probne0_mcmc is not None:
+        drawers["diagnostics"] = fit.diagnostics
+    for name, draw in drawers.items():
+        draw()
+        with atomic_write(paths[name]) as file:
+            plt.savefig(file, format=paths[name].suffix[1:], dpi=150)
+        plt.close()

@@ -1,0 +1,176 @@
+"""A file as people save it gives the clean table, or a message that names the cause."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pybas.command.reading import ReadOptions, read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")
+
+CLEAN = """\
+y,size,zone,day,ok
+1.5,1200,süd,2021-01-02,TRUE
+-0.1,35,None,2021-01-13,FALSE
+,4500,süd,2021-02-01,TRUE
+0.30000000000000004,60,None,2021-03-04,FALSE
+"""
+EXPECTED = pd.DataFrame(
+    {
+        "y": [1.5, -0.1, np.nan, 0.1 + 0.2],
+        "size": [1200, 35, 4500, 60],
+        "zone": ["süd", "None"] * 2,
+        "day": pd.to_datetime(["2021-01-02", "2021-01-13", "2021-02-01", "2021-03-04"]),
+        "ok": [True, False] * 2,
+    },
+    index=[1, 2, 3, 4],
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+DAY_FIRST = re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", CLEAN)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="data.csv", choose=set, factors=(), **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, ReadOptions(**options), choose, factors)
+
+    return read
+
+
+def assert_clean(table):
+    assert list(table.columns) == list(EXPECTED.columns)
+    for name in EXPECTED:
+        np.testing.assert_equal(table[name].tolist(), EXPECTED[name].tolist())
+
+
+READABLE = {
+    "as it is": (CLEAN, {}),
+    "tabs": (CLEAN.replace(",", "\t"), {}),
+    "semicolons": (CLEAN.replace(",", ";"), {}),
+    "decimal commas": (EUROPEAN, {}),
+    "quoted decimal commas": (re.sub(r"(-?\d)\.(\d+)", r'"\1,\2"', CLEAN), {}),
+    "byte-order mark": ("\ufeff" + CLEAN, {}),
+    "mark and quotes": ("\ufeff" + re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN), {}),
+    "Windows line ends": (CLEAN.replace("\n", "\r\n"), {}),
+    "old Mac line ends": (CLEAN.replace("\n", "\r"), {}),
+    "blank rows": ("\n" + CLEAN.replace("TRUE\n", "TRUE\n\n,,,,\n  \n"), {}),
+    "title": ("Table 1: sizes, by zone\n\n" + CLEAN, {}),
+    "padded title": ("Sizes;;;;\nMade by;me;;;\n;;;;\n" + EUROPEAN, {}),
+    "separator line": ("sep=;\n" + EUROPEAN, {}),
+    "spaces": (CLEAN.replace(",", " , "), {}),
+    "empty columns": (re.sub(r"(?m)^(.+)$", r",\1,,", CLEAN), {}),
+    "commas after rows": (CLEAN.replace("E\n", "E,\n"), {}),
+    "decomposed accent": (CLEAN.replace("ü", "u\u0308", 1), {}),
+    "minus sign": (CLEAN.replace("-0.1", "\u22120.1"), {}),
+    "other missing values": (CLEAN.replace("\n,", "\n#N/A,"), {}),
+    "a code for missing": (CLEAN.replace("\n,", "\n-999,"), {"na": ["-999"]}),
+    "thousands": (EUROPEAN.replace("200", ".200").replace("500", ".500"), {"thousands": "."}),
+    "spaced thousands": (CLEAN.replace("200", "\xa0200"), {"thousands": " "}),
+    "day first": (DAY_FIRST, {"date_format": "%d/%m/%Y"}),
+    "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "wide title": ("a,b,c,d,e\n" + CLEAN, {"skip_rows": 1}),
+    "footer": (CLEAN + "1.7,5795,Total,,\n\nSource: us\n", {"skip_footer": 2}),
+}
+REFUSED = {
+    "cp1252": (CLEAN.encode("cp1252"), "not utf-8 text: .* --encoding cp1252"),
+    "UTF-16": (CLEAN.encode("utf-16"), "--encoding utf-16"),
+    "UTF-16 without a mark": ("y,x\n1,2\n".encode("utf-16-le"), "--encoding utf-16"),
+    "empty": ("\n", "has no table"),
+    "header alone": ("y,x\n", "no rows below the header"),
+    "no header": ("1.5,2\n3,4\n", "line 1 holds numbers"),
+    "short row": (CLEAN.replace("35,", ""), "line 3 has 4 cell.*has 5"),
+    "long row": (CLEAN.replace("4500", "4,500"), "line 4 has 6 cell"),
+    "bare decimal commas": ("id,y\n1,2,5\n2,3,5\n", "line 2 has 3 cell"),
+    "open quote": (CLEAN.replace("süd", '"süd'), "line 2 has a quote that is not closed"),
+    "total": (CLEAN + "1.7,5795,Total,,\n", "line 6 looks like a total.*--skip-footer"),
+    "bare sums": ("y,x\n1,2\n2,3\n3,1\n4,1\n5,3\n15,10\n", "line 7 looks like a total"),
+    "note": (CLEAN + "Source: us\n", "line 6 .* --skip-footer 1"),
+    "padded note": (CLEAN + "Source: us,,,,\n", "line 6 looks like a total or a note"),
+    "units": (CLEAN.replace("ok\n", "ok\nkg,m,,,\n"), "line 2 has 'kg' for y.*row of units"),
+    "stray text": (CLEAN.replace("\n,", "\n?,"), r"line 4 has '\?' for y.*--na='\?'"),
+    "percentages": ("y,x\n1,5%\n2,5%\n3,7%\n", "line 2 has '5%' for x"),
+    "thousands": (CLEAN.replace("1200", '"1,200"'), "line 2 has '1,200'.*--thousands ','"),
+    "doubtful comma": ("y\tx\n1,200\t3\n", "line 2 has '1,200'.*--decimal ',' or --thousands ','"),
+    "doubtful point": ("y;x\n1.200;3\n", r"line 2 has '1.200'.*--decimal '\.' or --thousands"),
+    "points among commas": (EUROPEAN.replace("200", ".200"), r"'1.200' for size.*--thousands '\.'"),
+    "two decimal marks": ("y;x\n1,5;2.5\n2,5;3.5\n", "line 2 has '1,5' for y.*--decimal"),
+    "day first": (DAY_FIRST, "line 2 has '02/01/2021' for day.*--date-format"),
+    "impossible date": (CLEAN.replace("02-01", "02-30"), "line 4 has '2021-02-30' for day"),
+    "misspelt level": (CLEAN + "1,2,Süd.,2021-01-01,TRUE\n", "line 6 has 'Süd.' .* have 'süd'"),
+}
+
+
+@pytest.mark.parametrize("case", READABLE)
+def test_a_file_as_people_save_it_is_read(case, read):
+    content, options = READABLE[case]
+    assert_clean(table := read(content, **options))
+    assert list(table.index) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_what_could_be_misread_is_refused(case, read):
+    content, message = REFUSED[case]
+    with pytest.raises(ValueError, match=f"data.csv.*{message}"):
+        read(content)
+
+
+def test_parquet_and_excel(read, tmp_path):
+    EXPECTED.to_parquet(tmp_path / "data.parquet", index=False)
+    assert_clean(read(None, "data.parquet"))
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+        pd.DataFrame([["About these data"]]).to_excel(book, sheet_name="notes")
+        EXPECTED.to_excel(book, sheet_name="rows", index=False, startrow=2, startcol=1)
+        book.sheets["rows"]["A1"], book.sheets["rows"]["B7"] = "A title", repr(0.1 + 0.2)
+    assert_clean(read(None, "data.xlsx", sheet="rows"))
+    with pytest.raises(ValueError, match="--sheet with one of 'notes', 'rows'"):
+        read(None, "data.xlsx")
+    for name in ("data.xlsx", "data.parquet"):
+        with pytest.raises(ValueError, match="not a readable"):
+            read(CLEAN, name)
+
+
+def test_a_sheets_own_numbers_do_not_depend_on_the_marks(read, tmp_path):
+    pd.DataFrame({"y": [1.234, 2], "typed": ["1.234", "2,5"]}).to_excel(tmp_path / "data.xlsx")
+    table = read(None, "data.xlsx", thousands=".")
+    assert table.to_numpy().tolist() == [[1.234, 1234], [2, 2.5]]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ('"","y","x"\n"01",1,2\n"b",3,4\n', {}),  # write.csv
+        ('"y"\t"x"\n"01"\t1\t2\n"b"\t3\t4\n', {}),  # write.table
+        ('"y" "x"\n"01" 1 2\n"b" 3 4\n', {"sep": " "}),
+        ("y,id,x\n1,01,2\n3,b,4\n", {"index": "id"}),
+    ],
+)
+def test_row_names_are_labels_and_not_a_predictor(content, options, read):
+    assert read(content, **options).to_dict("index") == {
+        "01": {"y": 1, "x": 2},
+        "b": {"y": 3, "x": 4},
+    }
+
+
+def test_only_the_columns_in_use_must_be_clean(read):
+    table = read("y,note\n1,1 200\n2,03/04/2021\n3,7\n", choose=lambda names: ["y"])
+    assert table.y.tolist() == [1, 2, 3]
+
+
+def test_factors_keep_their_spelling(read):
+    content = "code,gene\n01,Aa\n1,aa\n1.0,AA\n"
+    table = read(content, factors=["code"], text=["gene"])
+    assert table.to_dict("list") == {"code": ["01", "1", "1.0"], "gene": ["Aa", "aa", "AA"]}
+
+
+def test_a_single_column_keeps_its_missing_rows(read):
+    np.testing.assert_array_equal(read('x\n1\n""\nNA\n4\n\n').x, [1, np.nan, np.nan, 4])
+
+
+def test_a_cell_may_have_several_lines(read):
+    table = read('y,note,x\n1,"two\nlines",2\n\n3,b,4\n')
+    assert table.to_dict("list") == {"y": [1, 3], "note": ["two\nlines", "b"], "x": [2, 4]}
