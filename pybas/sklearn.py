@@ -146,16 +146,16 @@ class BASRegressor(RegressorMixin, _BASEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Search the models.
 
         Args:
             X: Rows by features, dense and finite.
             y: The response.
-            sample_weight: A row's variance is sigma^2 over its weight. It does not repeat the row.
+            weights: A row's variance is sigma^2 over its weight. It does not repeat the row.
         """
         x, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
-        design = self._design(x, y, _weights(sample_weight, len(x)), "numeric")
+        design = self._design(x, y, _weights(weights, len(x)), "numeric")
         settings = self._settings(design.names)
         try:
             fit = linear.fit_design(design, self.prior, self.alpha, settings, [])
@@ -237,13 +237,13 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Search the models.
 
         Args:
             X: Rows by features, dense and finite.
             y: Labels of two classes.
-            sample_weight: Multiplies each row's log likelihood.
+            weights: Multiplies each row's log likelihood.
         """
         x, y = validate_data(self, X, y, ensure_min_samples=2)
         check_classification_targets(y)
@@ -253,11 +253,11 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
                 f"Only binary classification is supported. y has {len(classes):,} classes: wrap "
                 "the classifier in sklearn.multiclass.OneVsRestClassifier"
             )
-        weights = _weights(sample_weight, len(x))
-        if np.count_nonzero(np.bincount(codes, weights)) < 2:
-            among = "" if weights is None else " among the rows of positive sample_weight"
+        row_weights = _weights(weights, len(x))
+        if np.count_nonzero(np.bincount(codes, row_weights)) < 2:
+            among = "" if weights is None else " among the rows of positive weight"
             raise ValueError(f"y has only one class{among}, and two are needed")
-        design = self._design(x, codes, weights, "binomial")
+        design = self._design(x, codes, row_weights, "binomial")
         family = resolve_family("binomial", self.link, None, None)
         fit = glm.fit_design(design, family, self.betaprior, self._settings(design.names), [])
         coefficients = self._keep(fit)
@@ -282,19 +282,17 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
         return tags
 
 
-def _weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray | None:
-    if sample_weight is None:
+def _weights(weights: ArrayLike | None, n_rows: int) -> FloatArray | None:
+    if weights is None:
         return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows:,} rows")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight is negative in row {weights.argmin()}")
-    if not weights.any():
-        raise ValueError("sample_weight is zero in every row")
-    return weights
+    checked = check_array(weights, ensure_2d=False, dtype=float, input_name="weights")
+    if checked.shape != (n_rows,):
+        raise ValueError(f"weights has shape {checked.shape}, but X has {n_rows:,} rows")
+    if checked.min() < 0:
+        raise ValueError(f"weights is negative in row {checked.argmin()}")
+    if not checked.any():
+        raise ValueError("weights is zero in every row")
+    return checked
 
 
 def _named(argument: str, features: Any, names: tuple[str, ...]) -> Any:

@@ -25,14 +25,10 @@ USAIR, PIMA = pybas.datasets.usair(), pybas.datasets.pima()
 X, Y = USAIR.drop(columns="SO2"), np.log(USAIR["SO2"])
 PIMA_X = PIMA.drop(columns="type")
 
-# This check wants a weight of 2 to act as a repeated row. A repeated row raises n, on which the
-# priors and the Bayes factors depend; a weight does not, here as in `bas_lm`, `bas_glm` and BAS.
-NOT_APPLICABLE = "check_sample_weight_equivalence_on_dense_data"
 CHECKS = [
     pytest.param(estimator, check, id=f"{kind.__name__}-{check.func.__name__}")
     for kind in (BASRegressor, BASClassifier)
     for estimator, check in estimator_checks_generator(kind())
-    if check.func.__name__ != NOT_APPLICABLE
 ]
 
 
@@ -53,7 +49,7 @@ def test_feature_names_are_checked(kind):
 @pytest.mark.parametrize("weights", [None, np.arange(41) % 4 * 50.0])
 def test_the_regressor_is_bas_lm(estimator, weights):
     options = {"prior": "hyper-g", "alpha": 2.5, "modelprior": pybas.uniform()}
-    model = BASRegressor(estimator=estimator, **options).fit(X, Y, sample_weight=weights)
+    model = BASRegressor(estimator=estimator, **options).fit(X, Y, weights=weights)
     fit = pybas.bas_lm("log(SO2) ~ .", USAIR, weights=weights, **options)
     coefficients = fit.coef(estimator=estimator, centered=False).postmean
     assert_allclose([model.intercept_, *model.coef_], coefficients)
@@ -153,13 +149,13 @@ def test_more_classes_through_one_versus_rest():
         ({"include_always": [6]}, None, "a position in include_always must be at most 5"),
         ({"include_always": ["tmp"]}, None, "include_always names tmp"),
         ({"random_state": -1}, None, "random_state must be at least 0"),
-        ({}, np.arange(41) - 1, "sample_weight is negative in row 0"),
-        ({}, np.ones(40), "sample_weight has shape"),
+        ({}, np.arange(41) - 1, "weights is negative in row 0"),
+        ({}, np.ones(40), "weights has shape"),
     ],
 )
 def test_bad_arguments(parameters, weights, message):
     with pytest.raises(ValueError, match=message):
-        BASRegressor(**parameters).fit(X, Y, sample_weight=weights)
+        BASRegressor(**parameters).fit(X, Y, weights=weights)
 
 
 def test_scikit_learn_loads_on_first_use_and_its_absence_is_explained():
