@@ -81,6 +81,8 @@ cdef class CoefficientMoments(Weigher):
     def __init__(self, *walk, gram, Variance variance, centre):
         super().__init__(*walk)
         self.needs_adjoint, self.variance = True, variance
+        # The most nearly singular of the saturated models decide the variances.
+        self.least_saturating_pivot = 30 * LEAST_PIVOT
         self.solver = Solver(np.asarray(self.vectors), gram, self.max_rank, self.n_columns + 1)
         self.store = MomentStore(centre)
         self.mean, self.with_shrinkage, self.squares = np.empty((3, self.n_columns + 1))
@@ -127,6 +129,19 @@ cdef class CoefficientMoments(Weigher):
         )
         add_family(&self.store.sums, &self.solver.fit, &family)
 
+    cdef bint may_saturate(self, const Node* node) noexcept nogil:
+        """Only if the last columns of the tail are the last in formula order."""
+        cdef int latest = -1, i
+        cdef int64_t j
+        for i in range(node.n_included):
+            latest = max(latest, self.included[i])
+        for i in range(node.n_units):
+            for j in range(self.unit_offsets[node.units[i]], self.unit_offsets[node.units[i] + 1]):
+                if self.unit_columns[j] < latest:
+                    return False
+                latest = self.unit_columns[j]
+        return True
+
     cdef bint load_moments(self, const Node* node, int size, double* sums) noexcept nogil:
         """Fill the response row of one layer. True if its models' variances are infinite."""
         cdef tails.Row row = response_row(&self.tail, size)
@@ -140,8 +155,8 @@ cdef class CoefficientMoments(Weigher):
         cdef Output slope_scale = slot(self.tail.adjoint, row, SLOPE_SCALE)
         cdef Output noise = &self.by_model[0]
         self.bayes_factor.moments(
-            node.rank + size, self.unexplained(size), count, self.lows[size], self.highs[size],
-            self.variance, ModelMoments(mean, square, slope_scale, noise),
+            self.rank_of(node, size), self.unexplained(size), count, self.lows[size],
+            self.highs[size], self.variance, ModelMoments(mean, square, slope_scale, noise),
         )
         cdef bint is_infinite = isinf(slope_scale[0])
         self.store.values[0] += INFINITY if isinf(noise[0]) else vector_dot(weights, noise, count)
@@ -272,7 +287,7 @@ cdef class Profile(Weigher):
             if self.masses[size] == 0:
                 continue
             e, weights = self.unexplained(size), &self.weights[self.tail.starts[size]]
-            count, row = n_models(&self.tail, size), &self.lattice[node.rank + size, 0]
+            count, row = n_models(&self.tail, size), &self.lattice[self.rank_of(node, size), 0]
             for i in range(count):
                 places[i] = density * vector_log(1 + m * (1 - e[i]) / e[i])
             vector_range(places, count, &low, &high)

@@ -11,6 +11,7 @@
 # Loops run over whole vectors. What they compute past the end of a run lands in padding, or in
 # places that are written later, and never mixes with a real value.
 
+from libc.math cimport INFINITY
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
@@ -46,6 +47,7 @@ cdef struct Step:
 
 cdef struct Tail:
     int n_units, n_columns, max_size
+    int saturated_size  # from here on, no column adds to the rank
     int* widths
     int* is_chained
     bint is_plain  # it has no group and no chain
@@ -114,6 +116,11 @@ cdef inline Row target_row(const Tail* tail, const Step* step, int column) noexc
 cdef inline Py_ssize_t run_length(const Step* step) noexcept nogil:
     """Whole vectors, except for a single subset, whose layer may have no padding."""
     return padded(step.count) if step.count > 1 else 1
+
+
+cdef inline int dimensions_left(const Tail* tail, const Step* step) noexcept nogil:
+    """How much the rank of the step's source can still grow."""
+    return tail.saturated_size - (tail.max_size - step.room - 1)
 
 
 cdef inline bint has_later_columns(const Tail* tail, const Step* step) noexcept nogil:
@@ -322,12 +329,15 @@ cdef inline void expand(Tail* tail) noexcept nogil:
     cdef const double* base
     cdef Row pivot
     cdef Step step
-    cdef Py_ssize_t i, length
+    cdef Py_ssize_t i, j, length
     for i in range(tail.n_steps):
         step = tail.steps[i]
         pivot, length = source_row(tail, &step, step.pivot), run_length(&step)
         base = slot(arena, source_row(tail, &step, r), RESPONSE)
         out = slot(arena, target_row(tail, &step, r), RESPONSE)
+        if dimensions_left(tail, &step) <= 0:  # an infinite pivot explains nothing
+            for j in range(step.count):
+                slot(arena, pivot, DIAGONAL)[j] = INFINITY
         if not has_later_columns(tail, &step):
             _subtract_explained(
                 out, base, slot(arena, pivot, RESPONSE), slot(arena, pivot, DIAGONAL), length

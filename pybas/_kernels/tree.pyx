@@ -36,9 +36,12 @@ cdef enum:
 cdef enum:
     USUAL_TAIL = 16384  # models; it stays in the second-level cache
     LARGEST_TAIL = 262144
+    MODELS_PER_REPAIR = 64  # a tail with more damaged models than that is split instead
 
-# In a tail, a pivot and a residual sum of squares may fall to these shares of their first values.
-cdef double LEAST_PIVOT = 1e-6, LEAST_RESIDUAL = 1e-3
+# In a tail, a pivot may fall to this share of its first value.
+cdef double LEAST_PIVOT = 1e-6
+# So may a residual sum of squares, for each row, which multiplies its error in the log marginal.
+cdef double LEAST_RESIDUAL_PER_ROW = 2e-6, LEAST_RESIDUAL = 1e-3
 # Below this sum of squares, only rotations can tell whether a column is aliased.
 cdef double NEARLY_ALIASED = 100 * alias_level()
 # Covers the rounding between one model's log marginal and that of a run of them.
@@ -56,6 +59,7 @@ cdef class Walker:
     cdef Skipper skipper
     cdef BestModels best
     cdef bint needs_adjoint
+    cdef double least_saturating_pivot
 
     # The space. The clauses of unit u are clause_starts[u], ..., clause_starts[u + 1] - 1.
     cdef const int32_t[::1] forced, unit_columns, clause_units
@@ -78,6 +82,7 @@ cdef class Walker:
     def __init__(self, vectors, int max_rank, BayesFactor bayes_factor, space, Skipper skipper):
         self.vectors, self.max_rank, self.bayes_factor = vectors, max_rank, bayes_factor
         self.skipper, self.n_columns = skipper, space.n_columns
+        self.least_saturating_pivot = LEAST_PIVOT / 100  # no sum of squares depends on it
         self.best = BestModels(0, self.n_columns)
         self.forced, self.log_size_prior = space.forced, space.log_size_prior
         self.unit_offsets, self.unit_columns = space.units.offsets, space.units.indices
@@ -111,7 +116,7 @@ cdef class Walker:
         cdef Node root = Node(
             factor=&self.factors[0, 0], stride=padded(self.n_columns + 1),
             n_rows=self.vectors.shape[1], first=0, response=0, units=&self.unit_lists[0, 0],
-            n_units=n_units - depth, n_included=0, rank=0, size=0,
+            n_units=n_units - depth, level=0, n_included=0, rank=0, size=0,
             size_limit=self.log_size_prior.shape[0] - 1, log_odds=0,
             is_free=self.clause_units.shape[0] == 0,
         )
@@ -139,7 +144,7 @@ cdef class Walker:
             for i in range(n_included):
                 self.included[i] = variables[i]
                 nodes.include_column(&root, self.max_rank)
-            self.walk(root, 0)
+            self.walk(root)
         return self.result()
 
     def result(self):
@@ -148,10 +153,19 @@ cdef class Walker:
     cdef void weigh_tail(self, const Node* node) noexcept nogil:
         """Take in the tail that has just been expanded."""
 
+    cdef inline int rank_of(self, const Node* node, int size) noexcept nogil:
+        """Of the tail's models of one size."""
+        return min(node.rank + size, self.max_rank)
+
     cdef inline int width(self, int unit) noexcept nogil:
         return self.unit_offsets[unit + 1] - self.unit_offsets[unit]
 
-    cdef void walk(self, Node node, int level) noexcept nogil:
+    cdef inline Node copy(self, const Node* node) noexcept nogil:
+        return nodes.copy_node(
+            node, &self.factors[node.level + 1, 0], &self.unit_lists[node.level + 1, 0]
+        )
+
+    cdef void walk(self, Node node) noexcept nogil:
         """Recurse for each unit that is included; go round the loop for each that is excluded."""
         cdef int* units = node.units
         cdef int n_units = node.n_units, unit, i
@@ -162,15 +176,13 @@ cdef class Walker:
             node.n_units -= 1
             if node.size + self.width(unit) <= node.size_limit:
                 self.states[unit] = IN
-                child = nodes.copy_node(
-                    &node, &self.factors[level + 1, 0], &self.unit_lists[level + 1, 0]
-                )
+                child = self.copy(&node)
                 child.size += self.width(unit)
                 child.log_odds += self.log_odds[unit]
                 for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
                     self.included[child.n_included] = self.unit_columns[i]
                     nodes.include_column(&child, self.max_rank)
-                self.walk(child, level + 1)
+                self.walk(child)
             self.states[unit] = OUT
             nodes.drop_columns(&node, self.width(unit))
         for i in range(n_units):
@@ -186,7 +198,7 @@ cdef class Walker:
             return False
         if room > 0:
             self.count_tail(node, room)
-            if node.n_rows > n_undecided(node):
+            if node.n_rows > n_undecided(node) and node.rank + n_undecided(node) <= self.max_rank:
                 fault = self.nearly_aliased_unit(node)
                 if fault == NO_UNIT and self.skipper.is_active:
                     room = self.room_after_skipping(node, room)
@@ -197,9 +209,11 @@ cdef class Walker:
             self.expand_leaf(node)
         else:
             self.tail.max_size = room
-            if fault == NO_UNIT and node.rank + room < self.max_rank:
+            if fault == NO_UNIT and (node.rank + room <= self.max_rank or self.may_saturate(node)):
                 fault = self.expand_tail(node)
             if fault != EXPANDED:
+                if node.rank + room > self.max_rank:
+                    return False  # formula order is worth more; see `may_saturate`
                 while fault > 0 and self.is_chained[fault]:
                     fault -= 1
                 if fault > 0:
@@ -209,6 +223,10 @@ cdef class Walker:
                     nodes.triangularise(node, node.n_rows)
                 return False
         self.weigh_tail(node)
+        return True
+
+    cdef bint may_saturate(self, const Node* node) noexcept nogil:
+        """Whether a tail may hold more columns than there is rank for: it zeroes its last ones."""
         return True
 
     cdef bint apply_heredity(self, Node* node) noexcept nogil:
@@ -323,13 +341,14 @@ cdef class Walker:
     cdef int expand_tail(self, const Node* node) noexcept nogil:
         """EXPANDED; or NO_UNIT if the tail is too large; or a unit that would cost it digits."""
         cdef Tail* tail = &self.tail
-        cdef int r = tail.n_columns, size, column, strongest = 0
+        cdef int r = tail.n_columns, column, strongest = 0
         cdef double count = vector_sum(tails.n_subsets(tail, tail.n_units), tail.max_size + 1)
         # Many columns with little room need a larger tail to repay their cross-products.
         if count > min(max(USUAL_TAIL, 24.0 * tail.n_units**2), LARGEST_TAIL):
             return NO_UNIT
         if not tails.plan(tail, self.needs_adjoint):
             return NO_UNIT
+        tail.saturated_size = self.max_rank - node.rank
         tails.load_cross_products(tail, node, &self.scratch[0])
         tails.expand(tail)
 
@@ -338,7 +357,12 @@ cdef class Walker:
         cdef Py_ssize_t i
         for i in range(tail.n_steps):
             step = tail.steps + i
-            least = max(LEAST_PIVOT * self.first_entry(step.pivot, DIAGONAL), NEARLY_ALIASED)
+            if tails.dimensions_left(tail, step) <= 0:
+                continue
+            least = LEAST_PIVOT
+            if tails.dimensions_left(tail, step) == 1:
+                least = self.least_saturating_pivot
+            least = max(least * self.first_entry(step.pivot, DIAGONAL), NEARLY_ALIASED)
             if squared_diagonal(node, step.pivot) < least:
                 vector_range(
                     slot(tail.arena, tails.source_row(tail, step, step.pivot), DIAGONAL),
@@ -347,21 +371,64 @@ cdef class Walker:
                 if not low >= least:
                     return self.unit_at(step.pivot)
 
-        least = INFINITY
-        for size in range(tail.max_size + 1):
-            if n_models(tail, size):
-                vector_range(
-                    self.unexplained(size), n_models(tail, size), &self.lows[size],
-                    &self.highs[size],
-                )
-                least = min(least, self.lows[size])
-        if least >= LEAST_RESIDUAL * self.highs[0]:
+        if self.settle_sums_of_squares(node, count / MODELS_PER_REPAIR):
             return EXPANDED
         for column in range(r):
             gain = self.first_entry(column, RESPONSE) ** 2 / self.first_entry(column, DIAGONAL)
             if gain > best_gain:
                 strongest, best_gain = column, gain
         return self.unit_at(strongest)
+
+    cdef bint settle_sums_of_squares(self, const Node* node, double n_repairs) noexcept nogil:
+        """Find their ranges, and redo by rotations those that fell too far, if they are few."""
+        cdef Tail* tail = &self.tail
+        cdef double least = min(LEAST_RESIDUAL_PER_ROW * self.max_rank, LEAST_RESIDUAL)
+        cdef double* e
+        cdef Py_ssize_t count, i
+        cdef int size
+        least *= self.unexplained(0)[0]
+        for size in range(tail.max_size + 1):
+            e, count = self.unexplained(size), n_models(tail, size)
+            if size >= tail.saturated_size:
+                memset(e, 0, count * sizeof(double))
+                self.lows[size] = self.highs[size] = 0
+            elif count:
+                vector_range(e, count, &self.lows[size], &self.highs[size])
+                for i in range(count if self.lows[size] < least else 0):
+                    n_repairs -= e[i] < least
+        if n_repairs < 0:
+            return False
+        for size in range(min(tail.max_size + 1, tail.saturated_size)):
+            e, count = self.unexplained(size), n_models(tail, size)
+            if count and self.lows[size] < least:
+                for i in range(count):
+                    if e[i] < least:
+                        e[i] = self.solve_by_rotations(node, size, i)
+                vector_range(e, count, &self.lows[size], &self.highs[size])
+        return True
+
+    cdef double solve_by_rotations(
+        self, const Node* node, int size, Py_ssize_t position
+    ) noexcept nogil:
+        """The residual sum of squares of one model of the tail."""
+        cdef Node model = self.copy(node)
+        cdef int* is_in = model.units
+        cdef int unit, _column, dropped = 0
+        memset(is_in, 0, node.n_units * sizeof(int))
+        while size:
+            unit = tails.last_unit(&self.tail, size, &position, 0)
+            is_in[unit] = True
+            size -= self.widths[unit]
+        for unit in range(node.n_units):
+            if not is_in[unit]:
+                dropped += self.widths[unit]
+                continue
+            if dropped:
+                nodes.drop_columns(&model, dropped)
+            dropped = 0
+            for _column in range(self.widths[unit]):
+                nodes.include_column(&model, self.max_rank)
+        return nodes.residual_sum_of_squares(&model)
 
     cdef inline double first_entry(self, int row, int index) noexcept nogil:
         return slot(self.tail.arena, self.tail.rows[row], index)[0]

@@ -14,6 +14,7 @@ cdef struct Node:
     int first, response  # the undecided columns are first, ..., response - 1
     int* units  # the undecided units, in the order of their columns
     int n_units
+    int level  # how many included units lie between it and the root
     int n_included, rank  # of the included columns
     int size, size_limit  # those of them that are not forced, and the most there may be
     double log_odds
@@ -89,7 +90,7 @@ cdef inline void include_column(Node* node, int max_rank) noexcept nogil:
 cdef inline Node copy_node(const Node* node, double* factor, int* units) noexcept nogil:
     cdef Node copy = node[0]
     cdef Py_ssize_t start = node.first // LANES * LANES, row
-    copy.factor, copy.units = factor, units
+    copy.factor, copy.units, copy.level = factor, units, node.level + 1
     memcpy(units, node.units, node.n_units * sizeof(int))
     for row in range(node.n_rows):
         memcpy(

@@ -82,7 +82,7 @@ cdef class Weigher(Walker):
         cdef double* e = self.unexplained(size)
         cdef double low = clamp_unexplained(self.lows[size]), top
         cdef double high = clamp_unexplained(self.highs[size])
-        cdef int rank = node.rank + size
+        cdef int rank = self.rank_of(node, size)
         if rank == 0:
             low = high = e[0] = 1
         elif low != self.lows[size] or high != self.highs[size]:

@@ -194,7 +194,9 @@ def _plant(
         )
     if skip_mass is None:
         skip_mass = DEFAULT_SKIP_MASS if n_models > _MOST_WITHOUT_SKIPPING else 0.0
-    if n_models >= _FEWEST_WORTH_ORDERING:
+    # Past saturation, the columns that get zeros must be the last in formula order.
+    can_oversaturate = len(space.forced) + space.max_size > scorer.max_rank
+    if n_models >= _FEWEST_WORTH_ORDERING and not can_oversaturate:
         space = strongest_first(space, scorer.strengths(space.forced))
     n_tasks = max(min(n_models // _SMALL_TASK, _USUAL_TASKS), n_models // _LARGE_TASK)
     subtrees = split(space, int(n_tasks))

@@ -83,6 +83,7 @@ PROBLEMS = {
     "copies": (lambda: setup(with_copies()), 1e-11),
     "forced copy": (lambda: setup(with_copies(), include_always=["copy"]), 1e-11),
     "more columns than rows": (lambda: setup(frame(7, 9)), 1e-9),
+    "saturated and forced": (lambda: setup(frame(6, 9), include_always=["x6"]), 1e-9),
     "ill-conditioned": (lambda: setup(ill_conditioned(), prior="hyper-g"), 1e-8),
     "near-perfect": (lambda: setup(frame(40, 8, noise=1e-6), prior="JZS"), 1e-7),
 }

@@ -35,6 +35,8 @@ def small_tasks(monkeypatch):
     "make",
     [
         lambda: setup(frame(80, 17)),
+        lambda: setup(frame(9, 16)),
+        lambda: setup(frame(10, 15), prior="JZS", groups=[["x3", "x4"], ["x11", "x12"]]),
         lambda: setup(frame(80, 10), "y ~ . * x4", force_heredity=True),
         lambda: setup(
             frame(80, 30), "y ~ . * x4", force_heredity=True, modelprior=pybas.tr_poisson(3, 4)
