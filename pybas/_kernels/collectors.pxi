@@ -97,7 +97,7 @@ cdef class CoefficientMoments(Weigher):
         clear_moments(tail)
         for size in range(tail.max_size + 1):
             is_infinite |= self.load_moments(node, size, sums)
-        gather_moments(tail, False, &self.scratch[0])
+        gather_moments(tail, False)
 
         cdef double* mean = &self.mean[0]
         cdef double* products = &self.products[0] if tail.max_size > 1 else NULL
@@ -209,7 +209,7 @@ cdef class JointInclusion(Weigher):
             memset(slot(tail.adjoint, row, 0), 0, 3 * row.stride * sizeof(double))
             for model in range(n_models(tail, size)):
                 slot(tail.adjoint, row, RESPONSE)[model] = self.weights[tail.starts[size] + model]
-        gather_moments(tail, True, &self.scratch[0])
+        gather_moments(tail, True)
         for i in range(node.n_included):
             for j in range(i + 1):
                 self.joint[self.included[i], self.included[j]] += total

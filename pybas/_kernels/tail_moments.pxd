@@ -20,27 +20,6 @@ cdef inline void clear_moments(Tail* tail) noexcept nogil:
         memset(tail.adjoint, 0, tail.arena_size * sizeof(double))
 
 
-cdef inline void _pass_up(
-    Output parent, Input child, Input ratio, Output sums, Py_ssize_t lanes
-) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(lanes):
-        parent[lane] += child[lane]
-        sums[lane] -= ratio[lane] * child[lane]
-
-
-cdef inline void _subtract(Output sums, Input a, Input b, Py_ssize_t lanes) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(lanes):
-        sums[lane] -= a[lane] * b[lane]
-
-
-cdef inline void _copy(Output out, Input values, Py_ssize_t lanes) noexcept nogil:
-    cdef Py_ssize_t lane
-    for lane in range(lanes):
-        out[lane] = values[lane]
-
-
 cdef inline void _last_column_back(
     Output mean, Output with_response, Output square,
     Output parent_mean, Output parent_square, Output parent_scale,
@@ -61,80 +40,89 @@ cdef inline void _last_column_back(
         parent_scale[i] += child_scale[i]
 
 
-cdef inline void _later_columns_back(
-    Tail* tail, const Step* step, bint indicators, double* scratch, Py_ssize_t start,
-    Py_ssize_t lanes,
+cdef inline void _column_back(
+    Output mean, Output with_response, Output square, Output with_column,
+    Output parent_mean, Output parent_with_response, Output parent_square,
+    Input child_mean, Input child_with_response, Input child_square,
+    Input product, Input response_product, Input inverse, Py_ssize_t count, bint indicators,
 ) noexcept nogil:
-    """What the later columns add to the pivot's row, for one vector of subsets."""
-    cdef const Row* source = tail.rows + step.source
-    cdef const Row* target = tail.rows + step.target
-    cdef Row pivot = source[step.pivot]
-    cdef int r = tail.n_columns, first = step.pivot + 1, i, j
-    cdef double* ratios = scratch
-    cdef double* crosses = scratch + r * LANES
-    cdef double* arena = tail.arena + step.start + start
-    cdef double* parents = tail.adjoint + step.start + start
-    cdef double* children = tail.adjoint + step.offset + start
-    cdef double inverse[LANES]
-    cdef double response_ratio[LANES]
-    cdef double ratio[LANES]
-    cdef double cross[LANES]
-    cdef double mean[LANES]
-    cdef double with_response[LANES]
-    cdef double square[LANES]
-    cdef double* parent
-    cdef double* child
-    cdef Py_ssize_t lane, parent_stride, child_stride
-    for lane in range(lanes):
-        inverse[lane] = slot(arena, pivot, INVERSE)[lane]
-        response_ratio[lane] = slot(arena, pivot, RESPONSE)[lane] * inverse[lane]
-        response_ratio[lane] = 1.0 if indicators else response_ratio[lane]
-        inverse[lane] = 0.0 if indicators else inverse[lane]
-        with_response[lane] = 0
-    _copy(mean, slot(parents, pivot, MEAN), lanes)
-    _copy(square, slot(parents, pivot, DIAGONAL), lanes)
-    for i in range(first, r):
-        child = slot(arena, pivot, DIAGONAL + i - step.pivot)
-        for lane in range(lanes):
-            ratio[lane], cross[lane] = child[lane] * inverse[lane], 0
-        _copy(ratios + i * LANES, ratio, lanes)
-        _copy(crosses + i * LANES, cross, lanes)
-    for i in range(first, r):
-        _copy(ratio, ratios + i * LANES, lanes)
-        _copy(cross, crosses + i * LANES, lanes)
-        parent, parent_stride = slot(parents, source[i], MEAN), source[i].stride
-        child, child_stride = slot(children, target[i], MEAN), target[i].stride
-        _pass_up(parent, child, ratio, mean, lanes)
-        parent, child = parent + parent_stride, child + child_stride
-        _pass_up(parent, child, ratio, with_response, lanes)
-        _subtract(cross, response_ratio, child, lanes)
-        parent, child = parent + parent_stride, child + child_stride
-        _pass_up(parent, child, ratio, cross, lanes)
-        for j in range(i + 1, r if step.room > 1 else 0):
-            parent, child = parent + parent_stride, child + child_stride
-            _pass_up(parent, child, ratios + j * LANES, cross, lanes)
-            _subtract(crosses + j * LANES, ratio, child, lanes)
-        _copy(slot(parents, pivot, DIAGONAL + i - step.pivot), cross, lanes)
-        _subtract(square, ratio, cross, lanes)
-    _subtract(square, response_ratio, with_response, lanes)
-    for lane in range(lanes):
-        with_response[lane] += slot(parents, pivot, RESPONSE)[lane]
-    _copy(slot(parents, pivot, MEAN), mean, lanes)
-    _copy(slot(parents, pivot, RESPONSE), with_response, lanes)
-    _copy(slot(parents, pivot, DIAGONAL), square, lanes)
+    """What one later column adds to the pivot's row, its products with other columns aside."""
+    cdef Py_ssize_t i
+    cdef double ratio, response_ratio, through_response, through_column
+    for i in range(count):
+        ratio = 0.0 if indicators else product[i] * inverse[i]
+        response_ratio = 1.0 if indicators else response_product[i] * inverse[i]
+        through_response = response_ratio * child_with_response[i]
+        through_column = ratio * child_square[i] + through_response
+        mean[i] -= ratio * child_mean[i]
+        with_response[i] -= ratio * child_with_response[i]
+        square[i] += ratio * (through_column + through_response)
+        with_column[i] = -through_column
+        parent_mean[i] += child_mean[i]
+        parent_with_response[i] += child_with_response[i]
+        parent_square[i] += child_square[i]
 
 
-cdef inline void gather_moments(Tail* tail, bint indicators, double* scratch) noexcept nogil:
+cdef inline void _pair_back(
+    Output square, Output with_first, Output with_second, Output parent, Input child,
+    Input first_product, Input second_product, Input inverse, double factor, Py_ssize_t lanes,
+) noexcept nogil:
+    """What the product of two later columns adds to the pivot's row."""
+    cdef Py_ssize_t i
+    cdef double scaled
+    for i in range(lanes):
+        scaled = factor * child[i] * inverse[i]
+        with_first[i] -= scaled * second_product[i]
+        with_second[i] -= scaled * first_product[i]
+        square[i] += 2 * (scaled * second_product[i]) * (first_product[i] * inverse[i])
+        parent[i] += child[i]
+
+
+cdef inline void _later_columns_back(
+    Tail* tail, const Step* step, bint indicators, Py_ssize_t lanes
+) noexcept nogil:
+    cdef Row pivot = source_row(tail, step, step.pivot), parent, child
+    cdef double* sums = tail.adjoint
+    cdef double* arena = tail.arena
+    cdef Py_ssize_t n_vectors = (step.count + lanes - 1) // lanes, v, at
+    cdef int i, j, column
+    for i in range(tail.n_columns - 1, step.pivot, -1):
+        parent, child = source_row(tail, step, i), target_row(tail, step, i)
+        column = DIAGONAL + i - step.pivot
+        for v in range(n_vectors):
+            at = v * lanes
+            _column_back(
+                slot(sums + at, pivot, MEAN), slot(sums + at, pivot, RESPONSE),
+                slot(sums + at, pivot, DIAGONAL), slot(sums + at, pivot, column),
+                slot(sums + at, parent, MEAN), slot(sums + at, parent, RESPONSE),
+                slot(sums + at, parent, DIAGONAL),
+                slot(sums + at, child, MEAN), slot(sums + at, child, RESPONSE),
+                slot(sums + at, child, DIAGONAL),
+                slot(arena + at, pivot, column), slot(arena + at, pivot, RESPONSE),
+                slot(arena + at, pivot, INVERSE), lanes, indicators,
+            )
+        for v in range(n_vectors if step.room > 1 else 0):
+            at = v * lanes
+            for j in range(1, tail.n_columns - i):
+                _pair_back(
+                    slot(sums + at, pivot, DIAGONAL), slot(sums + at, pivot, column),
+                    slot(sums + at, pivot, column + j), slot(sums + at, parent, DIAGONAL + j),
+                    slot(sums + at, child, DIAGONAL + j), slot(arena + at, pivot, column),
+                    slot(arena + at, pivot, column + j), slot(arena + at, pivot, INVERSE),
+                    not indicators, lanes,
+                )
+
+
+cdef inline void gather_moments(Tail* tail, bint indicators) noexcept nogil:
     """Carry the sums from the response rows of all layers up to the empty subset.
 
     With `indicators`, a slope is 1 where its column is included, which gives joint inclusion.
-    `scratch` holds 2 * LANES doubles for each column.
     """
     cdef int r = tail.n_columns
     cdef double* sums = tail.adjoint
     cdef Row pivot, parent, child
     cdef Step step
-    cdef Py_ssize_t i, v, length
+    cdef Py_ssize_t i, length
     for i in range(tail.n_steps - 1, -1, -1):
         step = tail.steps[i]
         pivot = source_row(tail, &step, step.pivot)
@@ -150,9 +138,9 @@ cdef inline void gather_moments(Tail* tail, bint indicators, double* scratch) no
         if not has_later_columns(tail, &step):
             continue
         if length == 1:
-            _later_columns_back(tail, &step, indicators, scratch, 0, 1)
-        for v in range(length // LANES):
-            _later_columns_back(tail, &step, indicators, scratch, v * LANES, LANES)
+            _later_columns_back(tail, &step, indicators, 1)
+        else:
+            _later_columns_back(tail, &step, indicators, LANES)
 
 
 cdef inline double second_moment(const Tail* tail, int i, int j) noexcept nogil:

@@ -95,7 +95,7 @@ cdef class Walker:
         self.factors = aligned_rows(n_levels, self.vectors.shape[1] * padded(n))
         self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
         self.states, self.included, self.widths, self.is_chained = np.zeros((4, n), dtype=np.intc)
-        self.scratch = aligned_rows(1, 2 * LANES * n)[0]
+        self.scratch = np.empty(2 * n)
         self.lows, self.highs = np.empty((2, n_sizes))
         self.counts = np.empty((space.n_units + 1) * n_sizes)
         self.starts = np.empty(n_sizes + 1, dtype=np.intp)
