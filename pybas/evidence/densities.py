@@ -21,7 +21,7 @@ from pybas.space.index_sets import IndexSets
 
 _LEAST_KEPT = 1e-7  # of a sum of squares when a row leaves it; less has too few digits left
 _MOST_GLM_LEVERAGE, _MOST_GLM_SHIFT = 0.3, 0.7  # the shift is in posterior standard deviations
-_LEAST_DISPERSION_KEPT = 0.9
+_LEAST_DISPERSION_KEPT, _MOST_DISPERSION_EFFECT = 0.5, 0.05  # the effect is on a log density
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -208,6 +208,7 @@ class _Generalized(Densities):
                     left.y, mean + left.offset, left.weights, factors * scales.noise[:, None]
                 )
                 values += after - before
+                doubtful |= np.abs(after - before) > _MOST_DISPERSION_EFFECT
             return LeftOut(-values, values, doubtful)
 
         return at

@@ -180,7 +180,9 @@ def _sampled(fit: Fit, items: _Items) -> _Odds:
     outside = np.where(is_lower, least, np.where(is_upper, 1 - least, outside))
     with np.errstate(divide="ignore", invalid="ignore"):
         log_odds = np.log(inside) - np.log(outside)
-        error = np.where(is_lower | is_upper, np.nan, error / (inside * outside))
+        # The chains' own error cannot count the rare models without the column that they missed.
+        error = np.maximum(error / inside, least / _UNSEEN) / outside
+    error[is_lower | is_upper] = np.nan
     bound = np.where(is_lower, "lower", np.where(is_upper, "upper", ""))
     return reported, log_odds, {"mc_error": (error, np.nan), "bound": (bound, "")}
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_ROWS = 50_000_000
+_MC_ERROR = 0.01  # enough to compare priors, and far quicker than a fit's default
 
 
 class Sensitivity(Table):
@@ -57,7 +58,9 @@ class Sensitivity(Table):
         return plot_sensitivity(self, subset, ax)
 
 
-def sensitivity(fit: Fit, priors: Any, g: Any, modelpriors: Any) -> Sensitivity:
+def sensitivity(
+    fit: Fit, priors: Any, g: Any, modelpriors: Any, mc_error: float | None
+) -> Sensitivity:
     """See `Fit.sensitivity`."""
     use_defaults = priors is None and g is None and modelpriors is None
     choices = coefficient_priors(fit, priors, g, use_defaults)
@@ -68,7 +71,7 @@ def sensitivity(fit: Fit, priors: Any, g: Any, modelpriors: Any) -> Sensitivity:
             f"priors, g and modelpriors make {count:,} settings for {n_columns:,} columns; the "
             f"limits are {MOST_SETTINGS:,} settings and {MOST_ROWS:,} rows"
         )
-    grid = _check_grid(fit, choices, on_models)
+    grid = _check_grid(fit, choices, on_models, mc_error)
 
     inclusion, errors = np.empty((2, count, n_columns))
     exact, g_values = np.empty(count, dtype=bool), np.empty(count)
@@ -103,10 +106,13 @@ def sensitivity(fit: Fit, priors: Any, g: Any, modelpriors: Any) -> Sensitivity:
 
 
 def _check_grid(
-    fit: Fit, choices: list[Choice], on_models: dict[str, ModelPrior]
+    fit: Fit, choices: list[Choice], on_models: dict[str, ModelPrior], mc_error: float | None
 ) -> list[tuple[Choice, Settings]]:
     """Every search to run. Whatever can be refused is refused before the first one."""
     limit, own = fit.scorer.enumeration_limit, fit.settings
+    if mc_error is None:
+        mc_error = own.options.mc_error or _MC_ERROR
+    options = replace(own.options, mc_error=mc_error)
     heredity: Any = heredity_kind(own.constraints.force_heredity, fit.modelprior) or False
     constraints = replace(own.constraints, force_heredity=heredity)
     runner = replace(own.runner, progress=False) if own.runner.progress else own.runner
@@ -115,13 +121,15 @@ def _check_grid(
     for (label, modelprior), choice in product(on_models.items(), choices):
         key = label, choice.scorer.prior.excludes_null
         if key not in spaces:
-            settings = replace(own, modelprior=modelprior, constraints=constraints, runner=runner)
+            settings = replace(
+                own, modelprior=modelprior, constraints=constraints, options=options, runner=runner
+            )
             space = choose_space(fit.design, settings, limit, key[1])[1]
             if fit.exact and count_models(space) <= max(limit, count_models(fit.space) + 1):
                 settings = replace(settings, options=summing_options(fit))
             elif fit.exact:
-                options = replace(own.options, method="informed", n_models=None, keep=1)
-                settings = replace(settings, options=options)
+                sampling = replace(options, method="informed", n_models=None, keep=1)
+                settings = replace(settings, options=sampling)
             plan(choice.scorer, space, settings.options)
             spaces[key] = space, settings
         space, settings = spaces[key]

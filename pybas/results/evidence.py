@@ -71,6 +71,7 @@ class FitEvidence:
         *,
         g: float | Iterable[float] | None = None,
         modelpriors: "ModelPrior | Iterable[ModelPrior] | None" = None,
+        mc_error: float | None = None,
     ) -> "Sensitivity":
         """Inclusion probabilities under every pair of a coefficient prior and a model prior.
 
@@ -82,6 +83,7 @@ class FitEvidence:
             priors: On the coefficients: names, pairs of a name and its `alpha`, or prior objects.
             g: Values of g, each of which adds a g-prior to those.
             modelpriors: Priors on the models.
+            mc_error: Where "informed" stops. By default, at the fit's `mc_error` or else at 0.01.
 
         Returns:
             A data frame with `prior`, `g`, `modelprior`, `column`, `inclusion`, `mc_error` and
@@ -89,7 +91,7 @@ class FitEvidence:
         """
         from pybas.evidence.sensitivity import sensitivity
 
-        return sensitivity(self, priors, g, modelpriors)
+        return sensitivity(self, priors, g, modelpriors, mc_error)
 
     def log_predictive_density(
         self: Any,
@@ -108,7 +110,7 @@ class FitEvidence:
             weights: As in `predict`.
             offset: As in `predict`.
             n_models: Sum over about so many models: the heavy ones, and draws that stand for the
-                rest. By default there are enough for an error of 0.01 in every row.
+                rest. By default more are taken for any row whose error exceeds 0.01.
         """
         from pybas.evidence.predictive import log_predictive_density
 

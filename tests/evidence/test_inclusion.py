@@ -50,13 +50,15 @@ def test_bayes_factors_of_thousands_in_both_directions():
 
 
 def test_many_rare_columns_among_skipped_models():
-    data = regression(120, 100, [2, 2, 2])
+    data = regression(200, 68, [2] * 4)
     fit = pybas.bas_lm(
-        "y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 3), keep=1, skip_mass=1e-7
+        "y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 4), keep=1, skip_mass=1e-7
     )
     assert fit.posterior.n_skipped
-    listing, found = Listing(fit), fit.inclusion()["log_bayes_factor"]
-    assert_allclose(found.iloc[1:6], [listing.inclusion([j])[2] for j in range(5)], rtol=1e-8)
+    every = pybas.bas_lm("y ~ .", data, modelprior=fit.modelprior, keep=1, skip_mass=0).posterior
+    found = fit.inclusion().iloc[1:]
+    expected = np.log(every.inclusion / every.exclusion * (1 - found["prior"]) / found["prior"])
+    assert_allclose(found["log_bayes_factor"], expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("keep", [None, 2])

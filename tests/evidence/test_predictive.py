@@ -142,6 +142,7 @@ class TestLeaveOneOut:
         numeric = data.astype(float)
         assert_allclose(found["log_density"], refitted("y ~ .", numeric, data.index, prior="BIC"))
 
+    @pytest.mark.filterwarnings("ignore:.*unreliable in rows 7")  # too far out for a sample
     @pytest.mark.parametrize("method", ["enumerate", "informed"])
     @pytest.mark.parametrize("case", ["makes a column", "hides a column", "gross outlier"])
     def test_one_row_decides_which_models_matter(self, case, method):

@@ -101,6 +101,7 @@ def test_the_searches_warn_once_for_all():
         ({"g": [1, 0]}, "each of g must be positive"),
         ({"modelpriors": ["uniform"]}, "modelpriors must hold"),
         ({"g": 3, "modelpriors": [pybas.uniform(), pybas.bernoulli([0.1, 0.2])]}, "6 columns"),
+        ({"g": 3, "mc_error": 0}, "mc_error must be positive"),
         ({"g": range(1, 10**6)}, "at most 10,000"),
     ],
 )
