@@ -30,7 +30,7 @@ class Hanging(ThreadPoolExecutor):
     n_tasks = 0
     def submit(self, function, task):
         self.n_tasks += 1
-        return super().submit(function, task) if self.n_tasks < 12 else super().submit(time.sleep, 600)
+        return super().submit(*((function, task) if self.n_tasks < 12 else (time.sleep, 600)))
 
 checkpoint._SECONDS_BETWEEN_WRITES = 0
 getattr(problems, sys.argv[1])(int(sys.argv[2]), checkpoint=sys.argv[3], executor=Hanging(1))
