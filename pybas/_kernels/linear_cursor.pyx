@@ -9,7 +9,7 @@ after its own, which are few, because the columns that come and go collect at th
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memmove, memset
 
 from pybas._kernels.bayes_factor cimport BayesFactor
@@ -29,6 +29,7 @@ cdef enum:
 
 # A sum of squares that has shrunk by this factor is recomputed from the data.
 cdef double CANCELLATION = 1e-7
+cdef double MOST_ERROR = 1e-14  # in a cross-product that W implies
 
 
 cdef class LinearCursor(Cursor):
@@ -103,13 +104,13 @@ cdef class LinearCursor(Cursor):
         for j in range(self.width):
             self.squares[j], self.doubt[j] = 1, CANCELLATION
         self.rank = self.basis.rank = 0
-        self.until_rebuild = MOVES_BETWEEN_REBUILDS + 16 * rank
         for j in range(self.n_columns):
             if self.products_with_y[j] == 0:  # it may be a constant column
                 self.doubt[j] = 2
         for i in range(rank):
             self.row_of[self.pivots[i]] = -1
             self.add(self.pivots[i])
+        self.until_rebuild = MOVES_BETWEEN_REBUILDS + 16 * rank
         return 0
 
     cdef int load_products(self, Py_ssize_t variable, double* out) except -1 nogil:
@@ -165,6 +166,13 @@ cdef class LinearCursor(Cursor):
             combine_rows(row, &self.w[0, 0], self.width, &self.factors[0], rank, self.width, scale)
         else:
             self.project_data(column, row)
+        # The new direction should be orthogonal to the model's columns. Small pivots amplify
+        # earlier errors, and this is where that shows.
+        cdef double error = 0
+        for j in range(rank):
+            error += fabs(row[self.pivots[j]])
+        if error > MOST_ERROR * scale * rank:
+            self.until_rebuild = 0
         memset(t_row, 0, self.t.shape[1] * sizeof(double))
         t_row[rank] = 1
         combine_rows(
@@ -193,7 +201,7 @@ cdef class LinearCursor(Cursor):
         cdef Py_ssize_t i, t_width = padded(self.rank)
         cdef double* carry = &self.carry[0]
         cdef double* row_carry = &self.row_carry[0]
-        cdef double norm = self.t[first, first], squares = norm * norm, entry, inverse
+        cdef double norm = self.t[first, first], squares = norm * norm, entry, inverse, cosine, sine
         memcpy(carry, &self.w[first, 0], self.width * sizeof(double))
         memcpy(row_carry, &self.t[first, 0], t_width * sizeof(double))
         self.row_of[self.pivots[first]] = -1
@@ -202,12 +210,9 @@ cdef class LinearCursor(Cursor):
             entry = self.t[i, first]
             squares += entry * entry
             inverse = 1 / sqrt(squares)
-            rotate(
-                &self.w[i - 1, 0], &self.w[i, 0], carry, norm * inverse, entry * inverse, self.width
-            )
-            rotate(
-                &self.t[i - 1, 0], &self.t[i, 0], row_carry, norm * inverse, entry * inverse, t_width
-            )
+            cosine, sine = norm * inverse, entry * inverse
+            rotate(&self.w[i - 1, 0], &self.w[i, 0], carry, cosine, sine, self.width)
+            rotate(&self.t[i - 1, 0], &self.t[i, 0], row_carry, cosine, sine, t_width)
             norm = squares * inverse
             self.pivots[i - 1] = self.pivots[i]
             self.row_of[self.pivots[i]] = <int>(i - 1)

@@ -81,12 +81,12 @@ cdef class ModelTable:
                 is_new[i] = self.count > before
         return is_new.base.view(bool)
 
-    def add_keys(self, const uint64_t[::1] keys):
-        """For a table that only says which models it has."""
+    def add_keys(self, const uint64_t[::1] keys, double value=0):
+        """Add models without their columns, each with weight 1."""
         cdef Py_ssize_t i
         with nogil:
             for i in range(keys.shape[0]):
-                self.add(keys[i], 0, 0, NULL, 0)
+                self.add(keys[i], value, 1, NULL, 0)
 
     def contents(self):
         """Keys, values, weights and the two arrays of an IndexSets, in order of arrival."""

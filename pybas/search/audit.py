@@ -13,12 +13,11 @@ from pybas.search.informed import Sweeps
 from pybas.search.options import SearchOptions
 from pybas.search.posterior import Posterior
 from pybas.search.runner import Runner
+from pybas.search.saturation import is_saturated
 from pybas.search.visits import VisitLog
-from pybas.space.counting import prior_summary
-from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
-_LEAST_COVERAGE, _MOST_SATURATED = 0.8, 0.01
+_LEAST_COVERAGE = 0.8
 _CHECK_SWEEPS, _CHECK_WORK = 256, 1e8
 _CHECK_STREAM = 2**20  # clear of the chains'
 
@@ -40,7 +39,13 @@ def audit(
             "posterior, so probabilities taken from them alone may be far off. Use "
             'method="informed" without n_models, which reports its error'
         )
-    _warn_of_saturation(scorer, space, found)
+    if is_saturated(scorer, space, found.size_probs, found.log_evidence):
+        n = len(scorer.design.y)
+        warn(
+            f"modelprior gives much of the posterior to saturated models, those with {n - 1} or "
+            "more columns, which fit any data and which a search cannot cover. Use "
+            f"modelprior=tr_beta_binomial(1, {space.n_columns}, {n // 2})"
+        )
     return found
 
 
@@ -61,20 +66,3 @@ def _estimate_coverage(
     log_share = found.log_evidence - chain.log.log_evidence(space.n_units)
     share = float(sample.weights @ is_stored)
     return min(share, 1.0) if share > 0.05 else math.exp(min(log_share, math.log(0.05)))
-
-
-def _warn_of_saturation(scorer: Scorer, space: ModelSpace, found: Posterior) -> None:
-    """Models with n - 1 columns fit any data, so they are worth as much as the null model."""
-    n = len(scorer.design.y)
-    if len(space.forced) >= n - 1 or len(space.forced) + space.max_size < n - 1:
-        return
-    prior, null = prior_summary(space), IndexSets.from_lists([[]])
-    log_null = scorer.kernel().score_models(null.offsets, null.indices)[0]
-    log_mass = prior.log_total + math.log(max(prior.size_probs[n - 1 :].sum(), 1e-300)) + log_null
-    is_missed = log_mass - found.log_evidence > math.log(_MOST_SATURATED)
-    if is_missed or found.size_probs[n - 1 :].sum() > _MOST_SATURATED:
-        warn(
-            f"modelprior gives much of the posterior to saturated models, those with {n - 1} or "
-            "more columns, which fit any data and which a search cannot cover. Use "
-            f"modelprior=tr_beta_binomial(1, {space.n_columns}, {n // 2})"
-        )

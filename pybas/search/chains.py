@@ -183,6 +183,7 @@ def _run_chain(
             break
     inclusion, controls = np.hsplit(rows[: len(log_posterior)], [space.n_units])
     controls[:, len(tracked) :] -= inclusion[:, tracked]
+    controls[:, len(tracked) :] /= space.n_units  # in sweeps, like the drift
     return _Stretch(
         inclusion=inclusion,
         controls=controls,

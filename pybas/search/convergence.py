@@ -9,6 +9,7 @@ from pybas._typing import FloatArray, IntArray
 
 _COARSE_BATCHES = 128  # over all chains, for the errors
 _FOLDS = 8
+_LEAST_FLIPS = 100  # a control's sum of squares is about its unit's number of flips
 _RIDGE = 0.03
 _WORTHWHILE = 0.85  # the most variance that controls may leave, if they are to be used
 
@@ -129,7 +130,9 @@ def _predictable_noise(fine: Batches, coarse: Batches) -> FloatArray:
     cannot hide in the errors.
     """
     n_controls, n_units = fine.controls.shape[2], fine.inclusion.shape[2]
-    scales = np.sqrt(np.einsum("cbt,cbt->t", fine.controls, fine.controls)).clip(min=1e-100)
+    scales = np.sqrt(np.einsum("cbt,cbt->t", fine.controls, fine.controls))
+    # The mean of a control is 0 only with the flips that offset it, which a run must have seen.
+    scales[scales**2 < _LEAST_FLIPS] = np.inf
     controls = np.column_stack(
         [fine.controls.reshape(-1, n_controls) / scales, fine.weights.ravel()]
     )

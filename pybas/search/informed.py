@@ -14,9 +14,11 @@ from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
 from pybas.search.modes import survey
 from pybas.search.options import SearchOptions
+from pybas.search.partial import size_probs
 from pybas.search.plateau import choose_ceiling
 from pybas.search.posterior import Posterior
 from pybas.search.runner import Runner
+from pybas.search.saturation import is_saturated
 from pybas.search.starts import dispersed_starts, first_start
 from pybas.search.stopping import DEFAULT_WORK, Length, finish, most_batches
 from pybas.search.visits import VisitLog
@@ -79,7 +81,13 @@ def informed(
 
     first = options.chains * _affordable(_SHORTEST_RUN, pilot.work, n_sweeps)
     first = min(first, options.mcmc_iterations or first)
+    # Chains crawl among saturated models, and the fit will warn of them: that needs no long wait.
+    draws, log_evidence = pilot.log.draws(), pilot.log.log_evidence(space.n_units)
+    saturated = is_saturated(
+        scorer, space, size_probs(space, draws.models, draws.weights), log_evidence
+    )
     length = Length(
+        max_work=pilot.work + DEFAULT_WORK / 20 if saturated else DEFAULT_WORK,
         first=first,
         mc_error=options.mc_error or scorer.default_mc_error,
         most=options.mcmc_iterations,
@@ -104,7 +112,7 @@ def _tuned(earlier: Chains, moves: Sweeps, log: VisitLog) -> Chains:
         tracked=np.argsort(-inclusion * (1 - inclusion), kind="stable")[:n_tracked],
     )
     chains.work, chains.n_scored = earlier.work, earlier.n_scored
-    if log.ceiling < earlier.log.ceiling:
+    if log.ceiling != earlier.log.ceiling:
         chains.burn_in(n_units * max(int(batches.weights[0].sum()) // n_units // 8, 2))
     return chains
 
@@ -127,7 +135,7 @@ def _run_pilot(pilot: Chains) -> int:
 
     def run_to(n_sweeps: int) -> None:
         ends = np.full((len(pilot.edges), 1), n_sweeps * pilot.space.n_units)
-        pilot.run(ends, lambda steps: None, DEFAULT_WORK / 4)
+        pilot.run(ends, lambda steps: None, DEFAULT_WORK / 10)
 
     run_to(least := _PILOT[2])
     if (n_sweeps := _affordable(_PILOT, pilot.work, least)) > least:

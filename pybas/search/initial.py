@@ -1,6 +1,7 @@
 """Initial inclusion probabilities from p-values, by Sellke, Bayarri and Berger's calibration."""
 
 import builtins
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from pybas._checks import check_flag, check_number
 from pybas._typing import FloatArray
+from pybas._warnings import silenced
 from pybas.design.build import build_design, design_from_arrays
 from pybas.design.design import Design
 from pybas.priors.linear import resolve_linear_prior
@@ -82,7 +84,8 @@ def eplogprob_marg(
     """
     limits = _check_limits(thresh, max)
     names = [str(name) for name in x.columns] if hasattr(x, "columns") else None
-    design = design_from_arrays(x, y, names)
+    with silenced():  # about a column that is called Intercept
+        design = design_from_arrays(x, y, names)
     probabilities = _named(_calibrate(_marginal_p_values(design), *limits), design, False)
     probabilities = probabilities.iloc[builtins.int(np.ptp(design.x[:, 0]) == 0) :]
     intercept = pd.Series({"Intercept": 1.0})
@@ -103,7 +106,7 @@ def initial_probabilities(scorer: Scorer, options: SearchOptions) -> FloatArray:
 
 def _calibrate(p_values: FloatArray, thresh: float, most: float) -> FloatArray:
     u = p_values.clip(min=1e-300)
-    return np.where(u <= 1 / np.e, 1 / (1 - np.e * u * np.log(u)), thresh).clip(max=most)
+    return np.where(u <= 1 / math.e, 1 / (1 - math.e * u * np.log(u)), thresh).clip(max=most)
 
 
 def _marginal_p_values(design: Design) -> FloatArray:

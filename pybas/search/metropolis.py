@@ -16,7 +16,7 @@ from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
 from pybas.search.options import MAX_STORED_MODELS, SearchOptions
-from pybas.search.partial import from_chains, inclusion_of, renormalised, score_models
+from pybas.search.partial import from_chains, inclusion_of, renormalised, score_models, size_probs
 from pybas.search.posterior import Posterior, WeightedModels
 from pybas.search.runner import Runner
 from pybas.search.starts import dispersed_starts
@@ -224,7 +224,7 @@ def _importance_sample(
         inclusion=inclusion,
         exclusion=1 - inclusion,
         inclusion_se=np.sqrt(variance),
-        size_probs=np.bincount(drawn.models.sizes, weights, space.n_columns + 1),
+        size_probs=size_probs(space, drawn.models, weights),
         log_evidence=log_evidence,
         sample=WeightedModels(stored.models, postprobs),
         details={**stored.details, "estimator": "importance", "iterations": n_draws},

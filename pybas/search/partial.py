@@ -69,7 +69,7 @@ def renormalised(
         inclusion=inclusion,
         exclusion=1 - inclusion,
         inclusion_se=np.full(space.n_columns, np.nan),
-        size_probs=np.bincount(models.sizes, postprobs, space.n_columns + 1),
+        size_probs=size_probs(space, models, postprobs),
         log_evidence=log_evidence,
         n_visited=len(models),
         details={"estimator": "renormalised", "postprobs_rn": postprobs, "probne0_rn": inclusion}
@@ -120,7 +120,7 @@ def from_chains(
         inclusion=inclusion,
         exclusion=by_column(space, exclusion, forced=0, excluded=1),
         inclusion_se=by_column(space, found.error, forced=0),
-        size_probs=np.bincount(sample.models.sizes, sample.weights, space.n_columns + 1),
+        size_probs=size_probs(space, sample.models, sample.weights),
         log_evidence=log_evidence,
         n_visited=max(chains.n_scored, len(best)),
         sample=sample,
@@ -132,6 +132,10 @@ def inclusion_of(space: ModelSpace, models: IndexSets, weights: FloatArray) -> F
     inclusion = models.sum_by_index(weights, space.n_columns).clip(0, 1)
     inclusion[space.forced] = 1
     return inclusion
+
+
+def size_probs(space: ModelSpace, models: IndexSets, weights: FloatArray) -> FloatArray:
+    return np.bincount(models.sizes, weights, space.n_columns + 1).astype(np.float64)
 
 
 def by_column(

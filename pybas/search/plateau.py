@@ -13,18 +13,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pybas._kernels.model_table import ModelTable
-from pybas._typing import FloatArray
+from pybas._typing import BoolArray, FloatArray
 from pybas.search.chains import Chains
 from pybas.search.convergence import Estimate, estimate
 from pybas.search.posterior import WeightedModels
 from pybas.search.visits import Visits, log_sum_exp
 
-_VISITS = 6  # that each model of the plateau should get, at least
+_VISITS = 4  # that each model of the plateau should get, at least
 _MOST_MODELS = 40_000
+_MOST_LUCK = 0.1  # the share of the posterior in models that were met only once
+_CLUMPING = 1.5  # a chain meets neighbouring models together
 
 
 def choose_ceiling(earlier: Chains, growth: float) -> float:
     """The lowest ceiling for a run `growth` times as long as the earlier one, or infinity."""
+    if peak_of(earlier).is_doubtful:
+        return math.inf
     draws, n_records = earlier.log.draws(), earlier.batches.weights.sum()
     log_total = earlier.log.log_evidence(earlier.space.n_units)
     top = min(draws.values.max(), earlier.log.ceiling)
@@ -47,7 +51,13 @@ class Peak:
 
     visits: Visits
     masses: FloatArray  # the models' shares of the posterior, for their parts above the ceiling
+    is_lone: BoolArray  # whether only one stretch of one chain met the model
     log_evidence: float
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the plateau proved too large to cross, as when the chains find a higher mode."""
+        return bool(self.masses[self.is_lone].sum() > _MOST_LUCK)
 
     @property
     def rest(self) -> float:
@@ -59,13 +69,25 @@ def peak_of(chains: Chains) -> Peak:
     ceiling, batches = chains.log.ceiling, chains.batches
     if ceiling == math.inf:
         nothing = Visits.of(ModelTable())
-        return Peak(nothing, np.zeros(0), chains.log.log_evidence(chains.space.n_units))
-    visits = chains.log.above(ceiling)
-    log_excess = visits.values + np.log(-np.expm1(ceiling - visits.values))
-    occupancy = max(batches.on_plateau.sum(), 1) / batches.weights.sum()
-    log_rest = ceiling + math.log(len(visits) / occupancy)
+        return Peak(
+            nothing,
+            np.zeros(0),
+            np.zeros(0, dtype=bool),
+            chains.log.log_evidence(chains.space.n_units),
+        )
+    visits, lone_records = chains.log.plateau()
+    is_lone, n_records = lone_records > 0, batches.weights.sum()
+    on_plateau = max(batches.on_plateau.sum(), 1)
+    # A few models may have been missed. As in Good and Turing's estimate, those that only one
+    # stretch met stand in for them: each stretch is an unbiased sample of what the others missed.
+    shares = np.where(is_lone, visits.weights, 0) / on_plateau
+    copies = 1 - lone_records / n_records
+    n_models = max(copies.sum() / max(1 - shares.sum(), 0.01), len(visits) / 2)
+    copies += shares * n_models
+    log_excess = visits.values + np.log(-np.expm1(ceiling - visits.values) * copies)
+    log_rest = ceiling + math.log(n_models * n_records / on_plateau)
     log_evidence = float(np.logaddexp(log_rest, log_sum_exp(log_excess)))
-    return Peak(visits, np.exp(log_excess - log_evidence), log_evidence)
+    return Peak(visits, np.exp(log_excess - log_evidence), is_lone, log_evidence)
 
 
 def whole_estimate(chains: Chains) -> Estimate:
@@ -87,16 +109,16 @@ def whole_estimate(chains: Chains) -> Estimate:
     surplus = (surplus - batches.weights)[:, :, None] * (plain - inclusion)
     found = estimate(batches, surplus)
 
-    # Known models that the chains did not meet again show how many unknown ones they missed.
-    unmet = np.where(peak.visits.weights == 0, peak.masses, 0)
-    is_new = np.arange(len(unmet)) >= chains.log.n_recalled_above
-    new = np.where(is_new, peak.masses, 0)
-    miss_rate = np.count_nonzero(unmet) / max(chains.log.n_recalled_above, 1)
-    missed = min(miss_rate, 0.5) * 2 * (by_unit(new) - new.sum() * inclusion)
+    # The models that were met by luck carry the error of the exact part.
+    squares = _CLUMPING * np.where(peak.is_lone, peak.masses, 0) ** 2
+    held = by_unit(squares)
+    luck = held * (1 - inclusion) ** 2 + (squares.sum() - held).clip(min=0) * inclusion**2
+    if peak.is_doubtful:
+        luck = luck.clip(min=(peak.masses[peak.is_lone].sum() / 2) ** 2)
     return replace(
         found,
         inclusion=(exact + peak.rest * found.inclusion).clip(0, 1),
-        error=np.hypot(peak.rest * found.error, missed),
+        error=np.sqrt((peak.rest * found.error) ** 2 + luck),
     )
 
 

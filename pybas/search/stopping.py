@@ -31,7 +31,8 @@ class Length:
 
     first: int  # before the errors are first looked at
     mc_error: float | None = None  # go on until this is met...
-    most: int | None = None  # ...or this, or else the default work
+    most: int | None = None  # ...or this, or else `max_work`
+    max_work: float = DEFAULT_WORK
     grain: int = 1  # the steps in a sweep; 1 for chains that estimate by counting
     counts_visits: bool = False
 
@@ -73,7 +74,7 @@ def run_chains(
     chains: Chains, length: Length, restart: Restart | None = None
 ) -> tuple[Chains, Estimate, bool]:
     """Returns the chains that ran last, their estimate, and whether it met the target."""
-    max_work = math.inf if length.most or length.mc_error is None else DEFAULT_WORK
+    max_work = math.inf if length.most or length.mc_error is None else length.max_work
     most = length.most or math.inf
     total, work_before = int(min(length.first, most)), chains.work
     is_known = length.mc_error is None

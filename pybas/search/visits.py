@@ -56,17 +56,15 @@ class VisitLog:
         self.floor = -math.inf  # the log posterior that a model needs to be among the best
         self._keep, self._generator = keep, generator
         self._capacity = max(keep, DEFAULT_STORED_MODELS)  # so that no estimate depends on `keep`
-        self._best, self._draws = ModelTable(), ModelTable()
+        self._best, self._draws, self._finders = ModelTable(), ModelTable(), ModelTable()
         self._log_mass = self._log_exposure = -math.inf
         self._recaptured = 0.0
-        self.n_recalled_above = 0  # the first models above the ceiling, which were known before
 
     def recall(self, earlier: "VisitLog") -> None:
         """Start with the best models that other chains found, none of them visited yet."""
         known = Visits.of(earlier._best)
         known.weights[:] = 0
         self.floor = min(earlier.floor, self.ceiling)
-        self.n_recalled_above = int(np.count_nonzero(known.values > self.ceiling))
         self.add(known, Visits.of(ModelTable()), 0)
 
     def add(self, best: Visits, draws: Visits, n_records: float) -> None:
@@ -78,6 +76,7 @@ class VisitLog:
                 self._log_exposure, math.log(n_records) + self._log_mass
             )
         self._log_mass = np.logaddexp(self._log_mass, self._log_target(best.values[is_new]))
+        self._finders.add_keys(best.keys[best.values > self.ceiling], n_records)
         draws.add_to(self._draws)
 
     def trim(self) -> None:
@@ -109,10 +108,20 @@ class VisitLog:
             return visits
         return visits.take(np.sort(np.argpartition(-visits.values, self._keep)[: self._keep]))
 
-    def above(self, height: float) -> Visits:
-        """The models on record whose log posterior exceeds `height`."""
-        visits = Visits.of(self._best)
-        return visits.take(np.flatnonzero(visits.values > height))
+    def plateau(self) -> tuple[Visits, FloatArray]:
+        """The models above the ceiling; and for each, the records of the only stretch that met it.
+
+        The second is 0 for a model that several stretches met, or that was known before them.
+        """
+        visits, (keys, n_records, n_stretches, _, _) = (
+            Visits.of(self._best),
+            self._finders.contents(),
+        )
+        visits = visits.take(np.flatnonzero(visits.values > self.ceiling))
+        # Every one of them is among the finders' keys, but rounding may have put others there.
+        order = np.argsort(keys)
+        positions = order[keys.searchsorted(visits.keys, sorter=order)]
+        return visits, (n_records * (n_stretches == 1))[positions]
 
     def draws(self) -> Visits:
         """An unbiased sample of the chains' steps, with weights that sum to 1."""

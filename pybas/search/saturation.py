@@ -1,0 +1,26 @@
+"""Models with as many coefficients as there are rows, which fit any data."""
+
+import math
+
+from pybas._typing import FloatArray
+from pybas.scoring.base import Scorer
+from pybas.space.counting import prior_summary
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+
+_NOTICEABLE = 0.01
+
+
+def is_saturated(
+    scorer: Scorer, space: ModelSpace, size_probs: FloatArray, log_evidence: float
+) -> bool:
+    """Whether they hold a noticeable share of the posterior, found by the search or not."""
+    size = len(scorer.design.y) - 1
+    if not len(space.forced) < size <= len(space.forced) + space.max_size:
+        return False
+    # A saturated model is worth as much as the null model.
+    prior, null = prior_summary(space), IndexSets.from_lists([[]])
+    log_null = scorer.kernel().score_models(null.offsets, null.indices)[0]
+    log_mass = prior.log_total + math.log(max(prior.size_probs[size:].sum(), 1e-300)) + log_null
+    is_missed = log_mass - log_evidence > math.log(_NOTICEABLE)
+    return bool(is_missed or size_probs[size:].sum() > _NOTICEABLE)

@@ -1,0 +1,72 @@
+"""Small seeded problems for the samplers."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import pybas
+
+
+def frame(x, y):
+    return pd.DataFrame(x, columns=[f"x{j + 1}" for j in range(x.shape[1])]).assign(y=y)
+
+
+def correlated(n=60, p=8, slopes=(0.5, -0.3, 0.2), correlation=0.5, seed=0):
+    rng = np.random.default_rng(seed)
+    x = np.sqrt(1 - correlation) * rng.standard_normal((n, p))
+    x += np.sqrt(correlation) * rng.standard_normal((n, 1))
+    slopes = np.array(slopes[:p])
+    return frame(x, x[:, : len(slopes)] @ slopes + rng.standard_normal(n))
+
+
+def quiet_fit(formula, data, function=pybas.bas_lm, **options):
+    """On one thread, with a seed, and with the warnings left on the fit."""
+    if function is pybas.bas_lm:
+        options = {"prior": "g-prior", **options}
+    with warnings.catch_warnings(action="ignore", category=pybas.PybasWarning):
+        return function(formula, data, **{"threads": 1, "seed": 1, **options})
+
+
+def by_model(fit, values):
+    return dict(zip(map(tuple, fit.posterior.models), values, strict=True))
+
+
+def _with_factor():
+    data = correlated(p=4)
+    data["f"] = pd.Categorical(np.array(list("abc"))[np.arange(len(data)) % 3])
+    return data.assign(y=data.y + 0.5 * (data.f == "b") + 0.4 * data.x1 * data.x2)
+
+
+# Formula, data and arguments.
+SPACES = {
+    "plain": ("y ~ .", correlated(), {}),
+    "one free column": ("y ~ x1 + x3", correlated(), {"include_always": "~ x1"}),
+    "forced and excluded": (
+        "y ~ .",
+        correlated(),
+        {"initprobs": [0.5, 1, 0.5, 0, 0.5, 0.5, 0.5, 0.5], "include_always": ["x8"]},
+    ),
+    "unequal odds": ("y ~ .", correlated(), {"modelprior": pybas.bernoulli(np.arange(1, 9) / 10)}),
+    "truncated": ("y ~ .", correlated(), {"modelprior": pybas.tr_poisson(3, 2)}),
+    "sizes with gaps": (
+        "y ~ .",
+        correlated(),
+        {"modelprior": pybas.size_prior([1, 0, 0, 1, 0, 1])},
+    ),
+    "no null model": ("y ~ .", correlated(slopes=(0.1,)), {"prior": "Jeffreys"}),
+    "groups": ("y ~ .", _with_factor(), {"groups": [["x1", "x4"], "f"]}),
+    "heredity": ("y ~ (x1 + x2 + f)^2", _with_factor(), {"force_heredity": True}),
+    "weak heredity": (
+        "y ~ (x1 + x2 + x3)^3",
+        _with_factor(),
+        {"force_heredity": "weak", "modelprior": pybas.tr_beta_binomial(1, 1, 4)},
+    ),
+    "copies": ("y ~ .", correlated(p=5).assign(a=lambda d: d.x1, b=lambda d: d.x2 - d.x3), {}),
+    "more columns than rows": ("y ~ .", correlated(n=6, p=8), {}),
+    "logistic": (
+        "y ~ .",
+        _with_factor().assign(y=lambda d: d.y > 0),
+        {"function": pybas.bas_glm, "groups": ["f"]},
+    ),
+}

@@ -1,0 +1,107 @@
+"""Updated scores against direct solves in extended precision."""
+
+import numpy as np
+import pytest
+
+from pybas import _kernels
+from pybas._kernels.cursor import CachingCursor
+from pybas.design.build import design_from_arrays
+from pybas.priors.linear import resolve_linear_prior
+from pybas.scoring import cross_products
+from pybas.scoring.linear import LinearScorer
+from pybas.space.index_sets import IndexSets
+from tests import reference
+
+
+def columns(kind):
+    rng = np.random.default_rng(5)
+    n, p = (8, 12) if kind == "wide" else (40, 10)
+    x = rng.standard_normal((n, p)) + rng.standard_normal((n, 1))
+    noise = rng.standard_normal(n)
+    if kind == "copies":
+        x[:, 3], x[:, 7], x[:, 8] = x[:, 0], x[:, 1] - 2 * x[:, 2], 1
+    if kind == "near copies":
+        x[:, 3], x[:, 7] = x[:, 0] + 1e-6 * x[:, 3], x[:, 1] - x[:, 2] + 1e-4 * x[:, 7]
+    return x, x[:, 0] + x[:, 1] + noise * (1e-6 if kind == "near perfect" else 1)
+
+
+def scorer_of(kind, prior="hyper-g"):
+    x, y = columns(kind)
+    return LinearScorer(design_from_arrays(x, y), resolve_linear_prior(prior, None, *x.shape))
+
+
+def direct(scorer, models):
+    data = reference.centred(scorer.design)
+    rank, e = zip(*(reference.least_squares(data, sorted(m))[:2] for m in models), strict=True)
+    return scorer.bayes_factor.scores(np.array(rank), np.array(e))[0]
+
+
+def changes(*values):
+    return np.array(values, dtype=np.int32)
+
+
+def check_surroundings(scorer, cursor, model, rng, tolerance):
+    p = len(scorer.means)
+    flips = [model ^ {j} for j in range(p)]
+    close = {"atol": tolerance, "rtol": 0}
+    np.testing.assert_allclose(cursor.score_neighbours(), direct(scorer, flips), **close)
+    several = rng.choice(p, rng.integers(1, 6), replace=False).tolist()
+    expected = direct(scorer, [model ^ set(several)])
+    np.testing.assert_allclose(cursor.score_change(changes(*several)), expected, **close)
+    for leaving in sorted(model)[:2]:
+        others = sorted(set(range(p)) - model | {leaving})
+        expected = direct(scorer, [model - {leaving} | {j} for j in others])
+        np.testing.assert_allclose(cursor.score_neighbours(leaving)[others], expected, **close)
+
+
+KINDS = {"plain": 1e-9, "copies": 1e-9, "wide": 1e-7, "near copies": 1e-5, "near perfect": 1e-5}
+
+
+@pytest.mark.parametrize("on_demand", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_update_matches_a_direct_solve(kind, on_demand):
+    scorer, rng, model = scorer_of(kind), np.random.default_rng(1), set()
+    if on_demand:
+        scorer.cross_products.matrix = None
+    cursor = scorer.kernel().cursor()
+    for step in range(240):
+        flipped = rng.choice(len(scorer.means), rng.integers(1, 4), replace=False).tolist()
+        model ^= set(flipped)
+        score = cursor.change(changes(*flipped))
+        if step % 12 == 0:
+            assert score == pytest.approx(direct(scorer, [model])[0], abs=KINDS[kind])
+            check_surroundings(scorer, cursor, model, rng, KINDS[kind])
+
+
+@pytest.mark.parametrize("kind", ["plain", "copies"])
+def test_no_drift_after_a_million_updates(kind):
+    scorer, rng = scorer_of(kind), np.random.default_rng(2)
+    cursor = scorer.kernel().cursor()
+    flips = rng.permuted(np.tile(np.arange(10, dtype=np.int32), (200_001, 1)), axis=1)[:, :5].copy()
+    for flipped in flips:
+        cursor.change(flipped)
+    held = np.bincount(flips.ravel()) % 2
+    check_surroundings(scorer, cursor, set(np.flatnonzero(held).tolist()), rng, 1e-9)
+
+
+@pytest.mark.parametrize("level", _kernels.supported_instruction_sets())
+@pytest.mark.parametrize("kind", KINDS)
+def test_scores_of_unrelated_models_on_every_instruction_set(kind, level, monkeypatch):
+    monkeypatch.setattr(_kernels, "instruction_set", lambda: level)
+    monkeypatch.setattr(cross_products, "load", _kernels.load.__wrapped__)
+    scorer = scorer_of(kind)
+    models = IndexSets.from_matrix(np.random.default_rng(3).random((70, len(scorer.means))) < 0.5)
+    scores = scorer.kernel().score_models(models.offsets, models.indices)
+    tolerance = 1e-7 if kind.startswith("near") else 1e-9
+    np.testing.assert_allclose(scores, direct(scorer, models), rtol=0, atol=tolerance)
+
+
+def test_the_cache_scores_each_model_once():
+    scorer = scorer_of("plain")
+    cursor = CachingCursor(kernel := scorer.kernel())
+    first = cursor.change(changes(4, 1))
+    assert first == pytest.approx(direct(scorer, [{1, 4}])[0], abs=1e-9)
+    cursor.change(changes(4))
+    cursor.work = 0
+    assert cursor.score_change(changes(4)) == first
+    assert cursor.work < kernel.cost
