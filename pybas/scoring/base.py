@@ -1,5 +1,6 @@
 """What a search needs of a likelihood and its coefficient prior."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from pybas._kernels.scorer import KernelScorer
@@ -24,6 +25,9 @@ class Scorer(Protocol):
 
     def kernel(self) -> KernelScorer:
         """A fresh kernel for one task, which is not shared between threads."""
+
+    def kernel_maker(self) -> Callable[[], KernelScorer]:
+        """`kernel` for tasks to carry: it pickles with as little of the data as it can."""
 
     def p_values(self) -> FloatArray:
         """Each column's p-value in the full model. A ValueError if that model has none."""

@@ -1,5 +1,6 @@
 """Generalized linear models: estimates and marginal likelihoods for any list of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -68,6 +69,9 @@ class GlmScorer:
 
     def kernel(self) -> GlmKernel:
         return GlmKernel(Newton(self.data, self.data.null), self.marginal, self.cost)
+
+    def kernel_maker(self) -> Callable[[], GlmKernel]:
+        return self.kernel
 
     def estimate(
         self, models: IndexSets, detail: Detail, runner: Runner | None = None

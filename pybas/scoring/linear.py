@@ -1,9 +1,9 @@
 """Linear models: least squares and marginal likelihoods for any list of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,10 @@ class LinearScorer:
         return self.data.vectors @ self.data.vectors.T if matrix is None else matrix
 
     def kernel(self) -> KernelScorer:
-        return self.cross_products.kernel(self.bayes_factor)
+        return self.kernel_maker()()
+
+    def kernel_maker(self) -> Callable[[], KernelScorer]:
+        return partial(self.cross_products.kernel, self.bayes_factor)
 
     def fit_models(self, models: IndexSets, covariances: bool = False) -> ModelFits:
         parts = [

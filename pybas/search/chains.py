@@ -123,7 +123,7 @@ class Chains:
         busy = [i for i, state in enumerate(self._states) if state.clock < edges[i, -1]]
         firsts = [int(edges[i].searchsorted(self._states[i].clock, side="right")) for i in busy]
         tasks = [(self._states[i], edges[i, first:]) for i, first in zip(busy, firsts, strict=True)]
-        shared = (self.scorer, self.space, self.moves, self.tracked)
+        shared = (self.scorer.kernel_maker(), self.space, self.moves, self.tracked)
         run = partial(_run_chain, *shared, self.log.floor, spacing, self._round_work)
         for i, first, stretch in zip(busy, firsts, self.runner.map(run, tasks), strict=True):
             before, after = self._states[i].clock, stretch.state.clock
@@ -151,7 +151,7 @@ class Chains:
 
 
 def _run_chain(
-    scorer: Scorer,
+    make_kernel: Callable[[], KernelScorer],
     space: ModelSpace,
     moves: Moves,
     tracked: IntArray,
@@ -163,7 +163,7 @@ def _run_chain(
     state, ends = task
     generator = np.random.Generator(np.random.SFC64(0))  # a copy: a task may be run twice
     generator.bit_generator.state = state.generator.bit_generator.state
-    walk = moves.walk(scorer.kernel(), space, state.units, generator, state.clock)
+    walk = moves.walk(make_kernel(), space, state.units, generator, state.clock)
     walk.start_tables(floor, spacing)
     position: Position = walk.position
     sums = np.zeros((4, space.n_units))

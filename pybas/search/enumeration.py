@@ -29,6 +29,7 @@ _MOST_WITHOUT_SKIPPING = 2**24  # models; smaller spaces take milliseconds anywa
 _FEWEST_WORTH_ORDERING = 2**17
 _SMALL_TASK, _LARGE_TASK = 2**20, 2**28  # models
 _USUAL_TASKS = 256
+_SECONDS_PER_MODEL = 2e-9
 _PROFILE_NODES_PER_UNIT = 256
 
 
@@ -43,6 +44,10 @@ class _Tree:
     skip_mass: float
     n_models: float
     n_tasks: int
+
+    @property
+    def task_seconds(self) -> float:
+        return _SECONDS_PER_MODEL * self.n_models / self.n_tasks
 
     def walk(self, collector: str, subtree: Subtree, log_known: float, **options: Any) -> Any:
         kernel = _kernels.load("tree")
@@ -81,6 +86,7 @@ def enumerate_linear(
         keep,
         runner,
         problem,
+        tree.task_seconds,
         skip_mass=tree.skip_mass,
     )
     scorer.check_models(IndexSets.from_lists([posterior.details["best_model"]]))
@@ -176,8 +182,9 @@ def _another_pass(
     """Each task's result, once the total mass is known."""
     tree, subtrees = _plant(scorer, space, posterior.details.get("skip_mass"))
     tasks = [(subtree, options()) for subtree in subtrees]
+    collect = partial(tree.collect, collector, posterior.log_evidence)
     with runner.progress_bar(len(tasks), "tasks") as advance:
-        for result in runner.map(partial(tree.collect, collector, posterior.log_evidence), tasks):
+        for result in runner.map_batched(collect, tasks, tree.task_seconds):
             advance(1)
             yield result
 

@@ -92,4 +92,5 @@ def _sum_over_models(
     data, design = scorer.data, scorer.design
     problem = [design.x, design.y, design.weights, design.offset, data.family, data.control]
     walker = _Walker(scorer, space, min(keep, int(n_models)), by_lot)
-    return sum_over_models(walker, subtrees, space, keep, runner, [*problem, scorer.prior])
+    seconds = 1e-9 * time / len(subtrees)
+    return sum_over_models(walker, subtrees, space, keep, runner, [*problem, scorer.prior], seconds)

@@ -1,12 +1,13 @@
 """The `Posterior` of a search that did not see every model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pybas._kernels.scorer import KernelScorer
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
@@ -30,11 +31,11 @@ def score_models(scorer: Scorer, models: IndexSets, runner: Runner) -> FloatArra
         return kernel.score_models(models.offsets, models.indices)
     bounds = (models.offsets[first : first + step + 1] for first in range(0, len(models), step))
     tasks = (IndexSets(ends - ends[0], models.indices[ends[0] : ends[-1]]) for ends in bounds)
-    return np.concatenate(list(runner.map(partial(_score, scorer), tasks)))
+    return np.concatenate(list(runner.map(partial(_score, scorer.kernel_maker()), tasks)))
 
 
-def _score(scorer: Scorer, models: IndexSets) -> FloatArray:
-    return scorer.kernel().score_models(models.offsets, models.indices)
+def _score(make_kernel: Callable[[], KernelScorer], models: IndexSets) -> FloatArray:
+    return make_kernel().score_models(models.offsets, models.indices)
 
 
 def renormalised(

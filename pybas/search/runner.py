@@ -3,10 +3,11 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ Result = TypeVar("Result")
 
 # An executor does not say how many workers it has, so it gets enough tasks for a large cluster.
 _TASKS_AHEAD_ON_EXECUTOR = 256
+# Sending a task to another process costs about 15 ms of CPU, at both ends together.
+_SECONDS_PER_BATCH, _FEWEST_BATCHES = 0.15, 8
 _SECONDS_BEFORE_PROGRESS = 1.0
 
 
@@ -72,6 +75,18 @@ class Runner:
             while pending:
                 yield pending.popleft().result()
 
+    def map_batched(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], task_seconds: float
+    ) -> Iterator[Result]:
+        """As `map`, but tasks of roughly this duration travel to an executor several at a time."""
+        size = min(int(_SECONDS_PER_BATCH / task_seconds), len(tasks) // _FEWEST_BATCHES)
+        if self.executor is None or size < 2:
+            yield from self.map(function, tasks)
+            return
+        batches = (tasks[first : first + size] for first in range(0, len(tasks), size))
+        for results in self.map(partial(_run_batch, function), batches):
+            yield from results
+
     @contextmanager
     def progress_bar(self, total: float, unit: str) -> Iterator[Callable[[float], object]]:
         """Yield a function that advances a bar, which appears only once the work proves long."""
@@ -84,3 +99,7 @@ class Runner:
         delay = 0 if self.progress else _SECONDS_BEFORE_PROGRESS
         with tqdm(total=total, unit=f" {unit}", unit_scale=True, delay=delay, leave=False) as bar:
             yield bar.update
+
+
+def _run_batch(function: Callable[[Task], Result], batch: Sequence[Task]) -> list[Result]:
+    return [function(task) for task in batch]

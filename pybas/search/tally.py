@@ -78,13 +78,14 @@ def sum_over_models(
     keep: int,
     runner: Runner,
     problem: Sequence[Any],
+    task_seconds: float,
     **details: Any,
 ) -> Posterior:
     """The exact posterior. It is quickest if the subtrees with the most mass come first.
 
     Tasks run in waves of growing size, and learn only from earlier waves, so no result depends on
     the workers. `problem` holds the arrays and plain values that determine what `walk` returns,
-    by which a checkpoint is recognised.
+    by which a checkpoint is recognised. `task_seconds` is a guess; no result depends on it.
     """
     if len(subtrees) == 1 and runner.checkpoint is None and not runner.progress:
         (only,) = runner.map(walk, [Task(subtrees[0], -math.inf, -math.inf)])
@@ -106,7 +107,7 @@ def sum_over_models(
         advance(tally.n_scored + tally.n_skipped)
         for end in _wave_ends(len(subtrees)):
             tasks = [Task(subtree, floor, log_known) for subtree in subtrees[n_done:end]]
-            for part, part_best in runner.map(walk, tasks):
+            for part, part_best in runner.map_batched(walk, tasks, task_seconds):
                 tally += part
                 best.extend(*part_best)
                 n_done += 1

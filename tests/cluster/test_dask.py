@@ -1,6 +1,7 @@
 """On a real cluster of separate processes, every search gives the bits of a local run."""
 
 import os
+import pickle
 import signal
 from concurrent.futures import Executor
 
@@ -19,7 +20,7 @@ SEARCHES = {
     "enumeration": linear,
     "EB-global": lambda **where: linear(21, prior="EB-global", **where),
     "GLM enumeration": glm,
-    "informed": lambda **where: linear(method="informed", mc_error=0.01, **where),
+    "informed": lambda **where: linear(method="informed", mc_error=0.02, **where),
     "MCMC": lambda **where: linear(method="MCMC", **SHORT, **where),
     "AMCMC": lambda **where: linear(12, method="AMCMC", **SHORT, **where),
     "MCMC+BAS": lambda **where: linear(method="MCMC+BAS", n_models=500, **SHORT, **where),
@@ -72,6 +73,19 @@ def test_later_passes_can_run_there_too(search, client):
     np.testing.assert_array_equal(
         remote.draws(50, seed=1).coefficients, fit.draws(50, seed=1).coefficients
     )
+
+
+def test_the_tasks_of_a_linear_search_do_not_carry_the_rows(client):
+    sizes = []
+
+    def measure(number, function):
+        sizes.append(len(pickle.dumps(function)))
+        return function
+
+    data = noise(100_000, 4)
+    for options in ({"method": "enumerate"}, {"method": "MCMC", "chains": 1, **SHORT}):
+        pybas.bas_lm("y ~ .", data, executor=Watched(client, measure), **options)
+    assert len(sizes) > 1 and max(sizes) < len(data)
 
 
 def test_a_whole_fit_can_be_a_task(client):

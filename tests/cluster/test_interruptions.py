@@ -23,7 +23,7 @@ PATIENCE = 120  # seconds, for a busy machine
 HANGING_RUN = """
 import sys, time
 from concurrent.futures import ThreadPoolExecutor
-from pybas.search import checkpoint
+from pybas.search import checkpoint, runner
 from tests.cluster import problems
 
 class Hanging(ThreadPoolExecutor):
@@ -32,7 +32,7 @@ class Hanging(ThreadPoolExecutor):
         self.n_tasks += 1
         return super().submit(*((function, task) if self.n_tasks < 12 else (time.sleep, 600)))
 
-checkpoint._SECONDS_BETWEEN_WRITES = 0
+checkpoint._SECONDS_BETWEEN_WRITES = runner._SECONDS_PER_BATCH = 0
 getattr(problems, sys.argv[1])(int(sys.argv[2]), checkpoint=sys.argv[3], executor=Hanging(1))
 """
 
@@ -75,8 +75,9 @@ def wait_for_tasks(process, checkpoint, count):
 
 @needs_signals
 @pytest.mark.parametrize(("search", "n_columns"), [("linear", 25), ("glm", 14)])
-def test_an_enumeration_resumes_after_a_kill(search, n_columns, tmp_path):
+def test_an_enumeration_resumes_after_a_kill(search, n_columns, tmp_path, monkeypatch):
     path = tmp_path / "state"
+    monkeypatch.setattr("pybas.search.runner._SECONDS_PER_BATCH", 0)  # so that tasks can be counted
     with python("-c", HANGING_RUN, search, n_columns, path) as process:
         wait_for_tasks(process, path, 11)
     assert process.returncode == -signal.SIGKILL
@@ -85,6 +86,16 @@ def test_an_enumeration_resumes_after_a_kill(search, n_columns, tmp_path):
         resumed = getattr(problems, search)(n_columns, executor=rest, checkpoint=path)
     assert_same_state(resumed, expected)
     assert rest.n_tasks == whole.n_tasks - 11 > 0
+
+
+def test_when_the_state_is_written_changes_nothing_even_among_ties(tmp_path, monkeypatch):
+    data = noise(80, 20).assign(copy=lambda d: d.x0, again=lambda d: d.x1, constant=1.0)
+    options = {"prior": "g-prior", "keep": 5001, "seed": 1}
+    expected = pybas.bas_lm("y ~ .", data, **options)
+    monkeypatch.setattr("pybas.search.checkpoint._SECONDS_BETWEEN_WRITES", 0)
+    for _ in ("writing", "reading"):
+        fit = pybas.bas_lm("y ~ .", data, checkpoint=tmp_path / "state", **options)
+        assert_same_state(fit, expected)
 
 
 def test_a_finished_checkpoint_needs_no_work(tmp_path):

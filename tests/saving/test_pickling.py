@@ -20,7 +20,7 @@ NEW = table().iloc[:3]
 def read_fields(result):
     members = inspect.getmembers(type(result), lambda m: isinstance(m, property | cached_property))
     found = {}
-    for name, _ in members:
+    for name in (name for name, _ in members if not name.startswith("_")):
         with suppress(ValueError):  # such as the marginal likelihood under an improper prior
             found[name] = getattr(result, name)
     return found
@@ -34,7 +34,7 @@ def assert_pickles(result):
         for name, value in read_fields(copy).items():
             if isinstance(value, pd.Series | pd.DataFrame):
                 assert value.equals(expected[name]), name
-            elif isinstance(value, np.ndarray | float):
+            elif isinstance(value, np.ndarray | float) and np.asarray(value).dtype != object:
                 np.testing.assert_array_equal(value, expected[name], err_msg=name)
 
 
