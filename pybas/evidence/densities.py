@@ -195,6 +195,7 @@ class _Generalized(Densities):
             left = self.rows.take(rows)
             values = log_densities(family, fits, scales, left, leave_out=True)
             mean, variance = predictor_moments(fits, scales, left.x)
+            assert variance is not None
             precision = left.weights / scales.noise[:, None]
             score, information = family.derivatives(left.y, mean + left.offset)
             doubtful = variance * precision * information > _MOST_GLM_LEVERAGE

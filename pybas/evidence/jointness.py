@@ -9,6 +9,7 @@ import pandas as pd
 
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.evidence import events
+from pybas.evidence.sampling import effective_draws, has_chains
 from pybas.results.average import row_slices
 from pybas.results.fit import Fit
 from pybas.results.printing import Report, Reportable, counted
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 DEFAULT_COLUMNS, MOST_COLUMNS = 100, 2000
 _LEAST_BY_SUBTRACTION = 1e-6
+_FEWEST_DRAWS = 5  # effective ones, of a case that a measure needs
 _PAIRS_PRINTED = 10
 
 
@@ -36,11 +38,13 @@ class Jointness(Reportable):
         log_cells: `log_cells[a, b, i, j]` is the log probability that column i is out (a = 0) or in
             (a = 1), and that column j is out or in.
         exact: Whether those are sums over all models.
+        resolution: If not, a measure is NaN where it divides by a probability this small.
     """
 
     names: pd.Index
     log_cells: FloatArray
     exact: bool
+    resolution: float
 
     @property
     def joint(self) -> pd.DataFrame:
@@ -51,20 +55,22 @@ class Jointness(Reportable):
     def ley_steel(self) -> pd.DataFrame:
         """P(both) / P(exactly one): above 1 for complements, and below 1 for substitutes."""
         with np.errstate(over="ignore"):
-            return self._matrix(np.exp(self._log_ley_steel))
+            return self._matrix(np.exp(self._log_ley_steel), self._log_one)
 
     @property
     def ley_steel_share(self) -> pd.DataFrame:
         """P(both) / P(at least one), from 0 to 1."""
         with np.errstate(invalid="ignore"):
-            return self._matrix(np.exp(-np.logaddexp(0, -self._log_ley_steel)))
+            shares = np.exp(-np.logaddexp(0, -self._log_ley_steel))
+        return self._matrix(shares, np.logaddexp(self._log_one, self.log_cells[1, 1]))
 
     @property
     def doppelhofer_weeks(self) -> pd.DataFrame:
         """The log odds ratio: positive for complements, and negative for substitutes."""
         cells = self.log_cells
         with np.errstate(invalid="ignore"):
-            return self._matrix((cells[1, 1] + cells[0, 0]) - (cells[1, 0] + cells[0, 1]))
+            log_ratios = (cells[1, 1] + cells[0, 0]) - (cells[1, 0] + cells[0, 1])
+        return self._matrix(log_ratios, cells.min(axis=(0, 1)))
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each pair, with every measure."""
@@ -92,14 +98,17 @@ class Jointness(Reportable):
         return plot_jointness(self, measure, subset, ax)
 
     @property
-    def _log_ley_steel(self) -> FloatArray:
-        cells = self.log_cells
-        with np.errstate(invalid="ignore"):
-            return cells[1, 1] - np.logaddexp(cells[1, 0], cells[0, 1])
+    def _log_one(self) -> FloatArray:
+        return np.logaddexp(self.log_cells[1, 0], self.log_cells[0, 1])
 
-    def _matrix(self, values: FloatArray) -> pd.DataFrame:
-        if not self.exact:  # a case that was never drawn is not thereby impossible
-            values[np.isinf(values)] = np.nan
+    @property
+    def _log_ley_steel(self) -> FloatArray:
+        with np.errstate(invalid="ignore"):
+            return self.log_cells[1, 1] - self._log_one
+
+    def _matrix(self, values: FloatArray, log_rarest: FloatArray) -> pd.DataFrame:
+        if not self.exact:  # a case that is seldom drawn, or never, has no useful estimate
+            values[np.exp(log_rarest) <= self.resolution] = np.nan
         np.fill_diagonal(values, np.nan)
         return pd.DataFrame(values, self.names, self.names)
 
@@ -140,7 +149,8 @@ def jointness(fit: Fit, subset: str | Iterable[str] | None) -> Jointness:
         log_cells = np.log(cells.clip(min=0))
     if exact:
         _sum_rare_cells(fit, columns, log_cells, is_known)
-    return Jointness(fit.namesx[columns + 1], log_cells, exact)
+    rarest = _FEWEST_DRAWS / effective_draws(posterior, fit.space) if has_chains(posterior) else 0.0
+    return Jointness(fit.namesx[columns + 1], log_cells, exact, rarest)
 
 
 def _choose(fit: Fit, subset: str | Iterable[str] | None) -> IntArray:

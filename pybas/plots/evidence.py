@@ -147,7 +147,7 @@ def plot_shrinkage(shrinkage: Shrinkage, ax: Axes | None) -> Axes:
     else:
         ax.vlines(low, 0, 1, color=style.BLUE, linewidth=3)
         ax.set(xlim=(-0.02, 1.02), ylabel="Posterior probability")
-    mean = f"mean {shrinkage.mean:.4g}"
+    mean = f"mean {shrinkage.mean:.6g}"
     ax.axvline(shrinkage.mean, color=style.VERMILION, linewidth=1, linestyle="--", label=mean)
     ax.set_xlabel("Shrinkage g / (1 + g)")
     ax.set_ylim(bottom=0)

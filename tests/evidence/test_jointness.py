@@ -68,6 +68,9 @@ def test_a_sample_estimates_the_table_and_claims_no_infinity():
     assert not found.exact
     assert_allclose(found.joint, exact.joint, atol=0.02)
     assert found.doppelhofer_weeks["x0"].isna().all()
+    assert_allclose(
+        found.doppelhofer_weeks.iloc[1, 2], exact.doppelhofer_weeks.iloc[1, 2], atol=0.3
+    )
     assert np.isfinite(exact.doppelhofer_weeks["x0"].iloc[1:]).all()
 
 

@@ -159,6 +159,24 @@ class TestLeaveOneOut:
         expected = refitted("y ~ .", data, [7, 8], **settings)
         assert_allclose(found.loc[[7, 8], "log_density"], expected, rtol=0.005, atol=0.05)
 
+    def test_one_row_hides_one_of_many_columns(self):
+        data = regression(60, 400, [1.5], seed=4)
+        data["y"] += 1.5 * data["x300"]
+        data.loc[7, "x300"] = 300
+        settings = {"modelprior": pybas.tr_beta_binomial(1, 400, 2), "prior": "BIC"}
+        fit = pybas.bas_lm("y ~ .", data, threads=1, **settings)
+        found = fit.loo(n_models=100).pointwise.loc[7]
+        assert fit.probne0["x300"] < 1e-3 and found["refitted"] and found["log_density"] < -20
+        assert_allclose(found["log_density"], refitted("y ~ .", data, [7], **settings))
+
+    def test_threads_and_keep_change_nothing(self):
+        data = regression(30, 17, [0.5])
+        one, other = (
+            pybas.bas_lm("y ~ .", data, prior="BIC", threads=threads, keep=keep).loo(n_models=200)
+            for threads, keep in [(1, None), (2, 3)]
+        )
+        pd.testing.assert_frame_equal(one.pointwise, other.pointwise, check_exact=True)
+
     def test_stored_models_that_cover_little(self):
         data = regression(50, 20, [0.3] * 4, seed=2)
         settings = {"prior": "g-prior", "alpha": 2, "modelprior": pybas.uniform()}
