@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pybas._blas import one_blas_thread
 from pybas._checks import check_flag
 from pybas._kernels.glm_estimates import Detail, Field
 from pybas._kernels.glm_newton import Outcome
@@ -129,6 +130,7 @@ def bas_glm(
     return fit_design(design, family, betaprior, settings, warnings, control)
 
 
+@one_blas_thread
 def fit_design(
     design: Design,
     family: Family,
@@ -176,6 +178,7 @@ class SingleGlm:
     converged: bool
 
 
+@one_blas_thread
 def bayesglm_fit(
     x: ArrayLike,
     y: ArrayLike,

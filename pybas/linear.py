@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from pybas._blas import one_blas_thread
 from pybas._typing import Seed
 from pybas._warnings import recording
 from pybas.design.build import build_design
@@ -144,6 +145,7 @@ def bas_lm(
     return fit_design(design, prior, alpha, settings, warnings)
 
 
+@one_blas_thread
 def fit_design(
     design: Design,
     prior: str | CoefficientPrior,

@@ -20,6 +20,7 @@ except ImportError as error:
 from joblib import effective_n_jobs
 
 from pybas import glm, linear
+from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_flag
 from pybas._typing import FloatArray
 from pybas._warnings import warn
@@ -166,6 +167,7 @@ class BASRegressor(RegressorMixin, _BASEstimator):
         self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:]
         return self
 
+    @one_blas_thread
     def predict(
         self, X: ArrayLike, return_std: bool = False
     ) -> FloatArray | tuple[FloatArray, FloatArray]:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pybas._array_checks import check_numbers
+from pybas._blas import one_blas_thread
 from pybas._checks import check_number
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, IntArray
@@ -47,11 +48,13 @@ class Shrinkage(Reportable):
     spread: FloatArray  # Var[u]
 
     @property
+    @one_blas_thread
     def mean(self) -> float:
         """The posterior mean."""
         return float(np.clip(1 - self.weights @ self.complement, 0, 1))
 
     @property
+    @one_blas_thread
     def sd(self) -> float:
         """The posterior standard deviation."""
         deviations = self.complement - self.complement[self.weights.argmax()]
@@ -63,6 +66,7 @@ class Shrinkage(Reportable):
         """False if each model has one value of g."""
         return self.prior.is_mixture
 
+    @one_blas_thread
     def density(self, u: ArrayLike) -> FloatArray:
         """The posterior density at these values of the shrinkage."""
         if not self.has_density:

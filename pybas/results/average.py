@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.components import mixture_of, slope_mixtures
@@ -88,6 +89,7 @@ class Average(Estimate):
     def slope_moments(self) -> tuple[FloatArray, FloatArray]:
         return self._slope_moments
 
+    @one_blas_thread
     def covariance(self, origin: FloatArray) -> FloatArray:
         size = len(origin) + 1
         mean = np.append(
@@ -118,6 +120,7 @@ class Average(Estimate):
             covariance[:, 0] += with_intercept
         return covariance
 
+    @one_blas_thread
     def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
         total = RowAverage(len(x), variance)
         step = min(len(x), _ROWS_AT_ONCE) if len(self._summed.weights) > 8 else BLOCK_SIZE // 16

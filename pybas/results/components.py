@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, IntArray
 from pybas.results.mixtures import ZERO, Mixture
@@ -19,6 +20,7 @@ _NODES_PER_MODEL = 64  # about the most that a quadrature over g has
 _COARSER_OVER_G = 4  # each model then costs a quadrature
 
 
+@one_blas_thread
 def mixture_of(
     within: WithinModels, weighted: WeightedModels, variance: Variance, nsim: int
 ) -> tuple[ModelFits, Components]:

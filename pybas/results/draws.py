@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybas._blas import one_blas_thread
 from pybas._kernels import load
 from pybas._typing import FloatArray, IntArray
 from pybas.results.matrices import Ragged, with_intercept
@@ -75,6 +76,7 @@ class Draws:
         return pd.DataFrame(included, columns=self.namesx, copy=False)
 
     @cached_property
+    @one_blas_thread
     def coefficients(self) -> pd.DataFrame:
         """Draws x coefficients, with 0 where the model lacks a column."""
         drawn, means = self.parameters, self.within.means

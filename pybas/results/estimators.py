@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from pybas._blas import one_blas_thread
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.average import Average
 from pybas.results.selection import Selection
@@ -26,6 +27,7 @@ def median_model(posterior: Posterior) -> Selection:
     return Selection("MPM", WeightedModels(model, np.ones(1)), None)
 
 
+@one_blas_thread
 def best_predictive(pool: Average, x: FloatArray) -> Selection:
     """The listed model whose linear predictor is nearest the average's, over the complete rows."""
     models, positions = pool.selection.listed.models, pool.selection.positions

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from pybas._blas import one_blas_thread
 from pybas._typing import Seed
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class FitEvidence:
 
         return inclusion_table(self, by)
 
+    @one_blas_thread
     def jointness(self: Any, subset: str | Iterable[str] | None = None) -> "Jointness":
         """For pairs of columns: joint inclusion, and the Ley-Steel and Doppelhofer-Weeks measures.
 
@@ -59,6 +61,7 @@ class FitEvidence:
 
         return model_size_table(self)
 
+    @one_blas_thread
     def shrinkage_posterior(self: Any) -> "Shrinkage":
         """The posterior of g / (1 + g), averaged over the models that have slopes."""
         from pybas.evidence.shrinkage import shrinkage_posterior
@@ -116,6 +119,7 @@ class FitEvidence:
 
         return log_predictive_density(self, newdata, weights, offset, n_models)
 
+    @one_blas_thread
     def loo(self: Any, *, n_models: int | None = None, max_refits: int | None = None) -> "Loo":
         """The log density of each row given the others, with the models weighed again without it.
 
@@ -130,6 +134,7 @@ class FitEvidence:
 
         return loo(self, n_models, max_refits)
 
+    @one_blas_thread
     def to_arviz(
         self: Any,
         n_draws: int = 1000,

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_flag
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, Seed
@@ -45,6 +46,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
     _PREDICTION: ClassVar[type[AveragedPrediction]] = AveragedPrediction
 
     @classmethod
+    @one_blas_thread
     def search(
         cls,
         scorer: Any,

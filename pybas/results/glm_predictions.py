@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pybas._blas import one_blas_thread
 from pybas._checks import check_choice
 from pybas._typing import FloatArray
 from pybas.results.average import row_slices
@@ -55,6 +56,7 @@ class GlmPrediction(AveragedPrediction):
             raise ValueError('parm="pred" is for a new response: predict with type="response"')
         return super().confint(parm, level, kind=kind, nsim=nsim)
 
+    @one_blas_thread
     def _summarise(self) -> RowMoments:
         if self.type == "link":
             moments = super()._summarise()

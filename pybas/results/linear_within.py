@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import Variance
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.priors.shrinkage import ShrinkagePosterior
@@ -134,6 +135,7 @@ class LinearAverage(Average):
     def slope_moments(self) -> tuple[FloatArray, FloatArray]:
         return self.moments.mean, self.moments.sd
 
+    @one_blas_thread
     def covariance(self, origin: FloatArray) -> FloatArray:
         covariance = np.pad(self.moments.covariance(), (1, 0))
         lever = origin - self.within.means
@@ -142,6 +144,7 @@ class LinearAverage(Average):
         covariance[0, :1] = self.row_moments(origin[None], variance=True).variance
         return covariance
 
+    @one_blas_thread
     def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
         moments = self.moments
         mean, spread = np.empty(len(x)), np.empty(len(x) if variance else 0)

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from pybas._blas import one_blas_thread
 from pybas._kernels import load
 from pybas._kernels.scorer import KernelScorer
 from pybas._typing import FloatArray
@@ -21,13 +22,15 @@ class CrossProducts:
         max_rank: The number of rows of the design, less one.
     """
 
+    @one_blas_thread
     def __init__(self, data: FloatArray, max_rank: int) -> None:
         self.columns = np.ascontiguousarray(data.T)
         self.max_rank = max_rank
         is_small = len(self.columns) <= max(_MAX_COLUMNS_UP_FRONT, len(data))
         self.matrix = self.columns @ self.columns.T if is_small else None
         columns = self.columns  # a closure over self would keep the data until a collection
-        self.row = lru_cache(_CACHE_BYTES // (8 * len(columns)))(lambda j: columns @ columns[j])
+        row = one_blas_thread(lambda j: columns @ columns[j])
+        self.row = lru_cache(_CACHE_BYTES // (8 * len(columns)))(row)
 
     def __reduce__(self) -> tuple[type["CrossProducts"], tuple[FloatArray, int]]:
         return CrossProducts, (self.columns.T, self.max_rank)

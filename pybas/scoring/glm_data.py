@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pybas import _kernels
+from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_number
 from pybas._kernels.glm_newton import Newton, Outcome
 from pybas._kernels.glm_rows import Likelihood, empty_rows
@@ -72,6 +73,7 @@ class GlmColumns:
     well_conditioned: bool  # so that no model has an aliased column, or nearly so
 
     @classmethod
+    @one_blas_thread
     def of(cls, design: Design) -> Self:
         n_rows, n_columns = design.x.shape
         padded = empty_rows(n_columns + 1, n_rows)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pybas import _kernels
+from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import BayesFactor, Variance
 from pybas._kernels.scorer import KernelScorer
 from pybas._typing import FloatArray, IntArray
@@ -99,6 +100,7 @@ class LinearScorer:
         return CrossProducts(self.data.vectors.T, self.max_rank)
 
     @cached_property
+    @one_blas_thread
     def gram(self) -> FloatArray:
         """All the cross-products of the standardised [X, y]."""
         matrix = self.cross_products.matrix
@@ -110,6 +112,7 @@ class LinearScorer:
     def kernel_maker(self) -> Callable[[], KernelScorer]:
         return partial(self.cross_products.kernel, self.bayes_factor)
 
+    @one_blas_thread
     def fit_models(self, models: IndexSets, covariances: bool = False) -> ModelFits:
         parts = [
             solver.least_squares(
@@ -125,6 +128,7 @@ class LinearScorer:
         fits = self.fit_models(models)
         return self.bayes_factor.scores(fits.rank, fits.unexplained)[0]
 
+    @one_blas_thread
     def moments(self, models: IndexSets, weights: FloatArray, variance: Variance) -> Moments:
         """The moments of the slopes under a mixture of models whose weights sum to 1."""
         heaviest = models[int(np.argmax(weights))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray
 
 _BLOCK_ENTRIES = 2**15  # of the rows that one QR update takes: they stay in cache
@@ -26,6 +27,7 @@ class Standardised:
     rounding: FloatArray  # the norm of each vector's rounding error as data
 
 
+@one_blas_thread
 def standardise(x: FloatArray, y: FloatArray, weights: FloatArray | None) -> Standardised:
     n_rows, n_variables = len(y), x.shape[1] + 1
     low, high = np.append(x.min(axis=0), y.min()), np.append(x.max(axis=0), y.max())
