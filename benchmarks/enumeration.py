@@ -1,7 +1,9 @@
 """Enumeration of linear models beside BAS: time per model, whole calls, threads, memory, import."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cache
 
@@ -39,7 +41,8 @@ def timed_fit(data, **options):
 
 
 def fit_time(data, **options):
-    return harness.best_time(lambda: enumerate_models(data, **options))
+    """pybas lists its stored models when they are first read, so that is timed too."""
+    return harness.best_time(lambda: enumerate_models(data, **options).postprobs)
 
 
 @cache
@@ -70,7 +73,7 @@ def whole_call(options):
 
     usair = pybas.datasets.usair()
     arguments = {"prior": "JZS", "alpha": 41, "modelprior": pybas.uniform(), "threads": 1}
-    ours = harness.best_time(lambda: pybas.bas_lm(USAIR, usair, **arguments))
+    ours = harness.best_time(lambda: pybas.bas_lm(USAIR, usair, **arguments).postprobs)
     code = f'bas.lm({USAIR}, d, prior = "JZS", alpha = 41, modelprior = uniform(), method = method)'
     table.add("usair", "JZS", *harness.side_by_side(ours, harness.bas_time(code, d=usair)))
 
@@ -121,14 +124,18 @@ def memory(options):
 
 
 def import_time(options):
-    def seconds(modules):
-        timer = f"import time; t = time.process_time(); import {modules}"
-        command = [sys.executable, "-c", f"{timer}; print(time.process_time() - t)"]
-        return min(float(subprocess.check_output(command)) for _ in range(options.repeats + 2))
-
-    table = harness.Table("Import", "pybas", "pandas and scipy.linalg", "Ratio")
-    ours, floor = seconds("pybas"), seconds("pandas, scipy.linalg")
-    table.add(harness.duration(ours), harness.duration(floor), harness.ratio(ours / floor))
+    stamp = "print(time.process_time())"
+    script = f"import time; {stamp}; import pandas, scipy.linalg; {stamp}; import pybas; {stamp}"
+    # An installed package has its bytecode, which a checkout may lack.
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+        runs = [
+            subprocess.check_output([sys.executable, "-c", script], env=environment).split()
+            for _ in range(options.repeats + 2)
+        ]
+    floor, added = np.diff(np.array(runs, dtype=float)).min(axis=0)
+    table = harness.Table("Import", "pandas and scipy.linalg", "pybas adds", "Share")
+    table.add(harness.duration(floor), harness.duration(added), f"{added / floor:.0%}")
 
 
 def real_data(options):

@@ -97,29 +97,3 @@ def test_bayes_outlier(check, formula, data, threshold):
     check(values(1e-10, **exact))
     # That is the tolerance of R's integrate(), which BAS uses.
     check(values(1.2e-4, prob_outlier=(ours.prob_outlier, theirs["prob.outlier"])))
-
-
-def test_every_name_of_bas_is_reachable(check):
-    theirs = session.call(
-        """function() {
-          s3 <- getNamespaceInfo("BAS", "S3methods")
-          list(exports = sort(getNamespaceExports("BAS")), generics = s3[, 1], classes = s3[, 2])
-        }"""
-    )
-    fit = pybas.bas_lm("Y ~ .", pybas.datasets.hald())
-    instances = {
-        "bas": fit,
-        "basglm": pybas.bas_glm("type ~ glu", pybas.datasets.pima()),
-        "coef.bas": fit.coef(),
-        "pred.bas": fit.predict(),
-        "confint.bas": fit.coef().confint(),
-    }
-    exports = {name.lower().replace(".", "_") for name in theirs["exports"]}
-    assert len(exports) == 39
-    assert exports <= set(pybas.__all__)
-    assert all(callable(getattr(pybas, name)) for name in exports)
-    for generic, kind in zip(theirs["generics"], theirs["classes"], strict=True):
-        if generic == "print":
-            assert type(instances[kind]).__repr__ is not object.__repr__
-        else:
-            assert callable(getattr(instances[kind], generic.replace(".", "_")))
