@@ -14,13 +14,13 @@ VERSIONS = 'function() paste0("BAS ", packageVersion("BAS"), " on R ", getRversi
 def r(request):
     """`pybas.testing.session`, with R running."""
     options = request.config.option
-    return _session_after(session.require_r, options.require_r or options.require_bas)
+    return _session_after(session.require_r, "R", options.require_r or options.require_bas)
 
 
 @pytest.fixture(scope="session")
 def bas(request):
     """`pybas.testing.session`, with BAS loaded."""
-    return _session_after(session.require_bas, request.config.option.require_bas)
+    return _session_after(session.require_bas, "BAS", request.config.option.require_bas)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def check(request, recording, monkeypatch):
         recording.add(test, answers, versions)
 
 
-def _session_after(start, required):
+def _session_after(start, name, required):
     try:
         start()
     except session.RUnavailableError as error:
@@ -75,4 +75,4 @@ def _session_after(start, required):
         return session
     if required:
         pytest.fail(problem, pytrace=False)
-    pytest.skip(f"live comparison not run: {problem}")
+    pytest.skip(f"not compared live: no {name} (--require-{name.lower()} says what to install)")

@@ -74,6 +74,12 @@ def test_a_sampled_fit_is_held_to_its_monte_carlo_error(check):
     assert not compare_with_r(tampered(fit, "probne0", -0.1)).ok
 
 
+def test_a_chain_keeps_its_own_estimate_of_g(bas):
+    """Live only, because what BAS is asked depends on the chain."""
+    fit = lm("y ~ .", seeded(60, 8), prior="EB-global", method="MCMC", seed=1)
+    assert "the g that pybas estimated" in " ".join(assert_matches_r(fit).notes)
+
+
 def test_the_report_says_what_it_left_unchecked(check):
     comparison = check(compare_with_r(FITS["150_columns"](), n_models=5))
     assert "probne0" not in comparison.to_frame().index

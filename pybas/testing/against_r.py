@@ -64,11 +64,11 @@ def compare_with_r(
     overrides = _checked_tolerances(tolerances, problem)
     session.require_bas()
 
-    if _bas_can_enumerate(fit, problem):
-        plan = _enumeration(fit)
-    else:
-        plan = _best_models(fit, problem, n_models)
-        problem = _without_search(fit, problem_of(fit, plan.columns), plan)
+    can_enumerate = _bas_can_enumerate(fit, problem)
+    plan = _enumeration(fit) if can_enumerate else _best_models(fit, problem, n_models)
+    problem = replace(problem, x=problem.x[:, plan.columns])
+    if problem.prior == "EB-global" and not plan.same_models:
+        problem = _at_estimated_g(fit, problem, plan)
     if fit.design.offset is not None and problem.is_linear:
         plan.notes.append("BAS ignores a linear model's offset, so it was given y less the offset.")
     fitter, data, arguments = bas_call(fit, problem)
@@ -181,10 +181,8 @@ def _best_models(fit: Fit, problem: Problem, n_models: int) -> _Plan:
     return plan
 
 
-def _without_search(fit: Fit, problem: Problem, plan: _Plan) -> Problem:
-    """EB-global needs every model, so on a few of them it becomes the g-prior at the fit's g."""
-    if problem.prior != "EB-global":
-        return problem
+def _at_estimated_g(fit: Fit, problem: Problem, plan: _Plan) -> Problem:
+    """From other models BAS would estimate another g, so EB-global becomes the g-prior."""
     plan.skip.append("shrinkage")  # it is g / (1 + g), and the priors differ for the null model
     plan.notes.append("BAS was given the g that pybas estimated, so that is unchecked.")
     return replace(problem, prior="g-prior", parameters={"alpha": fit.coefficient_prior.g})

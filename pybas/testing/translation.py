@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybas._typing import IntArray
 from pybas.priors.linear import LinearPrior
 from pybas.results.fit import Fit
 from pybas.testing.bas import r_name
@@ -18,8 +17,8 @@ _BAS_LINEAR_PRIORS = (
 )
 
 
-def problem_of(fit: Fit, columns: IntArray | slice = slice(None)) -> Problem:
-    """The fit's problem on the given columns. Raises a ValueError if BAS cannot solve it."""
+def problem_of(fit: Fit) -> Problem:
+    """Raises a ValueError if BAS lacks the fit's prior or family."""
     design, n = fit.design, fit.n
     offset = np.zeros(n) if design.offset is None else design.offset
     if is_linear := isinstance(fit.coefficient_prior, LinearPrior):
@@ -27,7 +26,7 @@ def problem_of(fit: Fit, columns: IntArray | slice = slice(None)) -> Problem:
     else:
         family, (prior, parameters) = _family(fit), _glm_prior(fit)
     return Problem(
-        x=design.x[:, columns],
+        x=design.x,
         y=design.y - offset if is_linear else design.y,
         weights=np.ones(n) if design.weights is None else design.weights,
         offset=offset,
