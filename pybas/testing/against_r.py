@@ -67,7 +67,8 @@ def compare_with_r(
     can_enumerate = _bas_can_enumerate(fit, problem)
     plan = _enumeration(fit) if can_enumerate else _best_models(fit, problem, n_models)
     problem = replace(problem, x=problem.x[:, plan.columns])
-    if problem.prior == "EB-global" and not plan.same_models:
+    ran_chains = fit.method not in ("enumerate", "BAS", "deterministic")
+    if problem.prior == "EB-global" and (ran_chains or not plan.same_models):
         problem = _at_estimated_g(fit, problem, plan)
     if fit.design.offset is not None and problem.is_linear:
         plan.notes.append("BAS ignores a linear model's offset, so it was given y less the offset.")
@@ -182,7 +183,7 @@ def _best_models(fit: Fit, problem: Problem, n_models: int) -> _Plan:
 
 
 def _at_estimated_g(fit: Fit, problem: Problem, plan: _Plan) -> Problem:
-    """From other models BAS would estimate another g, so EB-global becomes the g-prior."""
+    """BAS cannot repeat a g from a chain or from unseen models, so it gets the g-prior."""
     plan.skip.append("shrinkage")  # it is g / (1 + g), and the priors differ for the null model
     plan.notes.append("BAS was given the g that pybas estimated, so that is unchecked.")
     return replace(problem, prior="g-prior", parameters={"alpha": fit.coefficient_prior.g})
