@@ -190,6 +190,7 @@ cdef class Estimator:
             self.row_information, self.newton.state.score, &self.information[0],
             self.newton.gradient,
         )
+        self.information[0] = max(self.information[0], self.newton.least_pivot)
         return factorise(
             &self.information[0], self.basis.rank + 1, self.newton.least_pivot, self.newton.factor
         )
@@ -226,11 +227,17 @@ cdef class Estimator:
     cdef void maximise_penalised(self) noexcept nogil:
         """Fisher's scoring from the null model, with Barzilai and Borwein's step lengths."""
         cdef int size = self.basis.rank + 1, n_passes = 0, i
+        cdef Py_ssize_t row
         cdef double* step = self.newton.step
         cdef double distance = 1.0, gain = 0.0, before, after, slope
+        cdef double* coef = self.newton.coef
         self.newton.restart()
         after = self.penalised_likelihood()
-        while n_passes < MOST_FIRTH_PASSES:
+        if after == -INFINITY:  # offsets leave some rows without information: bring them down
+            for row in range(self.n_rows):
+                coef[0] = min(coef[0], -self.newton.responses.offset[row])
+            after = self.penalised_likelihood()
+        while after > -INFINITY and n_passes < MOST_FIRTH_PASSES:
             self.penalised_gradient()
             if n_passes:  # where a secant puts the top of the last line
                 slope = 0
@@ -240,12 +247,14 @@ cdef class Estimator:
             memcpy(step, self.newton.gradient, size * sizeof(double))
             gain = solve_lower(self.newton.factor, size, step)
             solve_upper(self.newton.factor, size, step)
-            if self.newton.reach() < 1e-9:
+            if gain < 1e-17 * max(1.0, 1e-9 * self.newton.null.curvature):  # in squared errors
                 return
-            before = after - 1e-13 * (fabs(after) + self.newton.null.curvature)
-            self.newton.move(distance)
-            after, n_passes = self.penalised_likelihood(), n_passes + 1
-            while not after >= before and n_passes < MOST_FIRTH_PASSES:
-                distance /= 2
-                self.newton.move(-distance)
+            before = after - 1e-12 * (fabs(after) + self.newton.null.curvature)
+            memcpy(self.newton.origin, coef, size * sizeof(double))
+            while True:
+                self.newton.move(distance)
                 after, n_passes = self.penalised_likelihood(), n_passes + 1
+                if after >= before or distance == 0:
+                    break
+                memcpy(coef, self.newton.origin, size * sizeof(double))
+                distance = distance / 3 if n_passes < MOST_FIRTH_PASSES else 0.0

@@ -56,6 +56,7 @@ cdef class Newton:
     cdef double evaluate(self, bint with_products) noexcept nogil
     cdef void restart(self) noexcept nogil
     cdef void move(self, double distance) noexcept nogil
+    cdef bint hides_flat_direction(self) noexcept nogil
     cdef double reach(self) noexcept nogil
     cdef double line_search(self, double before, double gain) noexcept nogil
     cdef bint is_small(self, double log_likelihood) noexcept nogil

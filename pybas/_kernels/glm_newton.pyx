@@ -69,6 +69,7 @@ cdef class Newton:
                 self.summarise(SEPARATED, self.saturated)
                 return
             definite = factorise(self.hessian, size, self.least_pivot, self.factor)
+            definite = definite and not self.hides_flat_direction()
             memcpy(self.step, self.gradient, size * sizeof(double))
             gain = solve_lower(self.factor, size, self.step)  # the deviance that it should save
             solve_upper(self.factor, size, self.step)
@@ -121,6 +122,23 @@ cdef class Newton:
         cdef int i
         for i in range(self.basis.rank + 1):
             self.coef[i] += distance * self.step[i]
+
+    cdef bint hides_flat_direction(self) noexcept nogil:
+        """Small pivots magnify the rounding in later ones, which can pass for curvature."""
+        cdef int size = self.basis.rank + 1, i, j
+        cdef double trace = 0, inverse_trace = 0, largest = 0
+        for i in range(size):
+            trace += self.hessian[packed(i) + i]
+            largest = max(largest, self.factor[packed(i) + i])
+        if largest * largest * trace < 1e6:
+            return False
+        for i in range(size):
+            memset(self.step, 0, i * sizeof(double))
+            self.step[i] = 1
+            solve_upper(self.factor, i + 1, self.step)
+            for j in range(i + 1):
+                inverse_trace += self.step[j] * self.step[j]
+        return inverse_trace * max(self.least_pivot, 1e-15 * trace) > 1
 
     cdef double reach(self) noexcept nogil:
         """A bound on what `step` adds to any row's linear predictor."""

@@ -161,12 +161,15 @@ class GlmScorer:
             columns = np.arange(len(self.design.names))
             cause = f"they did not converge in {self.data.control.maxit} steps"
             if self._outcome(columns) == Outcome.SEPARATED:
-                cause = f"separation. {self._explain_separation(columns)}"
+                cause = f"there is separation, as {self._explain_separation(columns)}"
             warn(f"{n_flagged:,} models, none {among}, have no ordinary fit: {cause}")
 
     def _explain_separation(self, columns: IntArray) -> str:
+        """Name the causes in a separated model, as far as they have no column in common."""
         causes: list[str] = []
-        while len(causes) < _MOST_CAUSES and self._outcome(columns) == Outcome.SEPARATED:
+        while not causes or (
+            len(causes) < _MOST_CAUSES and self._outcome(columns) == Outcome.SEPARATED
+        ):
             cause = self._fewest_columns(columns, Outcome.SEPARATED)
             causes.append(self._names(cause) + (" together" if len(cause) > 1 else ""))
             columns = np.setdiff1d(columns, cause)

@@ -96,8 +96,11 @@ class GlmColumns:
 
         is_regular = 0 < n_columns <= min(_MOST_FOR_CORRELATIONS, n_rows - 1)
         if is_regular:
-            weighted = vectors * (1 / n_rows) if design.weights is None else vectors * shares
-            correlations = weighted @ vectors.T - _LEAST_EIGENVALUE * np.eye(n_columns)
+            if design.weights is None:
+                correlations = padded[:-1] @ padded[:-1].T / n_rows
+            else:
+                correlations = (vectors * shares) @ vectors.T
+            correlations.flat[:: n_columns + 1] -= _LEAST_EIGENVALUE
             is_regular = lapack.dpotrf(correlations)[1] == 0
         return cls(
             vectors=padded[:-1],

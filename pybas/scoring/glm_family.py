@@ -135,6 +135,7 @@ class Family:
         elif self.name == "gamma":
             draws = rng.gamma(weights / dispersion, mean * dispersion / weights)
         else:
+            mean = np.minimum(mean, _LARGEST_DRAWN_MEAN)
             if self.theta is not None:
                 mean = rng.gamma(weights * self.theta, mean / (weights * self.theta))
             draws = rng.poisson(np.minimum(mean * weights, _LARGEST_DRAWN_MEAN)) / weights
