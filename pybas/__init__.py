@@ -110,9 +110,19 @@ __all__ = [
 
 # These take a while to import, so they load when first used.
 _SUBPACKAGES = ("sklearn", "testing")
+_METHODS = {
+    "confint": "fit.coef().confint()",
+    **{name: f"fit.{name}()" for name in ("coef", "fitted", "image", "plot", "predict", "summary")},
+    "update": 'fit.update("BIC")',
+}
 
 
 def __getattr__(name: str) -> ModuleType:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"pybas.{name}")
-    raise AttributeError(f"module 'pybas' has no attribute {name!r}")
+    advice = ""
+    if name.lower() in __all__:
+        advice = f": BAS's names are in lower case, so write pybas.{name.lower()}"
+    elif name in _METHODS:
+        advice = f": R's generic functions are methods, as in {_METHODS[name]}"
+    raise AttributeError(f"module 'pybas' has no attribute {name!r}{advice}")

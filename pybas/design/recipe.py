@@ -19,7 +19,7 @@ from pybas.design.spelling import listing
 from pybas.design.storage import damaged, dump_values, entry, load_values, string_entries
 from pybas.design.syntax import Name
 from pybas.design.tables import ArrayTable, Table, as_table
-from pybas.design.values import Factor, Logical, Value, check_seen, conform, numbers, vector
+from pybas.design.values import Factor, Logical, Matrix, Value, check_seen, conform, numbers, vector
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,6 +71,15 @@ class Recipe:
         """The levels of each factor among the predictors: R's `xlevels`."""
         codings = self.layout.codings.items()
         return {label: coding.levels for label, coding in codings if isinstance(coding, Factor)}
+
+    @property
+    def contrasts(self) -> dict[str, str | FloatArray]:
+        """The contrast of each factor among the predictors."""
+        return {
+            label: c.values.copy() if isinstance(c := coding.contrast, Matrix) else str(c)
+            for label, coding in self.layout.codings.items()
+            if isinstance(coding, Factor)
+        }
 
     @property
     def response_levels(self) -> tuple[str, ...] | None:

@@ -182,6 +182,10 @@ def check_seen(factor: Factor, name: str = "the factor") -> None:
 def conform(value: Value, training: Value | None, name: str) -> Value:
     """A value of new rows as the kind that it was in the fit; None stands for plain numbers."""
     name = shorten(name)
+    if isinstance(value, Factor) and isinstance(training, Logical):
+        as_truth = with_levels(value, ["FALSE", "TRUE"])
+        if (is_missing(as_truth) == is_missing(value)).all():  # booleans held as a category
+            value = np.where(is_missing(value), np.nan, as_truth.codes)
     if isinstance(value, Factor) and not isinstance(training, Factor):
         if not is_missing(value).all():
             kind = "True or False" if isinstance(training, Logical) else "numeric"

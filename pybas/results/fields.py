@@ -132,6 +132,11 @@ class FitFields(ABC):
         return self.design.recipe.levels
 
     @property
+    def contrasts(self) -> dict[str, str | FloatArray]:
+        """The coding of each factor: a name such as "contr.treatment", or the caller's matrix."""
+        return self.design.recipe.contrasts
+
+    @property
     def include_always(self) -> IntArray:
         """The 0-based columns that the argument of this name asked for, and the intercept."""
         return np.append(0, self.design.columns_of(self.settings.constraints.include_always) + 1)

@@ -27,6 +27,7 @@ from pybas.results.pictures import FitPictures
 from pybas.results.predictions import AveragedPrediction, rows_of
 from pybas.results.printing import Report, Reportable, counted, describe_search
 from pybas.results.selection import ModelDrawer, Selection
+from pybas.results.summary import Summary
 from pybas.search.dispatch import check_checkpoint, search
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings, choose_space
@@ -110,7 +111,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             top.sizes + 1,
             logmarg,
         ]
-        return pd.DataFrame(
+        return Summary(
             table,
             ["Intercept", *self.design.names, "BF", "PostProbs", "R2", "dim", "logmarg"],
             [_INCLUSION_HEADING, *(f"model {i + 1}" for i in range(count))],
@@ -332,6 +333,9 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             **self._describe_prior(),
             "Model prior": repr(self.modelprior),
         }
+        if (is_constant := np.ptp(self.design.x, axis=0) == 0).any():
+            constant = listing(self.namesx[1:][is_constant])
+            facts["Data"] += f". The data say nothing of a constant column: {constant}"
         limits = self.settings.constraints.describe()
         if len(self.space.forced):
             limits.insert(0, f"always in: {listing(self.namesx[self.space.forced + 1])}")

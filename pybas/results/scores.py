@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike
 
 from pybas._checks import check_choice
 from pybas._typing import FloatArray
+from pybas.design.reading import read_value
+from pybas.design.spelling import listing
+from pybas.design.values import Factor
 
 
 def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-error") -> float:
@@ -12,14 +15,17 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
 
     Args:
         pred: The predictions, such as `fit.predict(test).fit`.
-        ytrue: The observed responses.
+        ytrue: The observed responses. Classes are 0 and 1, booleans, or text or a category with
+            two levels, of which the first is 0, as in `bas_glm`.
         score: "squared-error" gives the root mean squared error, as in BAS. "miss-class" gives the
-            share of wrong classes, where `ytrue` is 0 or 1 and a prediction of 0.5 or more means 1.
+            share of wrong classes, where a prediction of 0.5 or more means 1.
 
     Returns:
         The score, or NaN if a value is missing.
     """
     score = check_choice("score", score, ["squared-error", "miss-class"])
+    if score == "miss-class" and isinstance(classes := read_value(ytrue, "ytrue"), Factor):
+        ytrue = _zero_or_one(classes)
     predicted, observed = _vector("pred", pred), _vector("ytrue", ytrue)
     if len(predicted) != len(observed):
         raise ValueError(f"pred has {len(predicted)} values, but ytrue has {len(observed)}")
@@ -30,6 +36,15 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
     if not np.isin(observed, (0, 1)).all():
         raise ValueError('for score="miss-class", ytrue must be 0 or 1, or False or True')
     return float(np.mean((predicted >= 0.5) != observed))
+
+
+def _zero_or_one(classes: Factor) -> FloatArray:
+    if len(classes.levels) != 2:
+        raise ValueError(
+            f"ytrue must have two levels, but has {listing(map(repr, classes.levels))}; name the "
+            "success, as in ytrue == 'Yes'"
+        )
+    return np.where(classes.codes < 0, np.nan, classes.codes)
 
 
 def _vector(name: str, values: ArrayLike) -> FloatArray:

@@ -84,3 +84,13 @@ def test_outliers_of_a_statsmodels_fit():
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_misclassification_takes_the_classes_that_bas_glm_takes():
+    pima = pybas.datasets.pima()
+    predicted = pybas.bas_glm("type ~ glu + bmi", pima).predict().fit
+    wrong = np.mean((predicted >= 0.5) != (pima["type"] == "Yes"))
+    for classes in (pima["type"], pima["type"].astype(str), pima["type"].tolist()):
+        assert pybas.cv_summary_bas(predicted, classes, "miss-class") == wrong
+    with pytest.raises(ValueError, match="ytrue must have two levels, but has 'Yes'"):
+        pybas.cv_summary_bas([0.9, 0.8], ["Yes", "Yes"], "miss-class")
