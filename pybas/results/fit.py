@@ -79,6 +79,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             posterior=posterior,
             data_warnings=tuple(warnings),
             search_warnings=tuple(dict.fromkeys(search_warnings)),
+            **cls._own_state(scorer),
         )
         fit.__dict__["scorer"] = scorer  # the data need not be reduced again
         return fit
@@ -279,6 +280,11 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
         if earlier is not None:
             return scorer, rescore(scorer, space, earlier, settings.runner)
         return scorer, search(scorer, space, settings.options, settings.runner)
+
+    @classmethod
+    def _own_state(cls, scorer: Any) -> dict[str, Any]:
+        """The attributes that a kind of fit adds to those of all fits."""
+        return {}
 
     @abstractmethod
     def _describe_prior(self) -> dict[str, str]:

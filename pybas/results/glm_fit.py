@@ -1,7 +1,6 @@
 """The result of `bas_glm`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -44,24 +43,12 @@ class GlmFit(Fit):
     """
 
     coefficient_prior: GlmPrior
-    family: Family = field(default_factory=Family)
-    control: Control = field(default_factory=Control)
+    family: Family
+    control: Control
 
     _TITLE = "Bayesian model averaging: generalized linear model"
     _CENTERED = False
     _PREDICTION = GlmPrediction
-
-    @classmethod
-    def search(
-        cls,
-        scorer: GlmScorer,
-        settings: Settings,
-        warnings: Sequence[str],
-        earlier: Posterior | None = None,
-    ) -> Self:
-        fit = super().search(scorer, settings, warnings, earlier)
-        fit.__dict__.update(family=scorer.data.family, control=scorer.data.control)
-        return fit
 
     @cached_property
     def scorer(self) -> GlmScorer:
@@ -75,6 +62,16 @@ class GlmFit(Fit):
     def betaprior(self) -> CoefficientPrior:
         """The prior on the coefficients."""
         return self.coefficient_prior.definition
+
+    @property
+    def call(self) -> str:
+        """The formula, the family, the priors and the search's arguments, as a call in text."""
+        arguments: dict[str, Any] = {"family": self.family.name, "link": self.family.link}
+        if self.family.theta is not None:
+            arguments["theta"] = self.family.theta
+        if self.control != Control():
+            arguments["control"] = vars(self.control)
+        return self._call("bas_glm", arguments | {"betaprior": self.betaprior})
 
     @property
     def null_deviance(self) -> float:
@@ -183,6 +180,10 @@ class GlmFit(Fit):
     ) -> tuple[GlmScorer, Posterior]:
         scorer.check_size(len(space.forced) + space.max_size, len(space.forced))
         return super()._explore(scorer, space, settings, earlier)
+
+    @classmethod
+    def _own_state(cls, scorer: GlmScorer) -> dict[str, Any]:
+        return {"family": scorer.data.family, "control": scorer.data.control}
 
     def _average(self, selection: Selection, variance: Variance) -> Average:
         return GlmAverage(self.within, selection, variance, self.settings.runner)

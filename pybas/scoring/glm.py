@@ -22,7 +22,7 @@ from pybas.space.index_sets import IndexSets
 # Models x rows that "auto" enumerates: about the time of 2^30 linear models.
 _ENUMERATION_WORK = 5 * 2**28
 _OVERHEAD_IN_ROWS = 200  # what a model costs besides its rows
-_NANOSECONDS_PER_ROW = 5.0
+_USUAL_SIZE = 6  # columns
 _NANOSECONDS_PER_BATCH = 4e6
 _MOST_CHECKED = 1024  # of the best models
 _MOST_CAUSES = 6  # of separation that a warning names
@@ -54,7 +54,6 @@ class GlmScorer:
         self.data, self.prior, self.design = data, prior, data.design
         self.max_rank = data.columns.max_rank
         self.enumeration_limit = max(_ENUMERATION_WORK // (data.n_rows + _OVERHEAD_IN_ROWS), 256)
-        self.cost = _NANOSECONDS_PER_ROW * (data.n_rows + _OVERHEAD_IN_ROWS)
 
     def __reduce__(self) -> tuple[type["GlmScorer"], tuple[GlmData, GlmPrior]]:
         return GlmScorer, (self.data, self.prior)
@@ -67,8 +66,12 @@ class GlmScorer:
             self.max_rank, data.constant, data.null_deviance, data.null_information, gamma_weight
         )
 
+    def cost(self, size: float) -> float:
+        """Rough nanoseconds to fit a model of so many columns. It sizes the tasks."""
+        return (self.data.n_rows + _OVERHEAD_IN_ROWS) * (3 + 0.25 * size + 0.02 * size**2)
+
     def kernel(self) -> GlmKernel:
-        return GlmKernel(Newton(self.data, self.data.null), self.marginal, self.cost)
+        return GlmKernel(Newton(self.data, self.data.null), self.marginal, self.cost(_USUAL_SIZE))
 
     def kernel_maker(self) -> Callable[[], GlmKernel]:
         return self.kernel
@@ -86,7 +89,8 @@ class GlmScorer:
             table, entries, covariances = estimator.estimate(offsets - offsets[0], indices, detail)
             return table, *entries, covariances
 
-        step = max(int(_NANOSECONDS_PER_BATCH / self.cost), 32)
+        cost = self.cost(len(models.indices) / max(len(models), 1))
+        step = max(int(_NANOSECONDS_PER_BATCH / cost), 16)
         batches = pairwise([0, *range(step, len(models), step), len(models)])
         parts = list(Runner(runner.threads if runner else 1).map(fit_batch, batches))
         return Estimates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))

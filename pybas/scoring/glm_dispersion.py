@@ -12,9 +12,8 @@ from pybas.priors.coefficients import aic_prior
 from pybas.priors.glm import GlmPrior
 from pybas.scoring.glm import GlmScorer
 from pybas.scoring.glm_data import Control, GlmColumns, GlmData
-from pybas.scoring.glm_family import LARGEST_THETA, Family
+from pybas.scoring.glm_family import LARGEST_THETA, SMALLEST_THETA, Family
 
-_SMALLEST_THETA = 1e-6
 _POISSON_THETA = 1e4  # times the mean count: beyond it, the extra variance is under 0.01%
 
 
@@ -44,7 +43,7 @@ def estimate_theta(design: Design, family: Family, columns: GlmColumns) -> Famil
         return theta * float(np.sum(weights * (terms + (mean - y) / (mean + theta))))
 
     largest = min(_POISSON_THETA * max(y.mean(), 1.0), LARGEST_THETA)
-    low, high = math.log(_SMALLEST_THETA), math.log(largest)
+    low, high = math.log(SMALLEST_THETA), math.log(largest)
     if profile_slope(high) >= 0:
         warn(
             f"the counts vary no more than Poisson's would, so theta is set to {largest:.3g}: "
@@ -52,4 +51,4 @@ def estimate_theta(design: Design, family: Family, columns: GlmColumns) -> Famil
         )
         return replace(family, theta=float(largest))
     log_theta = low if profile_slope(low) <= 0 else brentq(profile_slope, low, high, xtol=1e-11)
-    return replace(family, theta=math.exp(log_theta))
+    return replace(family, theta=max(math.exp(log_theta), SMALLEST_THETA))

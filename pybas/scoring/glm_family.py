@@ -14,7 +14,7 @@ LINKS = {
     "gamma": ("log",),
     "negative_binomial": ("log",),
 }
-LARGEST_THETA = 1e12
+SMALLEST_THETA, LARGEST_THETA = 1e-6, 1e12
 
 # R's spellings: Gamma(link = "log"), binomial(probit), negative.binomial(theta = 2).
 _CALL = re.compile(r"([\w. -]{1,30})\(([^()]{0,80})\)")
@@ -39,8 +39,8 @@ class Family:
         theta: The negative binomial has variance mu + mu^2 / theta. None until it is estimated.
     """
 
-    name: str = "binomial"
-    link: str = "logit"
+    name: str
+    link: str
     theta: float | None = None
 
     def __str__(self) -> str:
@@ -169,7 +169,13 @@ def resolve_family(
     if dispersion is not None:
         if theta is not None:
             raise ValueError("give dispersion or theta, not both: one is the other's reciprocal")
-        theta = 1 / check_number("dispersion", dispersion, above=0, at_least=1 / LARGEST_THETA)
+        theta = 1 / check_number(
+            "dispersion",
+            dispersion,
+            above=0,
+            at_least=1 / LARGEST_THETA,
+            at_most=1 / SMALLEST_THETA,
+        )
     for argument, value in {"link": link, "theta": theta}.items():
         if value is not None and given.get(argument) not in (None, value):
             raise ValueError(f"{argument} is {value!r}, but family says {given[argument]!r}")
@@ -180,7 +186,8 @@ def resolve_family(
         return Family(name, link)
     if name != "negative_binomial":
         raise ValueError(f'dispersion and theta are for family="negative_binomial", not {name!r}')
-    return Family(name, link, check_number("theta", given["theta"], above=0, at_most=LARGEST_THETA))
+    theta = check_number("theta", given["theta"], at_least=SMALLEST_THETA, at_most=LARGEST_THETA)
+    return Family(name, link, theta)
 
 
 def _arguments_of(text: str) -> dict[str, object]:

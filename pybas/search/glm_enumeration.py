@@ -82,7 +82,8 @@ def _sum_over_models(
     scorer: GlmScorer, space: ModelSpace, keep: int, runner: Runner, by_lot: bool
 ) -> Posterior:
     n_models = count_models(space)
-    time = n_models * scorer.cost
+    usual_size = len(space.forced) + min(space.max_size, len(space.units.indices) / 2)
+    time = n_models * scorer.cost(usual_size)
     n_tasks = min(time / _SMALL_TASK, max(_USUAL_TASKS, time / _LARGE_TASK), _MOST_TASKS)
     n_tasks = int(min(n_tasks, n_models / _FEWEST_IN_A_TASK))
     if n_tasks > 1:  # a fit takes fewest steps from its neighbour if they differ in a weak column

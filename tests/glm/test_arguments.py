@@ -84,6 +84,14 @@ def test_new_rows_with_missing_values_or_none_at_all():
         fit.log_densities(new, leave_out=True)
 
 
+def test_the_call_names_the_family():
+    fit = pybas.bas_glm("y ~ .", COUNTS, family="negative.binomial(2)", control={"maxit": 50})
+    assert fit.call.startswith(
+        "bas_glm('y ~ .', data, family='negative_binomial', link='log', theta=2.0, "
+        "control={'epsilon': 1e-08, 'maxit': 50}, betaprior=cch(alpha=0.5, beta=40, s=0)"
+    )
+
+
 def test_the_intercept_alone():
     fit = pybas.bas_glm("y ~ 1", COUNTS, family="poisson")
     assert fit.predict(COUNTS[:1]).fit[0] == pytest.approx(COUNTS.y.mean())
@@ -115,6 +123,7 @@ def changed(data, value):
         (COUNTS, {"family": "poisson", "dispersion": 2}, "negative_binomial"),
         (COUNTS, {"family": "negative_binomial", "dispersion": 0}, "dispersion must be positive"),
         (COUNTS, {"family": "negative_binomial", "dispersion": 1, "theta": 1}, "not both"),
+        (COUNTS, {"family": "negative_binomial", "theta": 1e-200}, "theta must be at least"),
         (COUNTS[:6], {"family": "negative_binomial"}, "give dispersion or theta"),
         (COUNTS[:4] + 1, {"family": "gamma"}, "no residual degrees of freedom"),
         (COUNTS[:4], {"family": "poisson", "betaprior": pybas.beta_prime()}, "beta_prime"),

@@ -126,6 +126,22 @@ def test_a_far_outlier_is_not_separation(outlier):
     assert_allclose(fit.logmarg, without.logmarg, atol=1e-6)
 
 
+def test_separation_is_seen_in_an_ill_conditioned_model_from_any_start():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        data = pd.DataFrame(rng.standard_cauchy((5, 5))).add_prefix("x").assign(y=[67, 41, 1, 4, 0])
+        fit = quietly("y ~ .", data, family="poisson", weights=np.exp(2 * rng.normal(size=5)))
+        saturated = fit.rank == 5
+        assert fit.separated[saturated].all()
+        assert np.ptp(fit.logmarg[saturated]) < 1e-6
+
+
+def test_firths_estimate_is_finite_where_offsets_leave_rows_without_information():
+    data = {"y": [1, 0, 1], "x": [-0.8, -1.2, 0.9], "o": [2.4, -2.5, 2.0]}
+    fit = quietly("y ~ x + offset(o)", data, link="cloglog")
+    assert fit.separated.any() and fit.coef().to_frame().abs().max(axis=None) < 1e3
+
+
 def test_fits_that_stop_early_are_flagged_and_the_search_goes_on():
     data = plain.simulate("logit", p=3, slopes=[3.0])[0]
     with pytest.warns(pybas.PybasWarning, match="4 of the 8 .* did not converge in 5 steps"):
