@@ -113,7 +113,9 @@ COMPANIONS = (
 
 @pytest.mark.parametrize("defect", DEFECTS)
 def test_a_defect_of_bas_is_named(check, defect):
-    comparison = check(compare_with_r(DEFECTS[defect]()), defect, *COMPANIONS)
+    # Where BAS loses the mode, its shrinkage is noise, which with some BLAS is above 1.
+    noise = ["shrinkage above 1"] if defect == "nearly perfect fit" else []
+    comparison = check(compare_with_r(DEFECTS[defect]()), defect, *COMPANIONS, *noise)
     assert defect in comparison.causes
     assert comparison.causes[defect].split()[-1] in str(comparison)
 

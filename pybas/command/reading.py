@@ -63,7 +63,8 @@ def read_table(
             return _read_text(_sheet_as_text(path, options), "\t", options, choose, factors)
         encoding = "utf-8-sig" if options.encoding == "utf-8" else options.encoding
         with path.open(encoding=encoding) as file:
-            return _read_text(file, options.sep, options, choose, factors)
+            text = file if file.seekable() else io.StringIO(file.read())  # from a pipe
+            return _read_text(text, options.sep, options, choose, factors)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {options.encoding} text: save it as CSV UTF-8, or name its encoding, "
@@ -189,7 +190,10 @@ def _notation(layout: Layout, options: ReadOptions, numeric: Collection[str]) ->
 def _refuse_footer(cells: pd.DataFrame, layout: Layout) -> None:
     """A last row of totals would pass for an observation."""
     last = cells.iloc[-1]
-    is_total = any(isinstance(cell, str) and _TOTAL.fullmatch(tidy(cell)) for cell in last)
+    is_total = any(
+        isinstance(cell, str) and _TOTAL.fullmatch(tidy(cell)) and (cells[j] == cell).sum() == 1
+        for j, cell in last.items()
+    )
     numbers = cells.select_dtypes("number").dropna(axis=1, how="all").to_numpy(float)
     numbers = numbers[:, np.isfinite(numbers[-1])]
     is_sum = np.isclose(np.nansum(numbers[:-1], axis=0), numbers[-1], rtol=1e-6, atol=0)

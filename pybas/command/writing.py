@@ -6,7 +6,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +136,11 @@ def write_pictures(fit: Fit, paths: Mapping[str, Path]) -> None:
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")
-    drawers = {"fit": fit.plot, "models": fit.image, "coefficients": fit.coef().plot}
+    drawers: dict[str, Callable[[], object]] = {
+        "fit": fit.plot,
+        "models": fit.image,
+        "coefficients": fit.coef().plot,
+    }
     if fit.probne0_mcmc is not None:
         drawers["diagnostics"] = fit.diagnostics
     for name, draw in drawers.items():

@@ -131,7 +131,9 @@ def _load_sample(saved: Section, space: ModelSpace) -> WeightedModels:
 
 
 def _load_details(saved: Section, space: ModelSpace, count: int, exact: bool) -> dict[str, Any]:
-    details = {name: saved.value(name, kind) for name, kind in _SCALARS.items() if name in saved}
+    details: dict[str, Any] = {
+        name: saved.value(name, kind) for name, kind in _SCALARS.items() if name in saved
+    }
     saved.require("skip_mass", 0 <= details.get("skip_mass", 0) <= 1e-6, "is out of range")
     if exact:
         details["best_model"] = _load_models(saved.section("best_model"), space)[0]

@@ -1,5 +1,6 @@
 """A file as people save it gives the clean table, or a message that names the cause."""
 
+import os
 import re
 
 import numpy as np
@@ -165,6 +166,19 @@ def test_factors_keep_their_spelling(read):
     content = "code,gene\n01,Aa\n1,aa\n1.0,AA\n"
     table = read(content, factors=["code"], text=["gene"])
     assert table.to_dict("list") == {"code": ["01", "1", "1.0"], "gene": ["Aa", "aa", "AA"]}
+
+
+def test_a_level_is_not_taken_for_a_footer(read):
+    assert read("y,grade\n1,average\n2,good\n4,average\n").y.tolist() == [1, 2, 4]
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs pipes with paths")
+def test_a_pipe_is_read(read):
+    reader, writer = os.pipe()
+    os.write(writer, CLEAN.encode())
+    os.close(writer)
+    assert_clean(read(None, f"/dev/fd/{reader}"))
+    os.close(reader)
 
 
 def test_a_single_column_keeps_its_missing_rows(read):
