@@ -112,7 +112,8 @@ def _predict(options: Namespace) -> None:
 
     def choose(names: list[str]) -> set[str]:
         offset = options.offset or (recipe.offset if isinstance(recipe.offset, str) else None)
-        return _columns_used(recipe.expansion, [], [options.weights, offset], names)
+        weights = options.weights or (recipe.weights if recipe.weights in names else None)
+        return _columns_used(recipe.expansion, [], [weights, offset], names)
 
     factors = [name for name, kind in recipe.memory.columns.items() if isinstance(kind, Factor)]
     prediction = fit.predict(

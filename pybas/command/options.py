@@ -93,7 +93,7 @@ def _add_predict(command: argparse.ArgumentParser) -> None:
     add("--se", action="store_true", help="add standard errors")
     add("--interval", choices=["pred", "mean"], help="add one for a new response or for its mean")
     add("--level", type=float, help="of the interval; by default 0.95")
-    add("--weights", metavar="COLUMN", help="those of the new rows")
+    add("--weights", metavar="COLUMN", help="if they are not where the fit had them")
     add("--offset", metavar="COLUMN", help="if it is not where the fit had it")
 
 

@@ -15,9 +15,9 @@ from pybas.design.spelling import listing, shorten
 def with_rows(design: Design, newdata: Any, weights: Any, offset: Any, na_action: str) -> Design:
     """The design and, below it, the usable rows of `newdata` in the same columns."""
     na_action = check_choice("na_action", na_action, ["na.omit", "na.exclude", "na.fail"])
-    if weights is None and design.weights is not None:
-        raise ValueError("the fit is weighted, so the new rows need weights too: pass weights=")
     new = design.new_rows(newdata, weights=weights, offset=offset, response=True)
+    if new.weights is None and design.weights is not None:
+        raise ValueError("the fit is weighted, so the new rows need weights too: pass weights=")
     others = {design.response_name: new.y, "weights": new.weights, "the offset": new.offset}
     present = {name: values for name, values in others.items() if values is not None}
     names = np.array([*design.names, *present])

@@ -130,6 +130,7 @@ def build_design(
         is_binomial=is_binomial,
         response_coding=None if isinstance(outcome, np.ndarray) else take(outcome, NO_ROWS),
         offset=offset if isinstance(offset, str) else offset is not None,
+        weights=weights if isinstance(weights, str) and weights in table.positions else None,
     )
     x = predictors.matrix(recipe.layout, rows)
     total_offset = (

@@ -39,7 +39,7 @@ class Design:
 
         Args:
             newdata: A frame or a mapping of arrays; also a matrix if the design was built from one.
-            weights: The new rows' weights. Those of the fit never carry over.
+            weights: Those of the new rows; by default the column that weighted the fit, if any.
             offset: Stands for the fit's `offset` argument, and is needed if that was an array.
             response: Whether to read the response too.
         """

@@ -40,6 +40,7 @@ class Recipe:
     Attributes:
         response_coding: The response without its rows, if it is not plain numbers.
         offset: The `offset` argument if it was text, True if it was an array, else False.
+        weights: The `weights` argument if it was the name of a column.
         is_from_arrays: Whether the columns were a matrix, which new rows may then be too.
     """
 
@@ -50,6 +51,7 @@ class Recipe:
     is_binomial: bool
     response_coding: Value | None
     offset: str | bool
+    weights: str | None = None
     is_from_arrays: bool = False
 
     @property
@@ -101,6 +103,8 @@ class Recipe:
         if predictors.plain and np.isinf(x).any():
             for name, column in zip(self.names, x.T, strict=True):
                 check_finite(name, column, table, None)
+        if weights is None and self.weights in table.positions:
+            weights = self.weights
         if weights is not None:
             weights = np.array(read_numbers("weights", weights, evaluator))
             check_finite("weights", weights, table, None)
@@ -158,6 +162,7 @@ class Recipe:
             "is_binomial": self.is_binomial,
             "response": dump_values(response),
             "offset": self.offset,
+            "weights": self.weights,
             "is_from_arrays": self.is_from_arrays,
         }
 
@@ -179,6 +184,8 @@ class Recipe:
             raise damaged("'codings'")
         if not isinstance(offset := saved.get("offset"), str | bool):
             raise damaged("'offset'")
+        if not isinstance(weights := saved.get("weights"), str | None):
+            raise damaged("'weights'")
         recipe = cls(
             formula=formula,
             expansion=expansion,
@@ -192,6 +199,7 @@ class Recipe:
             is_binomial=entry(saved, "is_binomial", bool),
             response_coding=load_values(saved, "response").get("coding"),
             offset=offset,
+            weights=weights,
             is_from_arrays=entry(saved, "is_from_arrays", bool),
         )
         if len(recipe.names) != len(recipe.layout.names):

@@ -174,8 +174,8 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             top: Use only so many of the most probable models. By default, all of them.
             estimator: As in `coef`, except that the BPM is the best for the rows being predicted.
             variance: "posterior", or "bas" for BAS's plug-in standard errors and intervals.
-            weights: Those of the new rows, as an array or a column's name. They affect only the
-                variance of a new response.
+            weights: Those of the new rows, as an array or a column's name; by default the column
+                that weighted the fit. They affect only the variance of a new response.
             offset: That of the new rows, if the fit had an `offset` argument.
             na_action: For a row with a missing value, "na.pass" predicts NaN if the estimator
                 needs the value; "na.omit" drops the row; and "na.fail" refuses it.

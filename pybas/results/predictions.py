@@ -64,7 +64,8 @@ def rows_of(
     return Rows(
         x=new.x[kept],
         offset=0.0 if new.offset is None else new.offset[kept],
-        weights=None if new.weights is None else new.weights[kept],
+        # A row of weight 0 has no response to predict.
+        weights=None if new.weights is None else np.where(new.weights, new.weights, np.nan)[kept],
         index=new.index[kept],
         lacks_weights=new.weights is None and design.weights is not None,
     )

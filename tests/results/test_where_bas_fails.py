@@ -79,9 +79,28 @@ def test_standard_errors_use_the_weights():
 def test_new_responses_of_a_weighted_fit_have_weight_one_unless_given_and_say_so():
     fit = fit_usair("SO2 ~ temp", weights="wind")
     with pytest.warns(pybas.PybasWarning, match="weight 1"):
-        assumed = fit.predict(usair()).confint()
+        assumed = fit.predict(usair()[["temp"]]).confint()
     assert assumed.equals(fit.predict(usair(), weights=1).confint())
     assert fit.predict().confint().equals(fit.predict(usair(), weights="wind").confint())
+
+
+def test_new_rows_take_their_weights_from_the_column_that_weighted_the_fit(tmp_path):
+    fit = fit_usair("SO2 ~ temp", weights="wind")
+    fit.save(tmp_path / "fit")
+    for each in (fit, pybas.load(tmp_path / "fit")):
+        assert each.predict(usair()).confint().equals(fit.predict().confint())
+    scaled = usair().eval("wind = 100 * wind")
+    refit = fit_usair("SO2 ~ temp", scaled, weights="wind")
+    assert_allclose(refit.predict(scaled).confint(), fit.predict().confint(), rtol=1e-7)
+    assert_allclose(refit.log_predictive_density(scaled), fit.log_predictive_density(usair()))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_new_row_of_weight_zero_has_a_mean_but_no_response():
+    data = usair().assign(w=lambda frame: 1.0 * (frame.index > 0))
+    row = fit_usair("SO2 ~ temp", data, weights="w").predict(data[:1], se_fit=True)
+    assert row.confint("mean").notna().all(axis=None)
+    assert row.se_bma_pred.isna().all() and row.confint("pred")["lower"].isna().all()
 
 
 def test_top_renormalises_the_standard_errors():
