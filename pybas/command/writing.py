@@ -1,6 +1,7 @@
 """What the command writes: JSON, CSV and pictures."""
 
 import csv
+import io
 import json
 import math
 import os
@@ -40,15 +41,13 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: list[Path]) -> Non
 
 
 def write_text(text: str, path: Path) -> None:
-    content = text.encode("utf-8", "backslashreplace")
-    if path != STANDARD_OUTPUT:
+    if path == STANDARD_OUTPUT:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # it is not in a notebook
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.write(text)
+    else:
         with atomic_write(path) as file:
-            file.write(content)
-        return
-    sys.stdout.flush()
-    unwritten = memoryview(content)
-    while unwritten:  # with python -u, a write may take only a part
-        unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+            file.write(text.encode("utf-8", "backslashreplace"))
 
 
 def as_summary(fit: Fit, n_models: int) -> str:

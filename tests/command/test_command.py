@@ -1,5 +1,6 @@
 """The command gives the library's results, and fails in one line."""
 
+import contextlib
 import csv
 import io
 import json
@@ -95,6 +96,12 @@ def test_json_is_strict(run):
     assert report["coefficients"]["b"]["postmean"] == fit.coef().postmean["b"]
     assert [model["postprob"] for model in report["models"]] == list(fit.postprobs[:2])
     assert report["models"][0]["columns"] == list(fit.namesx[fit.which[0][1:]])
+
+
+def test_the_output_may_be_any_stream_of_text(run):
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        assert run("fit", "data.csv", "y ~ a").status == 0
+    assert "Formula      y ~ a" in out.getvalue()
 
 
 def test_pictures(run):

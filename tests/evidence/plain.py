@@ -40,7 +40,7 @@ class Listing:
         self.log_posterior = self.log_prior + scores - logsumexp(self.log_prior + scores)
 
     def log_probability(self, event):
-        return logsumexp(self.log_posterior[event])
+        return np.logaddexp.reduce(self.log_posterior[event])  # the event may be empty
 
     def inclusion(self, columns):
         """The prior, the posterior and the log Bayes factor of holding any of the columns."""
@@ -48,7 +48,7 @@ class Listing:
         if event.all() or not event.any():
             return float(event[0]), float(event[0]), np.nan
         (prior_in, prior_out), (after_in, after_out) = (
-            (logsumexp(logs[event]), logsumexp(logs[~event]))
+            (np.logaddexp.reduce(logs[event]), np.logaddexp.reduce(logs[~event]))
             for logs in (self.log_prior, self.log_posterior)
         )
         return np.exp(prior_in), np.exp(after_in), after_in - after_out - prior_in + prior_out
