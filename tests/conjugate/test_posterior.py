@@ -205,13 +205,13 @@ def test_updating_equals_one_fit_on_all_rows():
         whole = pybas.conjugate_lm(formula, data, **model)
     first = pybas.conjugate_lm(formula, data[:4], **model)
     with pytest.warns(pybas.PybasWarning, match="dropped 1 of 24 new rows .* x1"):
-        updated = first.update(data[4:29], weights="w").update(data[29:], weights="w")
+        updated = first.update(data[4:29], weights="w").update(data[29:])
     assert (first.n, updated.n, len(updated.warnings)) == (4, 28, 1)
     pd.testing.assert_frame_equal(updated.summary(), whole.summary())
     pd.testing.assert_series_equal(updated.fitted(), whole.fitted())
     assert_allclose(updated.logmarg, whole.logmarg)
     with pytest.raises(ValueError, match="need weights"):
-        first.update(data[4:])
+        first.update(data[4:].drop(columns="w"))
     with pytest.raises(ValueError, match=r"x1 is missing .* row 12"):
         first.update(data[4:], weights="w", na_action="na.fail")
 
