@@ -18,9 +18,9 @@ from pybas.space.splitting import split
 
 BULK_SIZE = 2**18  # models
 
-_SMALL_TASK, _LARGE_TASK = 2e6, 2e8  # nanoseconds
+_SET_UP, _SMALL_TASK, _LARGE_TASK = 2e5, 2e6, 2e8  # nanoseconds
 _FEWEST_IN_A_TASK = 16  # models: the first has no fit to start from
-_USUAL_TASKS, _MOST_TASKS = 256, 2**16
+_MOST_TASKS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +84,9 @@ def _sum_over_models(
     n_models = count_models(space)
     usual_size = len(space.forced) + min(space.max_size, len(space.units.indices) / 2)
     time = n_models * scorer.cost(usual_size)
-    n_tasks = min(time / _SMALL_TASK, max(_USUAL_TASKS, time / _LARGE_TASK), _MOST_TASKS)
-    n_tasks = int(min(n_tasks, n_models / _FEWEST_IN_A_TASK))
+    # The root balances the tasks' set-up, which holds the GIL, against the wait for the last one.
+    n_tasks = max(math.sqrt(time / _SET_UP), time / _LARGE_TASK)
+    n_tasks = int(min(n_tasks, time / _SMALL_TASK, n_models / _FEWEST_IN_A_TASK, _MOST_TASKS))
     if n_tasks > 1:  # a fit takes fewest steps from its neighbour if they differ in a weak column
         space = strongest_first(space, scorer.strengths(space.forced))
     # A power of two gives subtrees of equal size.
