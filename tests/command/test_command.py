@@ -135,6 +135,14 @@ def test_a_row_with_a_gap_keeps_its_place_and_levels_their_spelling(run):
     assert list(map(int, found.index)) == [1, 2, 3]
 
 
+def test_new_rows_bring_their_weights_and_offsets_in_the_files_notation(run):
+    run("fit", "data.csv", "y ~ a", "--weights=w", "--offset=2 * d", "--save=fit.pybas")
+    Path("new.csv").write_text("a;w;d\n1;0,5;0,25\n")
+    expected = pybas.load("fit.pybas").predict({"a": 1, "w": 0.5, "d": 0.25}, se_fit=True)
+    found = read_output(run("predict", "fit.pybas", "new.csv", "--se").out)
+    np.testing.assert_array_equal(found, expected.to_frame())
+
+
 def test_no_input_is_overwritten(run, refusal):
     run("fit", "data.csv", "y ~ a", "--save", "fit.pybas")
     os.link("data.csv", "hard.csv")

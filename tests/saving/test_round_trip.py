@@ -143,7 +143,7 @@ INDEXES = {
     "arrow dates": pd.Index(DAYS.date, dtype="date32[day][pyarrow]"),
     "days": DAYS,
     "dates": pd.Index(DAYS.date),
-    "gaps in times": DAYS.as_unit("s").where(DAYS.day != 5),
+    "gaps in times": pd.DatetimeIndex([None, *DAYS[1:]]).as_unit("s"),
     "zoned": DAYS.tz_localize("Europe/Paris"),
     "UTC": DAYS.tz_localize("UTC"),
     "fixed zone": DAYS.tz_localize(datetime.timezone(datetime.timedelta(hours=-3.5))),
