@@ -1,6 +1,7 @@
 """The manual's examples run, and its pictures come from them."""
 
 import re
+import runpy
 from pkgutil import resolve_name
 
 import matplotlib.pyplot as plt
@@ -78,3 +79,11 @@ def test_a_picture_needs_a_figure(tmp_path):
     page.write_text("```python\nx = 1\n```\n![Nothing](images/nothing.png)\n")
     with pytest.raises(ValueError, match="opens 0 figures"):
         run_page(page, None)
+
+
+def test_the_first_command_prints_the_usair_summary(capsys):
+    runpy.run_path(str(ROOT / "examples" / "usair.py"))
+    rows = {line.split()[0]: line.split()[1:] for line in capsys.readouterr().out.splitlines()}
+    assert float(rows["temp"][0]) == pytest.approx(0.91158530, abs=1e-7)  # BAS's figures
+    logmarg = [3.1440605, 2.0313422, 1.8339656, 1.8182487]
+    assert list(map(float, rows["logmarg"])) == pytest.approx(logmarg, abs=1e-7)
