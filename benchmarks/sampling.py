@@ -55,7 +55,7 @@ def sample(fit, sweeps, seed):
     """Inclusion probabilities after a fixed number of sweeps, and the time of the whole call."""
     with warnings.catch_warnings(action="ignore"):  # no run reaches this mc_error
         result, seconds = timed(
-            lambda: fit(method="informed", mcmc_iterations=sweeps, mc_error=1e-12, seed=seed)
+            lambda: fit(method="informed", mcmc_iterations=sweeps, mc_error=1e-15, seed=seed)
         )
     return result.probne0.to_numpy()[1:], seconds
 

@@ -38,7 +38,7 @@ cdef class Cursor:
     cdef int neighbours(self, double* out) except -1 nogil:
         cdef double score = max(self.score(), -1e300)
         cdef int j
-        self.work += self.scorer.cost
+        self.work += self.scorer.cost * (1 + self.n_columns / 25.0)
         self.scorer.estimate_flips(&self.columns[0], self.size, out)
         for j in range(self.n_columns):
             out[j] += score

@@ -79,7 +79,9 @@ cdef class LinearKernel(KernelScorer):
         for lane in range(count):
             out[listed[lane]] = scores[lane]
 
-    cdef void score_lanes(self, const int** models, int count, int size, double* out) noexcept nogil:
+    cdef void score_lanes(
+        self, const int** models, int count, int size, double* out
+    ) noexcept nogil:
         cdef double e[LANES]
         cdef double low = 1, high = 0
         cdef int lane

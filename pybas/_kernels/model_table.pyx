@@ -114,6 +114,36 @@ def model_keys(const int64_t[::1] offsets, const int[::1] columns):
     return keys.base
 
 
+def take_models(const int64_t[::1] offsets, const int[::1] columns, const int64_t[::1] positions):
+    """`IndexSets.take` in one pass, for long lists. Returns the two arrays."""
+    cdef int64_t[::1] ends = np.zeros(len(positions) + 1, dtype=np.int64)
+    cdef Py_ssize_t i
+    for i in range(positions.shape[0]):
+        ends[i + 1] = ends[i] + offsets[positions[i] + 1] - offsets[positions[i]]
+    cdef int[::1] taken = np.empty(ends[len(positions)], dtype=np.int32)
+    with nogil:
+        for i in range(positions.shape[0]):
+            if ends[i + 1] > ends[i]:
+                memcpy(
+                    &taken[ends[i]], &columns[offsets[positions[i]]],
+                    (ends[i + 1] - ends[i]) * sizeof(int),
+                )
+    return ends.base, taken.base
+
+
+def sum_by_column(
+    const int64_t[::1] offsets, const int[::1] columns, const double[::1] weights, int n_columns
+):
+    """`IndexSets.sum_by_index` in one pass."""
+    cdef double[::1] sums = np.zeros(n_columns)
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(weights.shape[0]):
+            for j in range(offsets[i], offsets[i + 1]):
+                sums[columns[j]] += weights[i]
+    return sums.base
+
+
 cdef inline void _place(
     unsigned int* slots, Py_ssize_t n_slots, uint64_t key, Py_ssize_t number
 ) noexcept nogil:

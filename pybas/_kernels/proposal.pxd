@@ -1,6 +1,8 @@
 # A distribution on models that decides the units in turn. A unit that heredity or the largest
 # size bars is left out for certain.
 
+from libc.stdint cimport uint64_t
+
 from pybas._kernels.randomness cimport bitgen_t
 from pybas._kernels.units cimport Units
 
@@ -14,6 +16,7 @@ cdef class Proposal:
     cdef double least
     cdef double[::1] shifted_chances
     cdef double[:, ::1] log_chances  # by turn: out, in
+    cdef uint64_t[::1] thresholds  # the chances, times 2^32
     cdef int[::1] columns, owners
     cdef unsigned char[::1] flags
 

@@ -9,6 +9,9 @@ from pybas._kernels.model_table cimport ModelTable, model_key
 from pybas._kernels.randomness cimport bitgen_t, exponential, stream_of, uniform
 from pybas._kernels.units cimport Units
 
+# A branch that expects more arrivals than this is split.
+cdef double SPLIT = 4
+
 
 cdef class Proposal:
     """
@@ -24,6 +27,7 @@ cdef class Proposal:
         self.shifted_chances = np.array(chances)
         if not self.has_slopes:
             self.log_chances = np.column_stack([np.log1p(-chances), np.log(chances)])
+            self.thresholds = np.rint(chances * 2**32).clip(1, 2**32 - 1).astype(np.uint64)
         self.columns = np.empty(space.n_columns + 1, dtype=np.int32)
         # Two more flags stand for the columns that are always out and always in.
         self.flags = np.zeros(space.n_units + 2, dtype=np.uint8)
@@ -42,6 +46,8 @@ cdef class Proposal:
     cdef double complete(self, int first, int size, bitgen_t* stream) noexcept nogil:
         if self.has_slopes:
             return _complete_with_slopes(self, stream)
+        if self.is_free and stream != NULL:
+            return _complete_freely(self, first, stream)
         cdef unsigned char* held = &self.flags[0]
         cdef const int* order = &self.order[0]
         cdef const double* chances = &self.chances[0]
@@ -74,6 +80,18 @@ cdef class Proposal:
         """Of the admissible models in the two arrays of an IndexSets."""
         cdef double[::1] out = np.empty(len(offsets) - 1)
         cdef Py_ssize_t model, i
+        cdef double total, empty
+        cdef double[::1] log_odds  # by column
+        if self.is_free and not (self.has_slopes or self.units.has_groups):
+            by_unit = np.zeros(len(self.flags))
+            by_unit[self.order] = np.diff(self.log_chances, axis=1)[:, 0]
+            log_odds, empty = by_unit[self.owners], np.sum(self.log_chances[:, 0])
+            for model in range(out.shape[0]):
+                total = empty
+                for i in range(offsets[model], offsets[model + 1]):
+                    total += log_odds[columns[i]]
+                out[model] = total
+            return out.base
         with nogil:
             for model in range(out.shape[0]):
                 self.flags[: self.units.n_units] = 0
@@ -99,14 +117,35 @@ cdef class Proposal:
         """Sample without replacement, as a race: each model arrives at a rate of its probability.
 
         The admissible models not in `seen` that arrive within `horizon` are added to `arrivals`,
-        with the log probability as value and `start` plus the time as weight. In order of time they are
-        successive draws from the models that remain, and since no clock has a memory, another
-        race continues this one. Branches that expect many arrivals are split and not sampled,
-        so a few likely models do not crowd out the rest.
+        with the log probability as value and `start` plus the time as weight. In order of time they
+        are successive draws from the models that remain, and since no clock has a memory, another
+        race continues this one. Branches that expect many arrivals are split and not sampled, so a
+        few likely models do not crowd out the rest.
         """
         cdef _Race race = _Race(self, start, horizon, generator, seen, arrivals)
         with nogil:
             race.run()
+
+
+cdef double _complete_freely(Proposal self, int first, bitgen_t* stream) noexcept nogil:
+    """With no constraint to check, and two turns to a random word."""
+    cdef unsigned char* held = &self.flags[0]
+    cdef const int* order = &self.order[0]
+    cdef const uint64_t* thresholds = &self.thresholds[0]
+    cdef const double* log_chances = &self.log_chances[0, 0]
+    cdef double even = 0, odd = 0
+    cdef int last = self.units.n_units - 1, turn, is_in
+    cdef uint64_t word
+    for turn in range(first, last + 1, 2):
+        word = stream.next_uint64(stream.state)
+        is_in = (word >> 32) < thresholds[turn]
+        held[order[turn]] = is_in
+        even += log_chances[2 * turn + is_in]
+        if turn < last:
+            is_in = (word & 0xFFFFFFFFULL) < thresholds[turn + 1]
+            held[order[turn + 1]] = is_in
+            odd += log_chances[2 * turn + 2 + is_in]
+    return even + odd
 
 
 cdef double _complete_with_slopes(Proposal self, bitgen_t* stream) noexcept nogil:
@@ -150,7 +189,7 @@ cdef class _Race:
     cdef int run(self) except -1 nogil:
         cdef int depth = 0, n_units = self.proposal.units.n_units
         while True:
-            while depth < n_units and self.masses[depth] * self.horizon > 2:
+            while depth < n_units and self.masses[depth] * self.horizon > SPLIT:
                 self.branch(depth, self.proposal.can_enter(
                     self.proposal.order[depth], self.sizes[depth]
                 ))

@@ -27,8 +27,8 @@ from pybas.space.model_space import ModelSpace
 
 _GIBBS_BURN_IN, _GIBBS_SWEEPS = 100, 10_000
 # Sweeps of each chain: the first number, unless fewer take the given work; but at least the last.
-_PILOT = (256, 1e8, 16)
-_SHORTEST_RUN = (2048, 2e8, 128)
+_PILOT = (256, 3e7, 16)
+_SHORTEST_RUN = (2048, 1e8, 64)
 _EAGERNESS = 0.8  # 1 would be quicker still, but goes round in circles where the odds are even
 _MOST_TRACKED = 48
 
@@ -79,8 +79,16 @@ def informed(
             return None
         return _tuned(earlier, moves, VisitLog(keep, rng, ceiling))
 
-    first = options.chains * _affordable(_SHORTEST_RUN, pilot.work, n_sweeps)
-    first = min(first, options.mcmc_iterations or first)
+    # A ceiling makes sweeps dearer, so a run that is short for their cost does without one.
+    planned = min(
+        _affordable(_SHORTEST_RUN, pilot.work, n_sweeps),
+        (options.mcmc_iterations or math.inf) / options.chains,
+    )
+    ceiling = choose_ceiling(pilot, planned / n_sweeps) if planned > _SHORTEST_RUN[2] else math.inf
+    chains = _tuned(pilot, moves, VisitLog(keep, rng, ceiling))
+    if chains.work > pilot.work:
+        planned = _affordable(_SHORTEST_RUN, chains.work - pilot.work, _settling_sweeps(pilot))
+
     # Chains crawl among saturated models, and the fit will warn of them: that needs no long wait.
     draws, log_evidence = pilot.log.draws(), pilot.log.log_evidence(space.n_units)
     saturated = is_saturated(
@@ -88,13 +96,12 @@ def informed(
     )
     length = Length(
         max_work=pilot.work + DEFAULT_WORK / 20 if saturated else DEFAULT_WORK,
-        first=first,
+        first=math.ceil(planned * options.chains),
         mc_error=options.mc_error or scorer.default_mc_error,
         most=options.mcmc_iterations,
         grain=space.n_units,
     )
-    ceiling = choose_ceiling(pilot, first / (options.chains * n_sweeps))
-    return finish(_tuned(pilot, moves, VisitLog(keep, rng, ceiling)), length, "informed", restart)
+    return finish(chains, length, "informed", restart)
 
 
 def _tuned(earlier: Chains, moves: Sweeps, log: VisitLog) -> Chains:
@@ -113,8 +120,13 @@ def _tuned(earlier: Chains, moves: Sweeps, log: VisitLog) -> Chains:
     )
     chains.work, chains.n_scored = earlier.work, earlier.n_scored
     if log.ceiling != earlier.log.ceiling:
-        chains.burn_in(n_units * max(int(batches.weights[0].sum()) // n_units // 8, 2))
+        chains.burn_in(n_units * _settling_sweeps(earlier))
     return chains
+
+
+def _settling_sweeps(earlier: Chains) -> int:
+    """The burn-in under a new ceiling."""
+    return max(int(earlier.batches.weights[0].sum()) // earlier.space.n_units // 8, 2)
 
 
 def gibbs(

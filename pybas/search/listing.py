@@ -25,6 +25,7 @@ from pybas.space.model_space import ModelSpace
 # BAS's rule: adapt when the probabilities have moved this far, and stay this far from 0 and 1.
 _ADAPTATION = 0.025
 _MARGINAL_DRAWS = 2**14
+_EXTREME = 1e-9
 
 
 def deterministic(
@@ -93,6 +94,11 @@ class _Urn:
         self._models: list[IndexSets] = []
         self._logmarg: list[FloatArray] = []
         self._log_mass, self._inclusion = -math.inf, np.zeros(space.n_columns)
+        self._queue: Visits  # models that have arrived in the race, with their times
+        self._queue_order: IntArray
+        self._next: int
+        self._unseen_chance: float
+        self._seen: ModelTable  # the models drawn, and those in the queue
         self._store(drawn, np.zeros(len(drawn)))
         self._set_probabilities(probabilities)
 
@@ -103,7 +109,7 @@ class _Urn:
             while self.count < n_models:
                 wanted = min(update - self.count % update, n_models - self.count)
                 if len(self._queue) - self._next < wanted:
-                    self._refill(min(max(wanted, self._n_since_change), n_models - self.count))
+                    self._refill(min(max(wanted, self._n_since_change // 4), n_models - self.count))
                 if not (n_drawn := self._draw(wanted)):
                     return
                 advance(n_drawn)
@@ -141,11 +147,11 @@ class _Urn:
         waiting = self._queue.take(self._queue_order[self._next :])
         arrivals, elapsed = ModelTable(), 0.0
         replace(waiting, weights=np.arange(len(waiting)) - float(len(waiting))).add_to(arrivals)
-        horizon = 1.02 * count / max(self._unseen_chance, 1e-9) + 8
+        horizon = 1.02 * count / max(self._unseen_chance, _EXTREME) + 8
         while arrivals.count < count and elapsed < 1e290:
             self.proposal.race(elapsed, horizon, self.rng, self._seen, arrivals)
             elapsed += horizon
-            horizon = elapsed * min(1.1 * (count / max(arrivals.count, 1)) ** 2 - 1, 15)
+            horizon = elapsed * min(1.05 * (count / max(arrivals.count, 1)) ** 1.5 - 1, 15)
         self._queue, self._next = Visits.of(arrivals), 0
         self._queue_order = np.argsort(self._queue.weights)
         self._seen.add_keys(self._queue.keys)
@@ -170,7 +176,7 @@ class _Urn:
         self._queue, self._queue_order = Visits.of(ModelTable()), np.zeros(0, dtype=int)
         self._next = self._n_since_change = 0
         self._models = [drawn := IndexSets.concatenate(self._models)]
-        self._seen = ModelTable()  # the models drawn, and those in the queue
+        self._seen = ModelTable()
         self._seen.add_keys(model_keys(drawn.offsets, drawn.indices))
         log_chances = self.proposal.log_probabilities(drawn.offsets, drawn.indices)
         self._unseen_chance = 1 - np.exp(log_chances).sum()
@@ -178,7 +184,7 @@ class _Urn:
 
 def _by_unit(space: ModelSpace, probabilities: FloatArray) -> FloatArray:
     means = space.units.sum_by_set(probabilities) / space.units.sizes
-    return means.clip(1e-12, 1 - 1e-12)
+    return means.clip(_EXTREME, 1 - _EXTREME)
 
 
 def _proposal(space: ModelSpace, chances: FloatArray) -> Proposal:
@@ -202,7 +208,7 @@ def _tilted(space: ModelSpace, chances: FloatArray) -> FloatArray:
         odds = chances / (1 - chances) * math.exp(middle := (low + high) / 2)
         tilted = odds / (1 + odds)
         low, high = (middle, high) if tilted @ widths < size else (low, middle)
-    return tilted.clip(1e-12, 1 - 1e-12)
+    return tilted.clip(_EXTREME, 1 - _EXTREME)
 
 
 def _add_unseen(seen: Posterior, urn: _Urn, log_chances: FloatArray) -> Posterior:

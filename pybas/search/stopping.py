@@ -19,6 +19,8 @@ from pybas.search.posterior import Posterior
 # The cap when the user gives none: about a minute of CPU, in the kernels' rough nanoseconds.
 DEFAULT_WORK = 6e10
 _DISAGREEMENT, _NOTICEABLE_ERROR = 1.1, 0.01
+_PLAIN_BATCHES = 64
+_ROUNDING = 1e-13
 _GROWTH_TO_RESTART, _MOST_GROWTH = 4, 100
 
 # Given chains and how many times longer they must run: better chains to start afresh, if any.
@@ -83,8 +85,9 @@ def run_chains(
         while True:
             chains.run(_next_edges(chains, total, length.grain), advance, 1.2 * max_work)
             found = whole_estimate(chains)
-            if length.counts_visits:  # a unit that never flipped is not thereby certain
-                found = replace(found, error=found.error.clip(min=0.5 / (chains.n_moves + 1)))
+            # To a chain that counts, a unit that never flipped is not thereby certain.
+            least = 0.5 / (chains.n_moves + 1) if length.counts_visits else _ROUNDING
+            found = replace(found, error=found.error.clip(min=least))
             if length.mc_error is None or found.error.max() <= length.mc_error:
                 return chains, found, True
             room = min((max_work - work_before) / max(chains.work - work_before, 1), most / total)
@@ -103,6 +106,7 @@ def _next_edges(chains: Chains, total: int, grain: int) -> IntArray:
     """Where the batches end that bring the chains to `total`. Earlier ones grow to match."""
     n_chains, unit = len(chains.edges), grain * chains.thin
     limit = most_batches(n_chains, chains.space.n_units)
+    limit = limit if len(chains.tracked) else min(limit, _PLAIN_BATCHES)
     done, goal = chains.edges[:, -1] // unit, (total + np.arange(n_chains)[::-1]) // n_chains
     while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:
         chains.merge_batches()

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pybas._kernels.model_table import sum_by_column, take_models
 from pybas._typing import BoolArray, FloatArray, IntArray
 
 
@@ -63,9 +64,8 @@ class IndexSets:
 
     def take(self, positions: IntArray | slice) -> Self:
         """The sets at the given positions, in that order."""
-        starts, sizes = self.offsets[:-1][positions], self.sizes[positions]
-        shifts = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-        return self.from_sizes(sizes, self.indices[shifts + np.arange(len(shifts))])
+        checked = np.ascontiguousarray(np.arange(len(self), dtype=np.int64)[positions])
+        return type(self)(*take_models(*self._arrays, checked))
 
     def to_matrix(self, n_indices: int) -> BoolArray:
         members = np.zeros((len(self), n_indices), dtype=bool)
@@ -79,5 +79,13 @@ class IndexSets:
 
     def sum_by_index(self, weights: FloatArray, n_indices: int) -> FloatArray:
         """For each index, the total weight of the sets that hold it."""
-        sums = np.bincount(self.indices, np.repeat(weights, self.sizes), minlength=n_indices)
-        return sums.astype(np.float64, copy=False)
+        if len(weights) != len(self) or self.indices.max(initial=-1) >= n_indices:
+            raise ValueError("the weights or the number of indices do not fit the sets")
+        return sum_by_column(*self._arrays, np.ascontiguousarray(weights, dtype=float), n_indices)
+
+    @property
+    def _arrays(self) -> tuple[IntArray, IntArray]:
+        return (
+            np.ascontiguousarray(self.offsets, dtype=np.int64),
+            np.ascontiguousarray(self.indices, dtype=np.int32),
+        )
