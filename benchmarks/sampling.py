@@ -2,7 +2,7 @@
 
 Efficiency is 1 / (mean squared error of the inclusion probabilities x CPU time), in runs of about
 half a second on one thread. BAS's MCMC counts at the better of its two estimators. The truth is an
-enumeration or, where there are too many models, a run of "informed" ten times as long as the others.
+enumeration or, where there are too many models, a run of "informed" ten times as long.
 """
 
 import math

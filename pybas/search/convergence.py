@@ -41,7 +41,7 @@ class Batches:
         """Longer batches, which begin with the given ones."""
         lasts = np.append(firsts[1:], self.weights.shape[1]) - 1
         *sums, log_posterior = vars(self).values()
-        return type(self)(*(_sum_runs(one, firsts) for one in sums), log_posterior[:, lasts])
+        return type(self)(*[*(_sum_runs(one, firsts) for one in sums), log_posterior[:, lasts]])
 
     def coarse(self) -> Self:
         """Few enough batches that each is long, and enough to measure their spread."""

@@ -146,7 +146,7 @@ class _Urn:
         """Queue at least `count` more models, if there are that many, behind those waiting."""
         waiting = self._queue.take(self._queue_order[self._next :])
         arrivals, elapsed = ModelTable(), 0.0
-        replace(waiting, weights=np.arange(len(waiting)) - float(len(waiting))).add_to(arrivals)
+        replace(waiting, weights=np.arange(-len(waiting), 0, dtype=np.float64)).add_to(arrivals)
         horizon = 1.02 * count / max(self._unseen_chance, _EXTREME) + 8
         while arrivals.count < count and elapsed < 1e290:
             self.proposal.race(elapsed, horizon, self.rng, self._seen, arrivals)

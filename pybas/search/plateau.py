@@ -19,10 +19,9 @@ from pybas.search.convergence import Estimate, estimate
 from pybas.search.posterior import WeightedModels
 from pybas.search.visits import Visits, log_sum_exp
 
-_VISITS = 4  # that each model of the plateau should get, at least
+_VISITS = 5  # that each model of the plateau should get, at least
 _MOST_MODELS = 40_000
 _MOST_LUCK = 0.1  # the share of the posterior in models that were met only once
-_CLUMPING = 1.5  # a chain meets neighbouring models together
 
 
 def choose_ceiling(earlier: Chains, growth: float) -> float:
@@ -109,8 +108,9 @@ def whole_estimate(chains: Chains) -> Estimate:
     surplus = (surplus - batches.weights)[:, :, None] * (plain - inclusion)
     found = estimate(batches, surplus)
 
-    # The models that were met by luck carry the error of the exact part.
-    squares = _CLUMPING * np.where(peak.is_lone, peak.masses, 0) ** 2
+    # The models that were met by luck carry the error of the exact part. For one that expects v
+    # visits the unbiased factor is 1 / (1 + v), and v is taken to be 1.
+    squares = np.where(peak.is_lone, peak.masses, 0) ** 2 / 2
     held = by_unit(squares)
     luck = held * (1 - inclusion) ** 2 + (squares.sum() - held).clip(min=0) * inclusion**2
     if peak.is_doubtful:

@@ -52,7 +52,7 @@ SPACES = {
     "sizes with gaps": (
         "y ~ .",
         correlated(),
-        {"modelprior": pybas.size_prior([1, 0, 0, 1, 0, 1])},
+        {"modelprior": pybas.size_prior([1, 0, 1, 0, 1, 1])},
     ),
     "no null model": ("y ~ .", correlated(slopes=(0.1,)), {"prior": "Jeffreys"}),
     "groups": ("y ~ .", _with_factor(), {"groups": [["x1", "x4"], "f"]}),

@@ -19,7 +19,12 @@ UNIFORM = {"modelprior": pybas.uniform()}
     ("formula", "options", "column", "expected"),
     [
         ("SO2 ~ temp * wind", {"force_heredity": True, **UNIFORM}, "temp:wind", 0.0257),
-        ("SO2 ~ (temp + wind + precip)^2", {"force_heredity": True, **UNIFORM}, "precip", 0.584),
+        (
+            "SO2 ~ (temp + wind + precip)^2",
+            {"force_heredity": True, "prior": "ZS-null"},
+            "precip",
+            0.584,
+        ),
         ("SO2 ~ raindays", {}, "raindays", 0.730),
         ("SO2 ~ temp + wind + raindays", {"method": "AMCMC"}, "temp", 0.718),
         ("SO2 ~ temp + wind + raindays", {"n_models": 4}, "temp", 0.718),

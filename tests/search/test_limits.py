@@ -69,13 +69,14 @@ def test_importance_sampling(space):
     formula, data, options = SPACES[space]
     fit = quiet_fit(formula, data, method="AMCMC", importance_sampling=True, **options)
     assert fit.n_models == len(fit.which) == len(fit.sampleprobs)
-    np.testing.assert_allclose(fit.probne0, enumerated(space).probne0, atol=0.01)
+    assert fit.probne0_se.max() < 0.02
+    assert ((fit.probne0 - enumerated(space).probne0).abs() <= 4 * fit.probne0_se + 1e-4).all()
 
 
 @pytest.mark.parametrize("method", ["informed", "MCMC"])
 def test_coefficients_and_predictions_of_a_sampled_fit(method):
     data, exact = SPACES["plain"][1], enumerated("plain")
-    fit = quiet_fit("y ~ .", data, method=method, keep=3, **CHAINS[method])
+    fit = quiet_fit("y ~ .", data, method=method, keep=3, mc_error=0.002)
     assert fit.n_models == 3
     assert fit.coverage == pytest.approx(exact.postprobs[:3].sum(), abs=0.02)
     np.testing.assert_allclose(fit.coef().postmean, exact.coef().postmean, atol=0.01)
