@@ -57,3 +57,42 @@ def test_new_rows_may_hold_booleans_as_a_category():
         assert fit.predict(new).fit.equals(fit.predict(data).fit)
     with pytest.raises(ValueError, match="t was True or False in the fit"):
         fit.predict(data.assign(t="yes"))
+
+
+def test_values_by_name_go_to_their_columns(tmp_path):
+    ordered = [0.1, 0.2, 0.3, 0.9]
+    named = {"x4": 0.9, "x1": 0.1, "x3": 0.3, "x2": 0.2}
+    expected = fit_waves(modelprior=pybas.bernoulli(ordered))
+    for probs in (named, pd.Series(named), pd.Series(named | {"Intercept": 1}), pd.Series(ordered)):
+        fit = fit_waves(modelprior=pybas.bernoulli(probs))
+        assert fit.probne0.equals(expected.probne0)
+        fit.save(tmp_path / "fit")
+        assert pybas.load(tmp_path / "fit").modelprior == expected.modelprior
+        grid = fit_waves().sensitivity(modelpriors=[pybas.bernoulli(probs)])
+        np.testing.assert_allclose(grid["inclusion"][-4:], expected.probne0[1:])
+
+    forced = fit_waves(initprobs=pd.Series({"x4": 1, "x3": 0, "x2": 0.5, "x1": 0.5}))
+    assert forced.probne0[["x3", "x4"]].tolist() == [0, 1]
+    with pytest.warns(pybas.PybasWarning, match="of the posterior"):
+        first = fit_waves(n_models=1, bestmodel={"x4": 1, "x3": 0, "x2": 0, "x1": 0})
+    assert first.which[0].tolist() == [0, 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"initprobs": {"x1": 0.5}}, "initprobs has no value for x2, x3, x4"),
+        ({"modelprior": pybas.bernoulli({"X1": 0.5})}, "not a column; did you mean x1"),
+        ({"groups": [["x1", "x9"]]}, "groups names x9"),
+    ],
+)
+def test_a_wrong_name_is_traced_to_its_argument(options, message):
+    with pytest.raises(ValueError, match=message):
+        fit_waves(**options)
+
+
+def test_the_standard_deviation_under_the_zellner_siow_prior():
+    fit = pybas.bas_lm("Y ~ X1 + X2", pybas.datasets.hald(), prior="JZS")
+    for variance, expected in [("posterior", 0.1435), ("bas", 0.1208)]:
+        found = fit.coef(estimator="HPM", variance=variance).postsd["X1"]
+        assert found == pytest.approx(expected, abs=1e-4)

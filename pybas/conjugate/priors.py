@@ -15,7 +15,8 @@ from pybas.conjugate.centring import Centred
 from pybas.conjugate.decomposition import EPSILON
 from pybas.conjugate.directions import Directions, every_axis, least_squares_factors
 from pybas.design.design import Design
-from pybas.design.spelling import listing, shorten, suggestion
+from pybas.design.labelled import label_positions
+from pybas.design.spelling import listing, shorten
 
 LARGEST = 1e150  # of a number in a prior, so that its square is finite
 _ARGUMENTS = {
@@ -242,16 +243,7 @@ def _order(name: str, labels: pd.Index, design: Design) -> list[int]:
     """Where each slope is among the labels. Pandas' default labels go by position."""
     if isinstance(labels, pd.RangeIndex):
         return list(range(len(labels)))
-    positions, known = {str(label): i for i, label in enumerate(labels)}, set(design.names)
-    if len(positions) < len(labels):
-        raise ValueError(f"{name} names a slope more than once")
-    for label in positions:
-        if label not in known:
-            hint = suggestion(label, design.names)
-            raise ValueError(f"{name} names {shorten(label)}, which is not a slope{hint}")
-    if missing := [slope for slope in design.names if slope not in positions]:
-        raise ValueError(f"{name} has no value for {listing(missing)}")
-    return [positions[slope] for slope in design.names]
+    return label_positions(name, list(labels), design.names, "slope")
 
 
 def _wrong_shape(name: str, shape: tuple[int, ...], design: Design) -> ValueError:

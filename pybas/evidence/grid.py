@@ -57,6 +57,7 @@ def model_priors(fit: Fit, modelpriors: Any, use_defaults: bool) -> dict[str, Mo
             raise TypeError(
                 f"modelpriors must hold model priors such as pybas.uniform(), not {prior!r}"
             )
+    chosen = [prior.for_columns(fit.design.names) for prior in chosen]
     labelled: dict[str, ModelPrior] = {}
     for prior in dict.fromkeys(chosen):  # long lists of probabilities are cut, and may print alike
         label = repr(prior)

@@ -5,14 +5,16 @@ The constants are BAS's, so a truncated or constrained prior does not sum to 1.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pybas._checks import check_count, check_number
 from pybas._typing import FloatArray
+from pybas.design.labelled import in_column_order, unlabelled, with_labels_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +30,10 @@ class ModelPrior:
     def column_probabilities(self, n_columns: int) -> FloatArray | None:
         """Independent inclusion probabilities of the columns, if the prior has them."""
         return None
+
+    def for_columns(self, columns: Sequence[str]) -> Self:
+        """The same prior, with any values that were given by name in the order of `columns`."""
+        return self
 
     def __repr__(self) -> str:
         values = ((field.name, getattr(self, field.name)) for field in fields(self))
@@ -54,6 +60,9 @@ class Bernoulli(ModelPrior):
             f"{self.name}() has {len(self.probs)} probabilities for {n_columns} columns: give one, "
             "or one for each column (with or without the intercept)"
         )
+
+    def for_columns(self, columns: Sequence[str]) -> Self:
+        return replace(self, probs=in_column_order(f"{self.name}()", self.probs, columns))
 
 
 @dataclass(frozen=True, repr=False)
@@ -123,19 +132,22 @@ def uniform() -> ModelPrior:
     return Uniform()
 
 
-def bernoulli(probs: ArrayLike = 0.5) -> ModelPrior:
+def bernoulli(probs: ArrayLike | Mapping[str, float] = 0.5) -> ModelPrior:
     """Each column is included independently.
 
     Args:
         probs: One probability, or one for each column (a first one for the intercept is allowed).
-            A probability of 1 forces a column in, and 0 leaves it out.
+            A mapping or a Series is matched by name. A probability of 1 forces a column in, and 0
+            leaves it out.
     """
-    if np.ndim(probs) == 0 and probs == 0.5:
+    if np.ndim(unlabelled(probs)) == 0 and probs == 0.5:
         return Uniform()
     return Bernoulli(_probabilities("probs", probs))
 
 
-def bernoulli_heredity(pi: ArrayLike = 0.5, parents: object = None) -> ModelPrior:
+def bernoulli_heredity(
+    pi: ArrayLike | Mapping[str, float] = 0.5, parents: object = None
+) -> ModelPrior:
     """A Bernoulli prior on the models that strong heredity admits.
 
     Args:
@@ -194,12 +206,12 @@ def _listed(values: ArrayLike) -> Sequence[object]:
     return np.atleast_1d(np.asarray(values, dtype=object)).tolist()
 
 
-def _probabilities(name: str, values: ArrayLike) -> tuple[float, ...]:
-    probabilities = tuple(check_number(f"each of {name}", value) for value in _listed(values))
+def _probabilities(name: str, given: ArrayLike | Mapping[str, float]) -> tuple[float, ...]:
+    probabilities = [check_number(f"each of {name}", value) for value in _listed(unlabelled(given))]
     for value in probabilities:
         if not 0 <= value <= 1:
             raise ValueError(f"each probability in {name} must lie between 0 and 1, not {value}")
-    return probabilities
+    return with_labels_of(given, probabilities)
 
 
 def _shapes(alpha: float, beta: float) -> tuple[float, float]:

@@ -63,6 +63,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             warnings: Those that building the design gave.
             earlier: A partial search whose models are to be scored again, in place of a new one.
         """
+        settings = settings.for_columns(scorer.design.names)
         with recording() as search_warnings:
             modelprior, space = choose_space(
                 scorer.design, settings, scorer.enumeration_limit, scorer.prior.excludes_null

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pybas._checks import check_choice, check_count, check_flag, check_number
 from pybas._typing import FloatArray, IntArray, Seed
+from pybas.design.labelled import unlabelled, with_labels_of
 
 METHODS = (
     "auto", "enumerate", "informed", "Gibbs", "BAS", "deterministic", "MCMC", "MCMC+BAS", "AMCMC",
@@ -106,7 +107,7 @@ class SearchOptions:
 def _check_initprobs(value: str | ArrayLike) -> str | tuple[float, ...]:
     if isinstance(value, str):
         return check_choice("initprobs", value, ("Uniform", "eplogp", "marg-eplogp"))
-    return tuple(_numbers("initprobs", value).clip(0, 1).tolist())  # BAS clips too
+    return with_labels_of(value, _numbers("initprobs", value).clip(0, 1).tolist())  # BAS clips too
 
 
 def _check_bestmodel(value: ArrayLike | None) -> tuple[int, ...] | None:
@@ -115,7 +116,7 @@ def _check_bestmodel(value: ArrayLike | None) -> tuple[int, ...] | None:
     indicators = _numbers("bestmodel", value)
     if not np.isin(indicators, (0, 1)).all():
         raise ValueError("bestmodel must hold a 0 or a 1 for each column")
-    return tuple(indicators.astype(int).tolist())
+    return with_labels_of(value, indicators.astype(int).tolist())
 
 
 def _check_seed(seed: Seed) -> int:
@@ -127,7 +128,7 @@ def _check_seed(seed: Seed) -> int:
 
 
 def _numbers(name: str, value: ArrayLike) -> FloatArray:
-    array = np.asarray(value, dtype=object)
+    array = np.asarray(unlabelled(value), dtype=object)
     if array.ndim != 1:
         raise TypeError(f"{name} must hold one number for each column, not {value!r}")
     items = (int(item) if isinstance(item, bool | np.bool_) else item for item in array)

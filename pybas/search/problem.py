@@ -1,11 +1,12 @@
 """From the arguments that `bas_lm` and `bas_glm` share to the space that a search explores."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from pybas._warnings import warn
 from pybas.design.design import Design
+from pybas.design.labelled import Labelled, in_column_order
 from pybas.priors.models import (
     Bernoulli,
     ModelPrior,
@@ -61,6 +62,16 @@ class Settings:
             options=build(SearchOptions),
             runner=build(Runner),
         )
+
+    def for_columns(self, columns: Sequence[str]) -> Self:
+        """The same settings, with any values that were given by name in the order of `columns`."""
+        modelprior, options = self.modelprior, self.options
+        if isinstance(modelprior, ModelPrior):
+            modelprior = modelprior.for_columns(columns)
+        for name in ("initprobs", "bestmodel"):
+            if isinstance(values := getattr(options, name), Labelled):
+                options = replace(options, **{name: in_column_order(name, values, columns)})
+        return replace(self, modelprior=modelprior, options=options)
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that give these settings, less those at their defaults."""

@@ -109,7 +109,7 @@ def _group_columns(design: Design, groups: Groups) -> list[Sequence[int]]:
     if isinstance(groups, str):
         groups = [groups]
     listed = list(groups.values() if isinstance(groups, Mapping) else groups)
-    columns: list[Sequence[int]] = [list(design.columns_of(group)) for group in listed]
+    columns: list[Sequence[int]] = [list(design.columns_of(group, "groups")) for group in listed]
     bare_names = not isinstance(groups, Mapping) and all(isinstance(g, str) for g in listed)
     if bare_names and len(columns) > 1 and all(len(group) == 1 for group in columns):
         raise ValueError(
