@@ -18,13 +18,14 @@ class _Hold:
 
     def __init__(self) -> None:
         self.lock, self.n_callers = threading.Lock(), 0
-        self.earlier: list[int] = []
+        self.earlier: dict[Any, int] = {}
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.n_callers:
-                self.earlier = [library.num_threads for library in _libraries()]
-                _set_threads([1] * len(self.earlier))
+                counts = ((library, library.num_threads) for library in _libraries())
+                self.earlier = {library: count for library, count in counts if count != 1}
+                _set_threads(dict.fromkeys(self.earlier, 1))
             self.n_callers += 1
 
     def __exit__(self, *error: object) -> None:
@@ -48,12 +49,11 @@ def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments
     return held
 
 
-def _set_threads(counts: list[int]) -> None:
-    from threadpoolctl import OpenBLASController
-
-    for library, count in zip(_libraries(), counts, strict=True):
+def _set_threads(counts: dict[Any, int]) -> None:
+    for library, count in counts.items():
         library.set_num_threads(count)
-    OpenBLASController.clear_controlling_thread()  # or only this thread could set them again
+        if library.internal_api == "openblas":
+            library.clear_controlling_thread()  # or only this thread could set it again
 
 
 @cache

@@ -14,6 +14,7 @@ from pybas.design.spelling import shorten, spell_name
 from pybas.design.values import Value, vector
 
 _TILE_CELLS = 2**18  # a tile stays in the processor's cache while it is checked or transposed
+_FEW_ROWS, _FEW_COLUMNS = 1024, 64
 _Tile = tuple[slice, IntArray, FloatArray]
 _Tiles = Iterator[_Tile]
 
@@ -124,8 +125,18 @@ class _PandasTable(_BlockTable):
     def dtypes(self) -> list[Any]:
         return self.frame.dtypes.tolist()
 
+    @cached_property
+    def cells(self) -> FloatArray | None:
+        """A small frame of NumPy numbers as one matrix: pandas takes longer to index it."""
+        is_small = len(self.labels) <= _FEW_COLUMNS and self.n_rows <= _FEW_ROWS
+        if is_small and all(isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes):
+            return np.asfortranarray(self.frame.to_numpy(np.float64))
+        return None
+
     def raw(self, name: str) -> Any:
         position = self.position(name)
+        if self.cells is not None:
+            return self.cells[:, position]
         if isinstance(self.labels[position], str):  # twice as quick as by position
             return self.frame[name]
         return self.frame.iloc[:, position]
@@ -135,6 +146,9 @@ class _PandasTable(_BlockTable):
         return {name for name, dtype in pairs if dtype.kind in "iuf"}
 
     def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
+        if self.cells is not None:
+            yield from (self.cells[rows, columns] for rows in row_ranges)
+            return
         part = self.frame.iloc[:, as_slice(columns)]
         # Asking pandas to write NaN for missing cells costs a pass that NumPy dtypes do not need.
         is_numpy = all(isinstance(self.dtypes[column], np.dtype) for column in columns.tolist())

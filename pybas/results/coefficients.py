@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pybas._blas import one_blas_thread
 from pybas._checks import check_count, check_number
 from pybas._typing import FloatArray, IntArray
 from pybas.design.spelling import suggestion
@@ -74,6 +75,7 @@ class Coefficients(Reportable):
         """The posterior covariance matrix, which is built when first read."""
         return pd.DataFrame(self.estimate.covariance(self._origin), self.namesx, self.namesx)
 
+    @one_blas_thread
     def confint(
         self,
         parm: Parameters = None,

@@ -112,7 +112,8 @@ class LinearWithin(WithinModels):
         """What recentres the exact mixture on a Laplace prior's mean."""
         if not (self.prior.is_mixture and self.prior.approximates):
             return np.zeros(len(fits.rank))
-        reported = self.scorer.bayes_factor.model_moments(fits.rank, fits.statistic)[0]
+        # The Laplace approximation costs less than building tables of it.
+        reported = 1 - self.scorer.bayes_factor.scores(fits.rank, fits.statistic, exact=True)[1]
         every = np.arange(len(reported))
         sizes, complement, weights = nodes or self._shrinkage(fits, every).complement_nodes()
         return np.add.reduceat(complement * weights, np.cumsum(sizes) - sizes) - reported

@@ -92,7 +92,8 @@ def list2matrix_which(x: _HasModels, which_models: ArrayLike | slice | None = No
         which_models: 0-based positions of models; by default all.
     """
     positions = _positions(x, which_models)
-    return pd.DataFrame(which_matrix(x.which[positions], len(x.namesx)), positions, x.namesx)
+    which = x.which if which_models is None else x.which[positions]
+    return pd.DataFrame(which_matrix(which, len(x.namesx)), positions, x.namesx, copy=False)
 
 
 def list2matrix_bas(
@@ -108,7 +109,9 @@ def list2matrix_bas(
     name = what.replace(".", "_") if isinstance(what, str) else what
     name = check_choice("what", name, ["mle", "mle_se", "which"])
     positions = _positions(x, which_models)
-    which, field = x.which[positions], getattr(x, name)[positions]
+    which, field = x.which, getattr(x, name)
+    if which_models is not None:
+        which, field = which[positions], field[positions]
     table = np.zeros((len(positions), len(x.namesx)))
     table[np.repeat(np.arange(len(which)), np.diff(which.offsets)), which.values] = field.values
     return pd.DataFrame(table, positions, x.namesx, copy=False)

@@ -26,7 +26,7 @@ MAX_COLUMNS_TO_ENUMERATE = 4096  # its moments are a dense matrix
 # Up to this many columns, models are solved from one matrix of cross-products. Beyond it, lists
 # are cut into batches that use few columns.
 _MOST_IN_ONE_MATRIX = 1024
-_COLUMNS_PER_BATCH = 256
+_COLUMNS_PER_BATCH = 128
 _MOST_FOR_FULL_MODEL = 256  # columns for which the full model is cheap enough to look at unasked
 
 
@@ -116,7 +116,7 @@ class LinearScorer:
     def fit_models(self, models: IndexSets, covariances: bool = False) -> ModelFits:
         parts = [
             solver.least_squares(
-                batch.offsets, batch.indices, self.data.scales[[*columns, -1]], covariances
+                batch.offsets, batch.indices, self.data.scales[np.append(columns, -1)], covariances
             )
             for solver, columns, batch, _ in self._batches(models)
         ]
@@ -251,11 +251,13 @@ class LinearScorer:
         while pending:
             start, end = pending.pop()
             indices = models.indices[models.offsets[start] : models.offsets[end]]
-            columns = np.unique(indices) if also is None else np.union1d(indices, also)
+            is_used = np.zeros(len(self.means), dtype=bool)
+            is_used[indices] = is_used[[] if also is None else also] = True
+            columns = np.flatnonzero(is_used)
             if len(columns) > max(_COLUMNS_PER_BATCH, 3 * most):
                 pending += [((start + end) // 2, end), (start, (start + end) // 2)]
                 continue
-            vectors = self.data.vectors[[*columns, -1]]
+            vectors = self.data.vectors[np.append(columns, -1)]
             batch = IndexSets.from_sizes(
                 np.diff(models.offsets[start : end + 1]), columns.searchsorted(indices)
             )
