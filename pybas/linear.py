@@ -101,7 +101,7 @@ def bas_lm(
         skip_mass: An enumeration may skip models that it proves to hold less than this share of
             the posterior in all. By default 1e-12 in a large space, and 0 in a small one.
         initprobs: The columns' first sampling probabilities: "Uniform", "eplogp", "marg-eplogp" or
-            numbers. Under every method, 1 forces a column in and 0 leaves it out.
+            numbers, by position or name. Under every method, 1 forces a column in and 0 out.
         update: The number of draws between adaptations of those probabilities.
         bestmodel: The first model, as a 0 or 1 for each column.
         prob_rw: The chance that "MCMC" flips one column rather than swaps two.

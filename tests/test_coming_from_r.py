@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import pybas
 from tests.results.cases import fit_waves, waves
@@ -96,3 +97,16 @@ def test_the_standard_deviation_under_the_zellner_siow_prior():
     for variance, expected in [("posterior", 0.1435), ("bas", 0.1208)]:
         found = fit.coef(estimator="HPM", variance=variance).postsd["X1"]
         assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_sorted_mask_chooses_columns_by_name():
+    fit = fit_waves()
+    mask = fit.probne0.sort_values() > 0.5
+    assert list(fit.coef().confint(mask).index) == ["x2", "x1", "Intercept"]
+    ax = fit.image(subset=mask, rotate=False, ax=Figure().subplots())
+    assert {label.get_text() for label in ax.get_yticklabels()} == {"Intercept", "x1", "x2"}
+
+
+def test_a_score_refuses_rows_in_another_order():
+    with pytest.raises(ValueError, match="same labels in different orders"):
+        pybas.cv_summary_bas(fit_waves().fitted(), waves().y.sort_values())

@@ -23,15 +23,19 @@ def with_labels_of(given: Any, values: Iterable[Any]) -> tuple[Any, ...]:
     """`values`, under the names that `given` has. A Series whose labels are not text has none."""
     if isinstance(given, Labelled):
         labels = given.labels
-    elif isinstance(given, Mapping) or (
-        isinstance(given, pd.Series) and any(isinstance(label, str) for label in given.index)
-    ):
+    elif isinstance(given, Mapping) or (isinstance(given, pd.Series) and _has_names(given)):
         labels = [str(label) for label in given.keys()]  # noqa: SIM118, a Series yields its values
     else:
         return tuple(values)
     labelled = Labelled(values)
     labelled.labels = labels
     return labelled
+
+
+def chosen_names(given: Any) -> Any:
+    """The names at which a Series of booleans is True. Anything else is returned as given."""
+    is_mask = isinstance(given, pd.Series) and given.dtype.kind == "b"
+    return list(given.index[given]) if is_mask and _has_names(given) else given
 
 
 def in_column_order(argument: str, values: Any, columns: Sequence[str]) -> Any:
@@ -61,3 +65,7 @@ def label_positions(
     if missing := [name for name in columns if name not in positions]:
         raise ValueError(f"{argument} has no value for {listing(missing)}")
     return [positions[name] for name in columns]
+
+
+def _has_names(series: pd.Series) -> bool:
+    return any(isinstance(label, str) for label in series.index)

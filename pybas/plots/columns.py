@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pybas._checks import check_count, check_flag
 from pybas._typing import IntArray
+from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
 from pybas.plots.labels import MOST_NAMES
 from pybas.plots.style import as_list
@@ -67,7 +68,7 @@ def columns_of_fit(
 
 
 def _positions(names: pd.Index, subset: str | int | Iterable[str | int]) -> IntArray:
-    items = as_list("subset", subset)[0]
+    items = as_list("subset", chosen_names(subset))[0]
     if all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(f"subset has {len(items)} booleans for {len(names)} columns")

@@ -12,6 +12,7 @@ import pandas as pd
 from pybas._blas import one_blas_thread
 from pybas._checks import check_count, check_number
 from pybas._typing import FloatArray, IntArray
+from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
 from pybas.results.average import Average
 from pybas.results.estimate import Estimate
@@ -179,6 +180,7 @@ class Coefficients(Reportable):
     def _positions(self, parm: Parameters) -> IntArray:
         if parm is None:
             return np.arange(self.n_vars)
+        parm = chosen_names(parm)
         listed = [parm] if isinstance(parm, str) or not isinstance(parm, Iterable) else parm
         return np.array([self._position(one) for one in listed], dtype=np.intp)
 

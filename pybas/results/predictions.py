@@ -59,7 +59,9 @@ def rows_of(
     if na_action != "na.pass":
         incomplete = np.isnan(new.x).any(axis=1) | np.isnan(0 if new.offset is None else new.offset)
         if na_action == "na.fail" and incomplete.any():
-            raise ValueError(f"newdata has a missing value in row {new.index[incomplete].tolist()[0]!r}")
+            raise ValueError(
+                f"newdata has a missing value in row {new.index[incomplete].tolist()[0]!r}"
+            )
         kept = ~incomplete
     return Rows(
         x=new.x[kept],

@@ -1,6 +1,7 @@
 """Scores of predictions against what was observed."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from pybas._checks import check_choice
@@ -24,6 +25,11 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
         The score, or NaN if a value is missing.
     """
     score = check_choice("score", score, ["squared-error", "miss-class"])
+    if _are_reordered(pred, ytrue):
+        raise ValueError(
+            "pred and ytrue have the same labels in different orders; pass ytrue.loc[pred.index] "
+            "to match them by label, or ytrue.to_numpy() to match them by position"
+        )
     if score == "miss-class" and isinstance(classes := read_value(ytrue, "ytrue"), Factor):
         ytrue = _zero_or_one(classes)
     predicted, observed = _vector("pred", pred), _vector("ytrue", ytrue)
@@ -36,6 +42,12 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
     if not np.isin(observed, (0, 1)).all():
         raise ValueError('for score="miss-class", ytrue must be 0 or 1, or False or True')
     return float(np.mean((predicted >= 0.5) != observed))
+
+
+def _are_reordered(first: ArrayLike, second: ArrayLike) -> bool:
+    if not (isinstance(first, pd.Series) and isinstance(second, pd.Series)):
+        return False
+    return not first.index.equals(second.index) and set(first.index) == set(second.index)
 
 
 def _zero_or_one(classes: Factor) -> FloatArray:
