@@ -10,6 +10,7 @@ after its own, which are few, because the columns that come and go collect at th
 import numpy as np
 
 from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 from pybas._kernels.bayes_factor cimport BayesFactor
@@ -18,6 +19,7 @@ from pybas._kernels.gram_schmidt cimport (
     Basis, accept_residual, add_multiple, last_residual, residual_squares
 )
 from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
+from pybas._kernels.model_table cimport model_key
 from pybas._kernels.row_updates cimport (
     combine_rows, count_below, downdate, leftover_squares, rotate, update
 )
@@ -25,6 +27,7 @@ from pybas._kernels.vector_math cimport LANES, vector_dot, vector_range
 
 cdef enum:
     MOVES_BETWEEN_REBUILDS = 1000
+    REMEMBERED = 8192  # answers of `peek`, which a chain asks for again and again
     MAX_CHANGES = 16  # that `peek` makes without a fresh fit
 
 # A sum of squares that has shrunk by this factor is recomputed from the data.
@@ -48,6 +51,8 @@ cdef class LinearCursor(Cursor):
     # By row: the diagonal of (X_S'X_S)^-1, and the slopes.
     cdef double[::1] variances, slopes, factors, row_carry
     cdef double[::1] vectors
+    cdef uint64_t remembered_keys[REMEMBERED]
+    cdef double remembered[REMEMBERED]
     cdef Basis basis  # Q itself, of which only the first `basis.rank` rows are up to date
 
     def __init__(self, scorer):
@@ -250,6 +255,14 @@ cdef class LinearCursor(Cursor):
         self.work += 0.05 * self.rank * self.rank
 
     cdef double peek(self, const int* changes, int count) noexcept nogil:
+        cdef uint64_t key = ~(self.key ^ model_key(changes, count))  # so that 0 is an empty slot
+        cdef Py_ssize_t slot = key % REMEMBERED
+        if self.remembered_keys[slot] != key:
+            self.remembered_keys[slot] = key
+            self.remembered[slot] = self.score_changes(changes, count)
+        return self.remembered[slot]
+
+    cdef double score_changes(self, const int* changes, int count) noexcept nogil:
         if self.size > self.rank or count > MAX_CHANGES:
             return self.score_afresh(changes, count)
         # The rows and columns of the swept cross-products that the changes touch, drops first.

@@ -33,8 +33,8 @@ cdef class ModelTable:
         if entry != NULL:
             entry.weight += weight
             return 0
-        if 4 * self.count == self.n_slots:
-            self.grow(4 * self.n_slots if self.n_slots < 2**20 else 2 * self.n_slots)
+        if 2 * self.count == self.n_slots:
+            self.grow(4 * self.n_slots if self.n_slots < 2**18 else 2 * self.n_slots)
         if self.pool_size + size > self.pool_capacity:
             self.pool_capacity = 2 * (self.pool_size + size)
             self.pool = <int*>_resize(self.pool, self.pool_capacity * sizeof(int))
@@ -48,7 +48,7 @@ cdef class ModelTable:
 
     cdef int grow(self, Py_ssize_t n_slots) except -1 nogil:
         cdef Py_ssize_t i
-        self.entries = <Entry*>_resize(self.entries, n_slots // 4 * sizeof(Entry))
+        self.entries = <Entry*>_resize(self.entries, n_slots // 2 * sizeof(Entry))
         cdef unsigned int* slots = <unsigned int*>calloc(n_slots, sizeof(int))
         if slots == NULL:
             with gil:
@@ -81,12 +81,12 @@ cdef class ModelTable:
                 is_new[i] = self.count > before
         return is_new.base.view(bool)
 
-    def add_keys(self, const uint64_t[::1] keys, double value=0):
-        """Add models without their columns, each with weight 1."""
+    def add_keys(self, const uint64_t[::1] keys, double value=0, double weight=1):
+        """Add models without their columns."""
         cdef Py_ssize_t i
         with nogil:
             for i in range(keys.shape[0]):
-                self.add(keys[i], value, 1, NULL, 0)
+                self.add(keys[i], value, weight, NULL, 0)
 
     def contents(self):
         """Keys, values, weights and the two arrays of an IndexSets, in order of arrival."""

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t, uint64_t
 
-from pybas._kernels.model_table cimport ModelTable, model_key
+from pybas._kernels.model_table cimport Entry, ModelTable, model_key
 from pybas._kernels.randomness cimport bitgen_t, exponential, stream_of, uniform
 from pybas._kernels.units cimport Units
 
@@ -116,11 +116,11 @@ cdef class Proposal:
     def race(self, double start, double horizon, generator, ModelTable seen, ModelTable arrivals):
         """Sample without replacement, as a race: each model arrives at a rate of its probability.
 
-        The admissible models not in `seen` that arrive within `horizon` are added to `arrivals`,
-        with the log probability as value and `start` plus the time as weight. In order of time they
-        are successive draws from the models that remain, and since no clock has a memory, another
-        race continues this one. Branches that expect many arrivals are split and not sampled, so a
-        few likely models do not crowd out the rest.
+        Admissible models with no weight in `seen` that arrive within `horizon` get weight 1 there.
+        They join `arrivals` with the log probability as value and `start` plus the time as weight.
+        In order of time they are successive draws from the models that remain, and since no clock
+        has a memory, another race continues this one. Branches that expect many arrivals are split
+        and not sampled, so a few likely models do not crowd out the rest.
         """
         cdef _Race race = _Race(self, start, horizon, generator, seen, arrivals)
         with nogil:
@@ -218,17 +218,19 @@ cdef class _Race:
         cdef int size, n_forced = self.proposal.units.forced.shape[0]
         cdef double log_probability, time = exponential(self.stream) / self.masses[depth]
         cdef uint64_t key
+        cdef Entry* known
         while time < self.horizon:
             log_probability = self.log_masses[depth] + self.proposal.complete(
                 depth, self.sizes[depth], self.stream
             )
             size = self.proposal.list_model()
             key = model_key(columns, size)
+            known = self.seen.find(key)
             if (
-                self.proposal.units.size_prior(size - n_forced) > -INFINITY
-                and self.seen.find(key) == NULL
-                and self.arrivals.find(key) == NULL
+                (known == NULL or known.weight == 0)
+                and self.proposal.units.size_prior(size - n_forced) > -INFINITY
             ):
+                self.seen.add(key, 0, 1, NULL, 0)
                 self.arrivals.add(key, log_probability, self.start + time, columns, size)
             if depth == self.proposal.units.n_units:
                 break

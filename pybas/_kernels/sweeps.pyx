@@ -162,7 +162,7 @@ cdef class Sweeper(Walk):
                     <int>(self.jump_starts[i + 1] - self.jump_starts[i]), 0,
                 )
         if self.has_gaps or self.units.has_clauses or self.units.has_groups:
-            for _attempt in range(1 + self.n_units // 16):
+            for _attempt in range((1 + self.n_units // 16) * (1 + 3 * self.has_gaps)):
                 self.bridge()
         self.position.cursor.work += 6 * n_held + 3 * self.jump_rates.shape[0]
         return 0

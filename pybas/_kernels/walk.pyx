@@ -8,6 +8,7 @@ from libc.stdint cimport int64_t
 from pybas._kernels.model_table cimport ModelTable
 from pybas._kernels.position cimport Position
 from pybas._kernels.randomness cimport below, exponential, stream_of, uniform
+from pybas._kernels.vector_math cimport vector_exp
 
 
 cdef class Walk:
@@ -83,7 +84,9 @@ cdef class Walk:
     cdef int propose(self, const int* changes, int count, double log_ratio) except -1 nogil:
         """`log_ratio` is of the chances of proposing the way back and the way there."""
         log_ratio += self.rise(changes, count)
-        cdef double chance = 1.0 if log_ratio >= 0 else exp(log_ratio) if log_ratio > -40 else 0.0
+        if not log_ratio > -40:  # under the least step of a uniform number
+            return False
+        cdef double chance = vector_exp(min(log_ratio, 0.0))
         cdef int i
         for i in range(count):
             self.drift[changes[i]] += chance * (1 - 2 * self.units.held[changes[i]])
@@ -128,10 +131,15 @@ cdef class Walk:
         """A move that crosses what single flips cannot, where the space has such obstacles."""
         if self.units.has_clauses and uniform(self.stream) < 0.5:
             return self.flip_family()
-        if self.has_gaps and uniform(self.stream) < 0.5:
-            # Mostly few units, and now and then enough for the widest gap.
-            return self.exchange(_heavy_tailed_count(self), _heavy_tailed_count(self))
-        return self.exchange(1, 1)
+        if not self.has_gaps or uniform(self.stream) < 0.2:
+            return self.exchange(1, 1)
+        # Mostly a few units, and now and then enough for the widest gap.
+        cdef int more = 2 + _heavy_tailed_count(self), fewer = 0
+        if uniform(self.stream) < 0.25:  # groups may reach a size only by trading units
+            fewer = 1 + below(self.stream, more)
+        if uniform(self.stream) < 0.5:
+            return self.exchange(more, fewer)
+        return self.exchange(fewer, more)
 
 
 cdef inline int _heavy_tailed_count(Walk walk) noexcept nogil:

@@ -94,11 +94,11 @@ class _Urn:
         self._models: list[IndexSets] = []
         self._logmarg: list[FloatArray] = []
         self._log_mass, self._inclusion = -math.inf, np.zeros(space.n_columns)
-        self._queue: Visits  # models that have arrived in the race, with their times
-        self._queue_order: IntArray
-        self._next: int
-        self._unseen_chance: float
-        self._seen: ModelTable  # the models drawn, and those in the queue
+        self._queue = Visits.of(ModelTable())  # models that have arrived in the race, with times
+        self._waiting = np.zeros(0, dtype=int)  # the positions of those not yet drawn, in order
+        self._seen = ModelTable()  # the models drawn or waiting
+        self._seen.add_keys(model_keys(drawn.offsets, drawn.indices))
+        self._unseen_chance, self._n_since_change = 1.0, 0
         self._store(drawn, np.zeros(len(drawn)))
         self._set_probabilities(probabilities)
 
@@ -108,7 +108,7 @@ class _Urn:
         with self.runner.progress_bar(n_models, "models") as advance:
             while self.count < n_models:
                 wanted = min(update - self.count % update, n_models - self.count)
-                if len(self._queue) - self._next < wanted:
+                if len(self._waiting) < wanted:
                     self._refill(min(max(wanted, self._n_since_change // 4), n_models - self.count))
                 if not (n_drawn := self._draw(wanted)):
                     return
@@ -121,9 +121,8 @@ class _Urn:
         return renormalised(self.space, method, models, logmarg, by_model)
 
     def _draw(self, count: int) -> int:
-        positions = self._queue_order[self._next : self._next + count]
+        positions, self._waiting = self._waiting[:count], self._waiting[count:]
         if len(positions):
-            self._next += len(positions)
             self._n_since_change += len(positions)
             models, chances = (
                 self._queue.models.take(positions),
@@ -144,7 +143,7 @@ class _Urn:
 
     def _refill(self, count: int) -> None:
         """Queue at least `count` more models, if there are that many, behind those waiting."""
-        waiting = self._queue.take(self._queue_order[self._next :])
+        waiting = self._queue.take(self._waiting)
         arrivals, elapsed = ModelTable(), 0.0
         replace(waiting, weights=np.arange(-len(waiting), 0, dtype=np.float64)).add_to(arrivals)
         horizon = 1.02 * count / max(self._unseen_chance, _EXTREME) + 8
@@ -152,9 +151,8 @@ class _Urn:
             self.proposal.race(elapsed, horizon, self.rng, self._seen, arrivals)
             elapsed += horizon
             horizon = elapsed * min(1.05 * (count / max(arrivals.count, 1)) ** 1.5 - 1, 15)
-        self._queue, self._next = Visits.of(arrivals), 0
-        self._queue_order = np.argsort(self._queue.weights)
-        self._seen.add_keys(self._queue.keys)
+        self._queue = Visits.of(arrivals)
+        self._waiting = np.argsort(self._queue.weights)
 
     def _adapt(self) -> None:
         shift = (_by_unit(self.space, self._inclusion) - self.probabilities) ** 2
@@ -173,11 +171,9 @@ class _Urn:
         """Later draws follow these, so the queue is void."""
         self.probabilities = _by_unit(self.space, probabilities)
         self.proposal = _proposal(self.space, _tilted(self.space, self.probabilities))
-        self._queue, self._queue_order = Visits.of(ModelTable()), np.zeros(0, dtype=int)
-        self._next = self._n_since_change = 0
+        self._seen.add_keys(self._queue.keys[self._waiting], weight=-1)
+        self._waiting, self._n_since_change = self._waiting[:0], 0
         self._models = [drawn := IndexSets.concatenate(self._models)]
-        self._seen = ModelTable()
-        self._seen.add_keys(model_keys(drawn.offsets, drawn.indices))
         log_chances = self.proposal.log_probabilities(drawn.offsets, drawn.indices)
         self._unseen_chance = 1 - np.exp(log_chances).sum()
 

@@ -19,7 +19,7 @@ from pybas.search.posterior import Posterior
 # The cap when the user gives none: about a minute of CPU, in the kernels' rough nanoseconds.
 DEFAULT_WORK = 6e10
 _DISAGREEMENT, _NOTICEABLE_ERROR = 1.1, 0.01
-_PLAIN_BATCHES = 64
+_PLAIN_BATCHES = 128  # over all chains, where there are no control variates
 _ROUNDING = 1e-13
 _GROWTH_TO_RESTART, _MOST_GROWTH = 4, 100
 
@@ -106,7 +106,7 @@ def _next_edges(chains: Chains, total: int, grain: int) -> IntArray:
     """Where the batches end that bring the chains to `total`. Earlier ones grow to match."""
     n_chains, unit = len(chains.edges), grain * chains.thin
     limit = most_batches(n_chains, chains.space.n_units)
-    limit = limit if len(chains.tracked) else min(limit, _PLAIN_BATCHES)
+    limit = limit if len(chains.tracked) else min(limit, max(_PLAIN_BATCHES // n_chains, 32))
     done, goal = chains.edges[:, -1] // unit, (total + np.arange(n_chains)[::-1]) // n_chains
     while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:
         chains.merge_batches()
@@ -134,7 +134,7 @@ def _warn_unless_converged(
         return False
     if not is_met:
         unit = int(found.error.argmax())
-        needed = iterations * (found.error[unit] / (length.mc_error or 1)) ** 2
+        needed = iterations * min(found.error[unit] / (length.mc_error or 1), 1e6) ** 2
         warn(
             f"the chains reached their cap after {iterations:,} iterations, with a Monte Carlo "
             f"error of {found.error[unit]:.2g} for {names[units[unit][0]]} where mc_error is "

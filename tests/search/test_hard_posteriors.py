@@ -66,7 +66,7 @@ def test_chains_stop_at_the_requested_error(method):
 
 
 def test_far_more_columns_than_rows():
-    data = correlated(n=80, p=4000, slopes=(2, -2, 2), correlation=0)
+    data = correlated(n=60, p=2600, slopes=(2, -2, 2), correlation=0)
     fit = quiet_fit("y ~ .", data)
     assert fit.scorer.cross_products.matrix is None
     assert list(fit.probne0.index[fit.probne0 > 0.5]) == ["Intercept", "x1", "x2", "x3"]

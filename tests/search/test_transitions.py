@@ -146,9 +146,9 @@ def test_the_race_samples_without_replacement():
     probs = np.where(held, chances, 1 - chances).prod(axis=1)
     counts = np.zeros((8, 8))
     for _ in range(3000):
-        table, elapsed = ModelTable(), 0
+        seen, table, elapsed = ModelTable(), ModelTable(), 0
         while table.count < 2:
-            proposal.race(elapsed, 6, rng, ModelTable(), table)
+            proposal.race(elapsed, 6, rng, seen, table)
             elapsed += 6
         arrivals = Visits.of(table)
         codes = arrivals.models.sum_by_set(np.array([1.0, 2, 4])).astype(int)
