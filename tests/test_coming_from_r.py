@@ -110,3 +110,8 @@ def test_a_sorted_mask_chooses_columns_by_name():
 def test_a_score_refuses_rows_in_another_order():
     with pytest.raises(ValueError, match="same labels in different orders"):
         pybas.cv_summary_bas(fit_waves().fitted(), waves().y.sort_values())
+
+
+def test_the_print_out_says_which_level_is_success():
+    assert "success is 'Yes'" in str(pybas.bas_glm("type ~ glu", pybas.datasets.pima()))
+    assert "success is any level but 'a'" in str(pybas.bas_glm("factor(f) ~ x1", waves()))

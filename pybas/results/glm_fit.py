@@ -203,7 +203,11 @@ class GlmFit(Fit):
         return np.where(fits.rank == 0, 0, 1 - ratio).clip(0, 1)
 
     def _describe_prior(self) -> dict[str, str]:
-        return {"Family": str(self.family), "Prior": self.coefficient_prior.name}
+        family = str(self.family)
+        if levels := self.design.recipe.response_levels:
+            success = repr(levels[1]) if len(levels) == 2 else f"any level but {levels[0]!r}"
+            family += f"; success is {success}"
+        return {"Family": family, "Prior": self.coefficient_prior.name}
 
     def _stored(self, field: Field) -> FloatArray:
         assert isinstance(self._stored_fits, GlmFits)
