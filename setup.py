@@ -2,7 +2,7 @@
 
 A kernel whose source has the line "# pybas: vectorised" is compiled once more for each wider
 instruction set, and `pybas._kernels.load` picks one at run time. Set PYBAS_BOUNDSCHECK=1 to
-check every index.
+check every index; .ci/sanitize also sets PYBAS_SANITIZE=1, for AddressSanitizer and UBSan.
 """
 
 import os
@@ -16,6 +16,7 @@ from setuptools import Extension, setup
 
 KERNELS = Path("pybas/_kernels")
 CHECKED = os.environ.get("PYBAS_BOUNDSCHECK") == "1"
+SANITIZERS = ["-fsanitize=address,undefined"] if os.environ.get("PYBAS_SANITIZE") == "1" else []
 GENERATED = Path("build/generated-checked" if CHECKED else "build/generated")
 SHARED_UTILITIES = "pybas._kernels._cython_utilities"
 
@@ -30,7 +31,9 @@ else:
     AVX2 = ["-mavx2", "-mfma"]
     AVX512 = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
     WIDE_FLAGS = {"avx2": AVX2, "avx512": AVX2 + AVX512}
-if platform.machine().lower() not in ("x86_64", "amd64"):
+if SANITIZERS:
+    BASE_FLAGS += ["-O1", "-g1", "-fno-sanitize-recover=all", *SANITIZERS]
+if SANITIZERS or platform.machine().lower() not in ("x86_64", "amd64"):
     WIDE_FLAGS = {}
 
 
@@ -41,6 +44,7 @@ def extension(source: Path, flags: list[str]) -> Extension:
         include_dirs=[numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=BASE_FLAGS + flags,
+        extra_link_args=SANITIZERS,
     )
 
 
@@ -71,6 +75,7 @@ setup(
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            "show_performance_hints": not CHECKED,
         },
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},

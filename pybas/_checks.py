@@ -19,7 +19,10 @@ def check_number(
     """A finite real number within the given bounds."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    number = float(value)
+    try:
+        number = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large: it must be below 1e308") from None
     if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {value}")
     if above is not None and number <= above:
