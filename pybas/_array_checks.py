@@ -1,18 +1,27 @@
 """Checks of the array arguments of vectorised functions."""
 
 import reprlib
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from pybas._limits import check_table
 from pybas._typing import FloatArray
+
+
+def as_array(name: str, values: ArrayLike) -> NDArray[Any]:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} has rows of unequal length: {reprlib.repr(values)}") from None
 
 
 def check_numbers(
     name: str, values: ArrayLike, low: float, high: float, whole: bool = False
 ) -> FloatArray:
     """An array of real numbers from `low` to `high`."""
-    array = np.asarray(values)
+    array = as_array(name, values)
     if array.dtype.kind not in "iuf":
         raise TypeError(f"{name} must be a number or an array of them, not {reprlib.repr(values)}")
     array = array.astype(float, copy=False)
@@ -26,8 +35,10 @@ def check_numbers(
 
 
 def broadcast(**arrays: FloatArray) -> tuple[FloatArray, ...]:
+    shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
     try:
-        return np.broadcast_arrays(*arrays.values())
+        whole = np.broadcast_arrays(*arrays.values())
     except ValueError:
-        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
         raise ValueError(f"these shapes do not broadcast: {shapes}") from None
+    check_table("the broadcast arguments", len(whole), whole[0].size, f"the shapes are {shapes}")
+    return whole

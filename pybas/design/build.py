@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from pybas._array_checks import as_array
 from pybas._checks import check_choice
+from pybas._limits import check_magnitudes
 from pybas._warnings import warn
 from pybas.design.contrasts import resolve_contrasts
 from pybas.design.design import Design
 from pybas.design.evaluation import Evaluator, Memory
 from pybas.design.expansion import expand_model
 from pybas.design.layout import lay_out
-from pybas.design.predictors import Predictors
+from pybas.design.predictors import Predictors, check_finite
 from pybas.design.recipe import Recipe, check_env
 from pybas.design.response import check_response, code_response, trials
 from pybas.design.rows import check_weights, read_numbers, read_subset
@@ -118,6 +120,7 @@ def build_design(
     if row_weights is not None:
         row_weights = np.array(used(row_weights))
         check_weights(row_weights, table, rows)
+        check_magnitudes("the largest of {}", ["weights"], row_weights.max(keepdims=True))
     if (totals := trials(outcome)) is not None:
         row_weights = totals if row_weights is None else row_weights * totals
     predictors.values = {label: used(value) for label, value in predictors.values.items()}
@@ -133,9 +136,10 @@ def build_design(
         weights=weights if isinstance(weights, str) and weights in table.positions else None,
     )
     x = predictors.matrix(recipe.layout, rows)
-    total_offset = (
-        np.sum([vector(used(part)) for part in offsets.values()], axis=0) if offsets else None
-    )
+    offset_parts = [vector(used(part)) for part in offsets.values()]
+    for label, part in zip(offsets, offset_parts, strict=True):
+        check_finite(label, part, table, rows)
+    total_offset = np.sum(offset_parts, axis=0) if offsets else None
     for array in (x, y, row_weights, total_offset):
         if array is not None:
             array.flags.writeable = False
@@ -176,7 +180,7 @@ def design_from_arrays(
         offset: One for each row.
         response: As in `build_design`.
     """
-    if np.ndim(x) != 2:
+    if np.ndim(as_array("x", x) if isinstance(x, list | tuple) else x) != 2:
         raise ValueError(f"x must be a matrix of rows by columns, not of shape {np.shape(x)}")
     if names is None:
         names = getattr(x, "columns", [f"x{j}" for j in range(np.shape(x)[1])])

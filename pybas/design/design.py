@@ -56,11 +56,7 @@ class Design:
         """
         if chosen is None:
             chosen = []
-        items = (
-            list(chosen)
-            if isinstance(chosen, Iterable) and not isinstance(chosen, str)
-            else [chosen]
-        )
+        items = list(chosen) if np.iterable(chosen) and not isinstance(chosen, str) else [chosen]
         if not all(isinstance(item, str) for item in items):
             raise TypeError(f"{argument} must be a formula such as '~ a + b', or a list of names")
         found: set[int] = set()

@@ -41,7 +41,7 @@ def log_bayes_factor(
         n=check_numbers("n", n, 2, LARGEST, whole=True),
         k=check_numbers("k", k, 0, 1e6, whole=True),
         one_minus_r2=check_numbers("one_minus_r2", one_minus_r2, 0, 1),
-        alpha=np.zeros(()) if alpha is None else check_numbers("alpha", alpha, -np.inf, np.inf),
+        alpha=np.zeros(()) if alpha is None else check_numbers("alpha", alpha, -1e300, 1e300),
     )
     top = int(ranks.max(initial=0))
     if n_columns is not None:
@@ -74,7 +74,9 @@ def _scores(
     if prior.name == "ZS-full":
         check_count("n_columns", prior.n_columns, at_least=0, at_most=prior.n - 2)
         full_e = check_number("full_one_minus_r2", full_e, at_least=1e-32, at_most=e.min())
-    kernel = prior.bayes_factor(0.0, prior.n_columns, full_e or 1.0)
+    else:
+        full_e = 1.0
+    kernel = prior.bayes_factor(0.0, prior.n_columns, full_e)
     logmarg, shrinkage = kernel.scores(k, e, exact=True)
     if prior.is_flat and prior.name != "ZS-full":
         logmarg -= kernel.scores(0, 1.0, exact=True)[0]

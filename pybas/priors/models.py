@@ -140,7 +140,7 @@ def bernoulli(probs: ArrayLike | Mapping[str, float] = 0.5) -> ModelPrior:
             A mapping or a Series is matched by name. A probability of 1 forces a column in, and 0
             leaves it out.
     """
-    if np.ndim(unlabelled(probs)) == 0 and probs == 0.5:
+    if isinstance(probs, float) and probs == 0.5:
         return Uniform()
     return Bernoulli(_probabilities("probs", probs))
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pybas._blas import one_blas_thread
 from pybas._checks import check_count, check_number
+from pybas._limits import check_table
 from pybas._typing import FloatArray, IntArray
 from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
@@ -74,6 +75,7 @@ class Coefficients(Reportable):
     @cached_property
     def cov(self) -> pd.DataFrame:
         """The posterior covariance matrix, which is built when first read."""
+        check_table("cov", self.n_vars, self.n_vars, "postsd and predict do not need it")
         return pd.DataFrame(self.estimate.covariance(self._origin), self.namesx, self.namesx)
 
     @one_blas_thread
@@ -181,7 +183,7 @@ class Coefficients(Reportable):
         if parm is None:
             return np.arange(self.n_vars)
         parm = chosen_names(parm)
-        listed = [parm] if isinstance(parm, str) or not isinstance(parm, Iterable) else parm
+        listed = [parm] if isinstance(parm, str) or not np.iterable(parm) else parm
         return np.array([self._position(one) for one in listed], dtype=np.intp)
 
     def _position(self, parm: object) -> int:
@@ -253,6 +255,8 @@ class AveragedCoefficients(Coefficients):
 
     @cached_property
     def _conditional(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        advice = "give coef a smaller n_models"
+        check_table("conditionalmeans and conditionalsd", 2 * self.n_models, self.n_vars, advice)
         mean, variance = np.zeros((2, self.n_models, self.n_vars))
         first, listed = 0, self.estimate.selection.listed
         for weights, fits, scales in self.estimate.fitted_blocks(listed, covariances=True):

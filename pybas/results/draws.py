@@ -10,6 +10,7 @@ import pandas as pd
 
 from pybas._blas import one_blas_thread
 from pybas._kernels import load
+from pybas._limits import check_table
 from pybas._typing import FloatArray, IntArray
 from pybas.results.matrices import Ragged, with_intercept
 from pybas.results.predictions import Rows
@@ -17,6 +18,8 @@ from pybas.results.printing import counted
 from pybas.results.selection import Selection
 from pybas.results.within import WithinModels, blocks, project, scaled
 from pybas.space.index_sets import IndexSets
+
+_FEWER_DRAWS = "take fewer draws"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,7 @@ class Draws:
     @cached_property
     def models(self) -> pd.DataFrame:
         """Whether each column is in the model, draws x columns."""
+        check_table("models", len(self), len(self.namesx), _FEWER_DRAWS)
         included = np.ones((len(self), len(self.namesx)), dtype=bool)
         included[:, 1:] = self.parameters.models.to_matrix(len(self.namesx) - 1)
         return pd.DataFrame(included, columns=self.namesx, copy=False)
@@ -80,6 +84,7 @@ class Draws:
     def coefficients(self) -> pd.DataFrame:
         """Draws x coefficients, with 0 where the model lacks a column."""
         drawn, means = self.parameters, self.within.means
+        check_table("coefficients", len(self), len(self.namesx), _FEWER_DRAWS)
         table = np.zeros((len(self), len(self.namesx)))
         table[drawn.models.owners, drawn.models.indices + 1] = drawn.slopes
         table[:, 0] = drawn.level - (0 if self.centered else table[:, 1:] @ means)
@@ -108,6 +113,7 @@ class Draws:
 
     def _eta(self, rows: Rows) -> FloatArray:
         drawn = self.parameters
+        check_table("a table of draws x rows", len(self), len(rows.x), f"{_FEWER_DRAWS} or rows")
         centres = self.within.means[drawn.models.indices]
         eta = project(drawn.models, centres, drawn.slopes, None, rows.x)[0]
         eta += drawn.level[:, None]

@@ -14,6 +14,7 @@ import pandas as pd
 from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_flag
 from pybas._kernels.bayes_factor import Variance
+from pybas._limits import check_table
 from pybas._typing import FloatArray, Seed
 from pybas._warnings import recording
 from pybas.design.spelling import listing
@@ -36,7 +37,7 @@ from pybas.search.runner import Runner
 from pybas.space.model_space import ModelSpace
 
 _INCLUSION_HEADING = "P(B != 0 | Y)"
-_MOST_DRAWS = 10**8
+_MOST_DRAWS = 10**7
 
 
 class Fit(FitFields, FitEvidence, FitPictures, Reportable):
@@ -224,6 +225,8 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             seed: A whole number or a NumPy generator. It also fixes `Draws.responses`.
         """
         n_draws = check_count("n_draws", n_draws, at_most=_MOST_DRAWS)
+        mean_size = int(self.posterior.inclusion.sum()) + 1
+        check_table("the draws", n_draws, mean_size, "lower n_draws")
         if seed is not None and not isinstance(seed, np.random.Generator):
             seed = check_count("seed", seed, at_least=0)
         rng, centered = np.random.default_rng(seed), self._is_centered(centered)

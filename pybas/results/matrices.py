@@ -11,8 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pybas._checks import check_choice, check_count
+from pybas._limits import check_table
 from pybas._typing import IntArray
+from pybas.design.limits import MAX_COLUMNS
 from pybas.space.index_sets import IndexSets
+
+_FEWER_MODELS = "choose fewer models"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,13 +76,16 @@ def which_matrix(which: Iterable[ArrayLike], n_vars: int) -> IntArray:
         which: The 0-based columns of each model.
         n_vars: The number of columns, with the intercept.
     """
-    n_vars = check_count("n_vars", n_vars)
+    n_vars = check_count("n_vars", n_vars, at_most=MAX_COLUMNS + 1)
+    if not np.iterable(which):
+        raise TypeError(f"which must be a list of models, such as fit.which, not {which!r}")
     if isinstance(which, Ragged):
         sizes, columns = np.diff(which.offsets), which.values
     else:
         models = [np.ravel(model) for model in which]
         sizes = np.array([len(model) for model in models], dtype=int)
         columns = np.concatenate([np.empty(0, dtype=int), *models])
+    check_table("the matrix", len(sizes), n_vars, _FEWER_MODELS)
     if not np.isin(columns, np.arange(n_vars)).all():
         raise ValueError(f"which must hold whole numbers from 0 to n_vars - 1 = {n_vars - 1}")
     return IndexSets.from_sizes(sizes, columns).to_matrix(n_vars).astype(np.int64)
@@ -109,6 +116,7 @@ def list2matrix_bas(
     name = what.replace(".", "_") if isinstance(what, str) else what
     name = check_choice("what", name, ["mle", "mle_se", "which"])
     positions = _positions(x, which_models)
+    check_table("the table", len(positions), len(x.namesx), _FEWER_MODELS)
     which, field = x.which, getattr(x, name)
     if which_models is not None:
         which, field = which[positions], field[positions]
@@ -125,7 +133,7 @@ def _positions(fit: _HasModels, which_models: ArrayLike | slice | None) -> IntAr
         return every
     try:
         return np.ravel(every[which_models])  # type: ignore[index]
-    except IndexError:
+    except (IndexError, ValueError):
         raise ValueError(
             f"which_models must hold positions from 0 to {len(every) - 1}, not {which_models!r}"
         ) from None

@@ -1,5 +1,6 @@
 """Mixtures of t distributions: the posterior of one coefficient, or of many predictions."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
@@ -71,11 +72,16 @@ class Mixture:
         if len(self.weights) == 1 and self.spike == 0:
             lower, upper = request.about(self.locations, self.scales, self.df[0])[0]
             return lower, upper
-        return self._placed().interval(self.spike, request.level, request.shortest)
+        kernel, unit = self._placed()
+        lower, upper = kernel.interval(self.spike, request.level, request.shortest)
+        return lower * unit, upper * unit
 
     def density(self, x: FloatArray) -> FloatArray:
         """The density of the components, which integrates to 1 - `spike`."""
-        return self._placed().density(x) if len(self.weights) else np.zeros(len(x))
+        if not len(self.weights):
+            return np.zeros(len(x))
+        kernel, unit = self._placed()
+        return kernel.density(x / unit) / unit
 
     def grid(self, points: int, tail: float) -> FloatArray:
         """Points that leave a share `tail` of the components' mass on either side.
@@ -91,10 +97,14 @@ class Mixture:
         places = [0, 0.25, 0.75, 1] if tail < 0.05 else [0, 0, 1, 1]
         return np.interp(np.linspace(0, 1, points), places, knots)
 
-    def _placed(self) -> Any:
-        kernel = _kernel(self.weights, self.df)
-        kernel.place(self.locations, self.scales)
-        return kernel
+    def _placed(self) -> tuple[Any, float]:
+        """A kernel that holds the components, and the unit that it works in."""
+        kernel, unit = (
+            _kernel(self.weights, self.df),
+            _unit(self.scales[0] + abs(self.locations[0])),
+        )
+        kernel.place(self.locations / unit, self.scales / unit)
+        return kernel, unit
 
 
 ZERO = Mixture(np.empty(0), np.empty(0), np.empty(0), np.empty(0), spike=1.0)
@@ -134,15 +144,16 @@ class RowMixtures:
         owners, scales = self.components.owners, self.components.scales
         if len(owners) == 1:
             return request.about(self.locations()[0], self.scales(noise_factors)[0], scales.df[0])
-        return _kernel(self.components.weights, scales.df).row_intervals(
+        unit = _unit(math.sqrt(scales.level_variance[0]))
+        return unit * _kernel(self.components.weights, scales.df).row_intervals(
             owners.astype(np.intp, copy=False),
             self.linear,
             self.quadratic,
-            self.level[owners],
-            scales.shrinkage,
-            scales.slope_scale,
-            scales.level_variance,
-            scales.noise,
+            self.level[owners] / unit,
+            scales.shrinkage / unit,
+            scales.slope_scale / unit / unit,
+            scales.level_variance / unit / unit,
+            scales.noise / unit / unit,
             noise_factors,
             request.level,
             request.shortest,
@@ -152,6 +163,11 @@ class RowMixtures:
 @cache
 def _headings(estimate_name: str) -> pd.Index:
     return pd.Index(["lower", "upper", estimate_name])
+
+
+def _unit(size: float) -> float:
+    """The kernel takes powers of densities, so it needs numbers near 1. This does not round."""
+    return math.ldexp(1.0, math.frexp(size)[1])
 
 
 def _kernel(weights: FloatArray, df: FloatArray) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._checks import check_choice
+from pybas._limits import LARGEST_MAGNITUDE, check_table
 from pybas._typing import FloatArray, IntArray
 from pybas._warnings import warn
 from pybas.design.design import Design
@@ -31,13 +32,15 @@ class Rows:
     lacks_weights: bool = False  # the fit is weighted, and these rows came without
 
     def response_weights(self) -> FloatArray:
-        """A new response has variance sigma^2 over its weight."""
+        """A new response has variance sigma^2 over its weight. Weight 0 counts as missing."""
         if self.lacks_weights:
             warn(
                 "the fit is weighted and the new rows have no weights, so new responses are taken "
                 "to have weight 1; pass weights= to set theirs"
             )
-        return np.ones(len(self.x)) if self.weights is None else self.weights
+        if self.weights is None:
+            return np.ones(len(self.x))
+        return np.where(self.weights > LARGEST_MAGNITUDE**-2, self.weights, np.nan)
 
 
 def rows_of(
@@ -266,6 +269,8 @@ class AveragedPrediction(Prediction):
     def _predictors(self, *, variance: bool) -> RowMoments:
         """Moments of the linear predictor in each model of the pool, models x rows."""
         x, first = self.rows.x, 0
+        advice = "predict fewer rows, or fewer models with top; fit and se_bma_fit do not need it"
+        check_table("a field of models x rows", len(self.postprobs), len(x), advice)
         mean = np.empty((len(self.postprobs), len(x)))
         spread, noise = np.empty(mean.shape if variance else 0), np.empty((len(mean), 1))
         for weights, fits, scales in self.pool.fitted_blocks(

@@ -38,7 +38,7 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
     if np.isnan(predicted).any() or np.isnan(observed).any():
         return np.nan
     if score == "squared-error":
-        return float(np.sqrt(np.mean((predicted - observed) ** 2)))
+        return float(np.hypot.reduce((predicted - observed) / np.sqrt(len(observed)), initial=0))
     if not np.isin(observed, (0, 1)).all():
         raise ValueError('for score="miss-class", ytrue must be 0 or 1, or False or True')
     return float(np.mean((predicted >= 0.5) != observed))
@@ -62,7 +62,7 @@ def _zero_or_one(classes: Factor) -> FloatArray:
 def _vector(name: str, values: ArrayLike) -> FloatArray:
     try:
         vector = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise TypeError(
             f"{name} must hold numbers, such as prediction.fit, or False and True"
         ) from None

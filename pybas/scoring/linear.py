@@ -12,6 +12,7 @@ from pybas import _kernels
 from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import BayesFactor, Variance
 from pybas._kernels.scorer import KernelScorer
+from pybas._limits import check_magnitudes
 from pybas._typing import FloatArray, IntArray
 from pybas.design.design import Design
 from pybas.priors.linear import LinearPrior
@@ -55,7 +56,9 @@ class LinearScorer:
         self.max_rank = len(design.y) - 1
         if data is None:
             response = design.y if design.offset is None else design.y - design.offset
-            data = standardise(design.x, response, design.weights)
+            with np.errstate(over="ignore", invalid="ignore"):  # the scales will show it
+                data = standardise(design.x, response, design.weights)
+            _check_units(design, data)
         self.data = data
         if not data.vectors[-1].any():
             less_offset = "" if design.offset is None else ", less the offset,"
@@ -263,6 +266,13 @@ class LinearScorer:
             )
             solver = make_solver(vectors, vectors @ vectors.T, self.max_rank, most)
             yield solver, columns, batch, slice(start, end)
+
+
+def _check_units(design: Design, data: Standardised) -> None:
+    names = [*design.names, design.response_name]
+    check_magnitudes("the centred, weighted norm of {}", names, data.scales)
+    units = np.where(data.rounding > 0, data.scales[-1] / data.scales, 1)
+    check_magnitudes("the ratio of the response's spread to that of {}", names, units)
 
 
 def _could_hold(space: ModelSpace, columns: IntArray) -> bool:

@@ -101,7 +101,9 @@ def coefficient_moments(
     runner: Runner,
 ) -> Moments:
     """The mean and covariance of the slopes over all models."""
-    if posterior.coverage == 1 and posterior.n_visited <= max(space.n_columns, 64):
+    # Coverage rounds to 1 even where the unstored models hold all of some column's moments.
+    n_models = posterior.n_visited + posterior.n_skipped
+    if n_models <= max(space.n_columns, 64) and n_models == len(posterior.postprobs):
         return scorer.moments(posterior.models, posterior.postprobs, variance)
     centre = scorer.standardised_means(posterior.details["best_model"])
     options = {"gram": scorer.gram, "variance": variance, "centre": centre}

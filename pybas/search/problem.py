@@ -1,8 +1,10 @@
 """From the arguments that `bas_lm` and `bas_glm` share to the space that a search explores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
+
+import numpy as np
 
 from pybas._warnings import warn
 from pybas.design.design import Design
@@ -142,6 +144,6 @@ def _plain(value: Any) -> Any:
     """A copy made of lists and dictionaries, which the caller cannot change afterwards."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+    if np.iterable(value) and not isinstance(value, str | bytes):
         return [_plain(item) for item in value]
     return value

@@ -104,7 +104,7 @@ def _group_columns(design: Design, groups: Groups) -> list[Sequence[int]]:
         return []
     if groups is True:
         return [term.columns for term in design.terms]
-    if not isinstance(groups, Iterable):
+    if not np.iterable(groups):
         raise TypeError(f"groups must be True, or a list of terms or of lists, not {groups!r}")
     if isinstance(groups, str):
         groups = [groups]

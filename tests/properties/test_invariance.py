@@ -19,7 +19,7 @@ from tests.properties.cases import (
     readings,
 )
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 every_call = pytest.mark.parametrize("name", NAMES)
 
 

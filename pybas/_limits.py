@@ -1,0 +1,26 @@
+"""Limits on magnitudes and on the size of results. docs/limits.md lists them with the others."""
+
+from collections.abc import Sequence
+
+from pybas._typing import FloatArray
+
+LARGEST_MAGNITUDE = 1e153  # so that a square, and the square of a reciprocal, are normal doubles
+MOST_NUMBERS = 2**29  # in one table of results: 4 GiB
+
+
+def check_magnitudes(what: str, names: Sequence[str], values: FloatArray) -> None:
+    """Refuse the first value whose square cannot be held. `what` has a place for its name."""
+    if not (fits := (values >= 1 / LARGEST_MAGNITUDE) & (values <= LARGEST_MAGNITUDE)).all():
+        raise ValueError(
+            f"{what.format(names[fits.argmin()])} is outside {1 / LARGEST_MAGNITUDE:g} to "
+            f"{LARGEST_MAGNITUDE:g}, so variances would overflow or vanish: change the units"
+        )
+
+
+def check_table(what: str, n_rows: int, n_columns: int, advice: str) -> None:
+    """Refuse a result that is too large, before any of it is computed."""
+    if int(n_rows) * int(n_columns) > MOST_NUMBERS:
+        raise ValueError(
+            f"{what} would hold {n_rows:,} x {n_columns:,} numbers, and the limit is "
+            f"{MOST_NUMBERS:,}: {advice}"
+        )
