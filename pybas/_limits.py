@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+
 from pybas._typing import FloatArray
 
 LARGEST_MAGNITUDE = 1e153  # so that a square, and the square of a reciprocal, are normal doubles
@@ -14,6 +17,17 @@ def check_magnitudes(what: str, names: Sequence[str], values: FloatArray) -> Non
         raise ValueError(
             f"{what.format(names[fits.argmin()])} is outside {1 / LARGEST_MAGNITUDE:g} to "
             f"{LARGEST_MAGNITUDE:g}, so variances would overflow or vanish: change the units"
+        )
+
+
+def check_values(names: Sequence[str], values: FloatArray, index: pd.Index, argument: str) -> None:
+    """Refuse an entry, of rows x names, whose square would overflow. NaN passes."""
+    low, high = (extreme.reduce(values, axis=None, initial=0) for extreme in (np.fmin, np.fmax))
+    if max(high, -low) > LARGEST_MAGNITUDE:
+        row, column = np.argwhere(np.abs(values) > LARGEST_MAGNITUDE)[0]
+        raise ValueError(
+            f"{names[column]} is beyond {LARGEST_MAGNITUDE:g} ({values[row, column]:g}) in row "
+            f"{index[row]} of {argument}"
         )
 
 

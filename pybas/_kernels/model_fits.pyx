@@ -6,6 +6,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 
 from pybas._kernels.bayes_factor cimport BayesFactor, ModelMoments, Variance
+from pybas._kernels.interrupts cimport spend
 from pybas._kernels.least_squares cimport clamp_unexplained, solve
 from pybas._kernels.moment_sums cimport Family, add_family
 
@@ -15,8 +16,11 @@ include "workspaces.pxi"
 cdef class ModelSolver(Solver):
     """Solves models that are given as the offsets and indices of an `IndexSets`."""
 
-    cdef inline int load(self, const int32_t* columns, int k) noexcept nogil:
+    cdef double unpolled
+
+    cdef inline int load(self, const int32_t* columns, int k) except -1 nogil:
         cdef int i
+        spend(&self.unpolled, 100 + 0.5 * k * k * k)
         for i in range(k):
             self.variables[i] = columns[i]
         self.variables[k] = self.fit.n_variables - 1

@@ -16,10 +16,13 @@ from libc.string cimport memset
 from pybas._kernels cimport tail as tails, tree_node as nodes
 from pybas._kernels.bayes_factor cimport BayesFactor
 from pybas._kernels.best_models cimport BestModels
+from pybas._kernels.interrupts cimport spend
 from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
 from pybas._kernels.tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
 from pybas._kernels.tree_node cimport Node, n_undecided, squared_diagonal
 from pybas._kernels.vector_math cimport LANES, aligned, vector_range, vector_sum
+
+from pybas._kernels.large_factor import triangular_factor
 
 cdef enum:
     UNDECIDED, IN, OUT
@@ -37,6 +40,7 @@ cdef enum:
     USUAL_TAIL = 16384  # models; it stays in the second-level cache
     LARGEST_TAIL = 262144
     MODELS_PER_REPAIR = 64  # a tail with more damaged models than that is split instead
+    LARGE_ROOT = 128  # rows and columns; beyond, LAPACK is far quicker than rotations
 
 # In a tail, a pivot may fall to this share of its first value.
 cdef double LEAST_PIVOT = 1e-6
@@ -59,7 +63,7 @@ cdef class Walker:
     cdef Skipper skipper
     cdef BestModels best
     cdef bint needs_adjoint
-    cdef double least_saturating_pivot
+    cdef double least_saturating_pivot, unpolled
 
     # The space. The clauses of unit u are clause_starts[u], ..., clause_starts[u + 1] - 1.
     cdef const int32_t[::1] forced, unit_columns, clause_units
@@ -92,7 +96,7 @@ cdef class Walker:
 
         cdef Py_ssize_t n = self.n_columns + 1, n_sizes = space.max_size + 1
         cdef Py_ssize_t n_levels = min(space.n_units, space.max_size) + 1
-        self.factors = aligned_rows(n_levels, self.vectors.shape[1] * padded(n))
+        self.factors = aligned_rows(n_levels, factor_rows(self.vectors.shape[1], n) * padded(n))
         self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
         self.states, self.included, self.widths, self.is_chained = np.zeros((4, n), dtype=np.intc)
         self.scratch = np.empty(2 * n)
@@ -134,16 +138,23 @@ cdef class Walker:
         columns.extend(self.unit_columns[self.unit_offsets[depth] :])
         root.response = len(columns)
         cdef const int[::1] variables = np.array([*columns, self.n_columns], dtype=np.intc)
+        cdef const double[:, ::1] reduced = None
         cdef Py_ssize_t row, i
+        if min(root.n_rows, self.n_columns + 1) > LARGE_ROOT:
+            reduced = triangular_factor(np.asarray(self.vectors)[variables].T)
+            root.n_rows = reduced.shape[0]
         with nogil:
             memset(root.factor, 0, self.factors.shape[1] * sizeof(double))
             for i in range(variables.shape[0]):
                 for row in range(root.n_rows):
-                    root.factor[row * root.stride + i] = self.vectors[variables[i], row]
+                    root.factor[row * root.stride + i] = (
+                        self.vectors[variables[i], row] if reduced is None else reduced[row, i]
+                    )
             nodes.triangularise(&root, root.n_rows)
             for i in range(n_included):
                 self.included[i] = variables[i]
                 nodes.include_column(&root, self.max_rank)
+                spend(&self.unpolled, <double>root.n_rows * n_undecided(&root))
             self.walk(root)
         return self.result()
 
@@ -165,12 +176,13 @@ cdef class Walker:
             node, &self.factors[node.level + 1, 0], &self.unit_lists[node.level + 1, 0]
         )
 
-    cdef void walk(self, Node node) noexcept nogil:
+    cdef int walk(self, Node node) except -1 nogil:
         """Recurse for each unit that is included; go round the loop for each that is excluded."""
         cdef int* units = node.units
         cdef int n_units = node.n_units, unit, i
         cdef Node child
         while not self.finish(&node):
+            spend(&self.unpolled, self.work_at(&node))
             unit = node.units[0]
             node.units += 1
             node.n_units -= 1
@@ -187,6 +199,14 @@ cdef class Walker:
             nodes.drop_columns(&node, self.width(unit))
         for i in range(n_units):
             self.states[units[i]] = UNDECIDED
+        return 0
+
+    cdef inline double work_at(self, const Node* node) noexcept nogil:
+        """Of rotating a node, expanding a tail and, for moments, solving the included columns."""
+        cdef double r = n_undecided(node), k = node.n_included * self.needs_adjoint
+        return (
+            node.n_rows * r * self.width(node.units[0]) + self.tail.arena_size + k * (k + r) ** 2
+        )
 
     cdef bint finish(self, Node* node) noexcept nogil:
         """Deal with all the models below a node, or else put first the unit to decide next."""
@@ -432,6 +452,10 @@ cdef class Walker:
 
     cdef inline double first_entry(self, int row, int index) noexcept nogil:
         return slot(self.tail.arena, self.tail.rows[row], index)[0]
+
+
+cdef Py_ssize_t factor_rows(Py_ssize_t n_rows, Py_ssize_t n_variables):
+    return min(n_rows, n_variables) if n_variables > LARGE_ROOT else n_rows
 
 
 cdef aligned_rows(Py_ssize_t n_rows, Py_ssize_t length):

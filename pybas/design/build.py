@@ -9,14 +9,14 @@ import numpy as np
 
 from pybas._array_checks import as_array
 from pybas._checks import check_choice
-from pybas._limits import check_magnitudes
+from pybas._limits import check_magnitudes, check_values
 from pybas._warnings import warn
 from pybas.design.contrasts import resolve_contrasts
 from pybas.design.design import Design
 from pybas.design.evaluation import Evaluator, Memory
 from pybas.design.expansion import expand_model
 from pybas.design.layout import lay_out
-from pybas.design.predictors import Predictors, check_finite
+from pybas.design.predictors import Predictors
 from pybas.design.recipe import Recipe, check_env
 from pybas.design.response import check_response, code_response, trials
 from pybas.design.rows import check_weights, read_numbers, read_subset
@@ -136,10 +136,12 @@ def build_design(
         weights=weights if isinstance(weights, str) and weights in table.positions else None,
     )
     x = predictors.matrix(recipe.layout, rows)
-    offset_parts = [vector(used(part)) for part in offsets.values()]
-    for label, part in zip(offsets, offset_parts, strict=True):
-        check_finite(label, part, table, rows)
-    total_offset = np.sum(offset_parts, axis=0) if offsets else None
+    index = table.index.copy(deep=True) if rows is None else table.index[rows]
+    total_offset = None
+    if offsets:
+        parts = np.column_stack([vector(used(part)) for part in offsets.values()])
+        check_values(list(offsets), parts, index, table.argument)
+        total_offset = parts.sum(axis=1)
     for array in (x, y, row_weights, total_offset):
         if array is not None:
             array.flags.writeable = False
@@ -155,7 +157,7 @@ def build_design(
         names=recipe.names,
         terms=recipe.terms,
         response_name=response_name,
-        index=table.index.copy(deep=True) if rows is None else table.index[rows],
+        index=index,
         recipe=recipe,
         has_intercept=expansion.has_intercept,
     )

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from pybas._limits import LARGEST_MAGNITUDE
 from pybas._typing import FloatArray, IntArray
 from pybas.design.evaluation import Evaluator
 from pybas.design.expansion import Expansion
@@ -84,16 +83,9 @@ class Predictors:
 
 def check_finite(name: str, values: FloatArray, table: Table, rows: IntArray | None) -> None:
     """`values` has an entry, or a row, for each of `rows` of the table."""
-    if is_too_large(values):
-        position = tuple(np.argwhere(np.abs(values) > LARGEST_MAGNITUDE)[0])
+    if (infinite := np.isinf(values)).any():
+        position = tuple(np.argwhere(infinite)[0])
         row = table.row_name(position[0] if rows is None else rows[position[0]])
-        fault = "infinite" if np.isinf(values[position]) else f"beyond {LARGEST_MAGNITUDE:g}"
         raise ValueError(
-            f"{shorten(name)} is {fault} ({values[position]}) in {row} of {table.argument}"
+            f"{shorten(name)} is infinite ({values[position]}) in {row} of {table.argument}"
         )
-
-
-def is_too_large(values: FloatArray) -> bool:
-    """Whether some value is infinite, or so large that its square may be."""
-    low, high = (extreme.reduce(values, axis=None, initial=0) for extreme in (np.fmin, np.fmax))
-    return max(high, -low) > LARGEST_MAGNITUDE

@@ -12,7 +12,7 @@ from pybas.design.contrasts import resolve_contrasts
 from pybas.design.evaluation import Evaluator, Memory
 from pybas.design.expansion import Expansion, expand_model
 from pybas.design.layout import Layout, Term, lay_out
-from pybas.design.predictors import Predictors, check_finite, is_too_large
+from pybas.design.predictors import Predictors, check_finite
 from pybas.design.response import code_response, trials
 from pybas.design.rows import check_weights, read_numbers
 from pybas.design.spelling import listing
@@ -100,7 +100,7 @@ class Recipe:
                 label, value, self.layout.codings.get(label), table
             )
         x = predictors.matrix(self.layout, rows=None)
-        if predictors.plain and is_too_large(x):
+        if predictors.plain and np.isinf(x).any():
             for name, column in zip(self.names, x.T, strict=True):
                 check_finite(name, column, table, None)
         if weights is None and self.weights in table.positions:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._checks import check_choice
-from pybas._limits import LARGEST_MAGNITUDE, check_table
+from pybas._limits import LARGEST_MAGNITUDE, check_table, check_values
 from pybas._typing import FloatArray, IntArray
 from pybas._warnings import warn
 from pybas.design.design import Design
@@ -58,6 +58,10 @@ def rows_of(
     if newdata is None and (weights is not None or offset is not None):
         raise ValueError("weights and offset describe newdata; the fit's rows keep their own")
     new = design if newdata is None else design.new_rows(newdata, weights=weights, offset=offset)
+    if newdata is not None:
+        check_values(design.names, new.x, new.index, "newdata")
+        if new.offset is not None:
+            check_values(["the offset"], new.offset[:, None], new.index, "newdata")
     kept: Any = slice(None)
     if na_action != "na.pass":
         incomplete = np.isnan(new.x).any(axis=1) | np.isnan(0 if new.offset is None else new.offset)

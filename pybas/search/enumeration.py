@@ -59,6 +59,8 @@ class _Tree:
 
     def totals(self, keep: int, task: Task) -> tuple[Tally, Best]:
         sums, best = self.walk("Totals", task.subtree, task.log_known, keep=keep, floor=task.floor)
+        if self.n_tasks > 1:  # results wait in a queue, and views would hold their whole stores
+            best = best[0].copy(), best[1].copy()
         return Tally(*sums), best
 
     def collect(self, collector: str, log_mass: float, task: tuple[Subtree, dict[str, Any]]) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -12,6 +13,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from pybas._checks import check_count, check_flag
+from pybas._interrupts import watch
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -66,7 +68,11 @@ class Runner:
         pending: deque[Future[Result]] = deque()
         ahead = _TASKS_AHEAD_ON_EXECUTOR if self.executor else 4 * threads
         with ExitStack() as stack:
-            executor = self.executor or stack.enter_context(ThreadPoolExecutor(threads))
+            abandoned = threading.Event()
+            executor = self.executor or stack.enter_context(
+                ThreadPoolExecutor(threads, initializer=watch, initargs=(abandoned,))
+            )
+            stack.callback(abandoned.set)
             stack.callback(lambda: [future.cancel() for future in pending])
             for task in chain(first, tasks):
                 pending.append(executor.submit(function, task))
