@@ -83,6 +83,10 @@ cdef class CoefficientMoments(Weigher):
         self.needs_adjoint, self.variance = True, variance
         # The most nearly singular of the saturated models decide the variances.
         self.least_saturating_pivot = 30 * LEAST_PIVOT
+        # A tail sums raw moments, in which the tiny variances of a near-perfect fit are lost.
+        self.least_to_repair = 1e-6
+        if self.max_rank <= 2:  # whether a variance is infinite then depends on the model
+            self.largest_tail = 0
         self.solver = Solver(np.asarray(self.vectors), gram, self.max_rank, self.n_columns + 1)
         self.store = MomentStore(centre)
         self.mean, self.with_shrinkage, self.squares = np.empty((3, self.n_columns + 1))

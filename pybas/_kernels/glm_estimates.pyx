@@ -10,6 +10,7 @@ from pybas._kernels.glm_basis cimport Basis
 from pybas._kernels.glm_newton cimport Newton, Outcome, Summary
 from pybas._kernels.glm_rows cimport Likelihood
 from pybas._kernels.glm_scorer cimport GlmKernel
+from pybas._kernels.interrupts cimport spend
 from pybas._kernels.triangles cimport (
     factorise,
     inverse_entry,
@@ -81,13 +82,14 @@ cdef class Estimator:
         cdef double[::1] matrices = np.zeros(
             np.square(np.diff(offsets)).sum() if detail == COVARIANCES else 0
         )
-        cdef double dispersion
+        cdef double dispersion, unpolled = 0
         cdef int size
         with nogil:
             for model in range(n_models):
                 start = offsets[model]
                 size = <int>(offsets[model + 1] - start)
                 self.kernel.fit(&indices[start] if size else NULL, size)
+                spend(&unpolled, self.kernel.cost * (1 + (size / 16.0) ** 2))
                 self.write_scores(&table[0, model], n_models)
                 if detail == SCORES:
                     continue

@@ -13,6 +13,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from pybas._kernels.best_models cimport BestModels, set_bit
 from pybas._kernels.glm_newton cimport Outcome
 from pybas._kernels.glm_scorer cimport GlmKernel
+from pybas._kernels.interrupts cimport spend
 
 # A sum of weights, exp(log_scale) x value. Each has its own scale, so that none underflows.
 cdef struct Mass:
@@ -123,7 +124,7 @@ cdef class Walk:
         for unit in range(depth):
             self.descend(unit)
         with nogil:
-            total = self.walk(depth)
+            self.walk(depth, &total)
             for unit in range(depth):
                 self.credit(unit, total)
             for unit in range(self.n_units):
@@ -135,9 +136,10 @@ cdef class Walk:
             log_masses(self.by_size, self.max_size + 1),
         )
 
-    cdef Mass walk(self, int top) noexcept nogil:
+    cdef int walk(self, int top, Mass* total) except -1 nogil:
         cdef int depth = top
         cdef Mass mass
+        cdef double unpolled = 0
         while True:
             while depth < self.n_units and self.size - self.n_forced < self.max_size:
                 if self.can_enter(depth):
@@ -148,11 +150,13 @@ cdef class Walk:
                 self.descend(depth)
                 depth += 1
             mass = self.visit(self.odds_above[depth])
+            spend(&unpolled, self.kernel.cost * (1 + (self.size / 16.0) ** 2))
             if depth < self.n_units:
                 add_mass(&self.cut_off[depth], mass)
             while True:
                 if depth == top:
-                    return mass
+                    total[0] = mass
+                    return 0
                 depth -= 1
                 self.size -= self.held[depth] * self.width(depth)
                 self.credit(depth, mass)

@@ -63,7 +63,7 @@ cdef class Walker:
     cdef Skipper skipper
     cdef BestModels best
     cdef bint needs_adjoint
-    cdef double least_saturating_pivot, unpolled
+    cdef double least_saturating_pivot, least_to_repair, largest_tail, unpolled
 
     # The space. The clauses of unit u are clause_starts[u], ..., clause_starts[u + 1] - 1.
     cdef const int32_t[::1] forced, unit_columns, clause_units
@@ -87,6 +87,7 @@ cdef class Walker:
         self.vectors, self.max_rank, self.bayes_factor = vectors, max_rank, bayes_factor
         self.skipper, self.n_columns = skipper, space.n_columns
         self.least_saturating_pivot = LEAST_PIVOT / 100  # no sum of squares depends on it
+        self.least_to_repair, self.largest_tail = -INFINITY, LARGEST_TAIL
         self.best = BestModels(0, self.n_columns)
         self.forced, self.log_size_prior = space.forced, space.log_size_prior
         self.unit_offsets, self.unit_columns = space.units.offsets, space.units.indices
@@ -364,7 +365,7 @@ cdef class Walker:
         cdef int r = tail.n_columns, column, strongest = 0
         cdef double count = vector_sum(tails.n_subsets(tail, tail.n_units), tail.max_size + 1)
         # Many columns with little room need a larger tail to repay their cross-products.
-        if count > min(max(USUAL_TAIL, 24.0 * tail.n_units**2), LARGEST_TAIL):
+        if count > min(max(USUAL_TAIL, 24.0 * tail.n_units**2), self.largest_tail):
             return NO_UNIT
         if not tails.plan(tail, self.needs_adjoint):
             return NO_UNIT
@@ -407,6 +408,7 @@ cdef class Walker:
         cdef Py_ssize_t count, i
         cdef int size
         least *= self.unexplained(0)[0]
+        cdef double hopeless = self.least_to_repair * self.unexplained(0)[0]
         for size in range(tail.max_size + 1):
             e, count = self.unexplained(size), n_models(tail, size)
             if size >= tail.saturated_size:
@@ -414,6 +416,9 @@ cdef class Walker:
                 self.lows[size] = self.highs[size] = 0
             elif count:
                 vector_range(e, count, &self.lows[size], &self.highs[size])
+                # With few residual degrees of freedom, some models come that close by chance.
+                if self.lows[size] < hopeless and size + 3 <= tail.saturated_size:
+                    return False
                 for i in range(count if self.lows[size] < least else 0):
                     n_repairs -= e[i] < least
         if n_repairs < 0:

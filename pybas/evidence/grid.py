@@ -1,9 +1,11 @@
 """The priors that a sensitivity analysis tries."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from pybas._checks import check_number
 from pybas.priors.coefficients import CoefficientPrior, GPrior
@@ -119,7 +121,7 @@ def _is_pair(item: object) -> bool:
 def _listed(name: str, value: object) -> list[Any]:
     if value is None:
         return []
-    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+    if isinstance(value, str | Mapping) or not np.iterable(value):
         return [value]
     if not (items := list(islice(value, MOST_SETTINGS + 1))):
         raise ValueError(f"{name} is empty")

@@ -10,6 +10,7 @@ from pybas._checks import check_flag
 from pybas._kernels.bayes_factor import Variance
 from pybas._kernels.glm_estimates import Field
 from pybas._kernels.glm_newton import Outcome
+from pybas._limits import check_table
 from pybas._typing import BoolArray, FloatArray
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.glm import GlmPrior, resolve_glm_prior
@@ -165,6 +166,8 @@ class GlmFit(Fit):
             rows = self.design.new_rows(newdata, weights=weights, offset=offset, response=True)
             check_responses(self.design.response_name, self.family, rows.y, rows.index)
         selection = estimators.most_probable(self.posterior, self._top("top", top) or self.n_models)
+        advice = "take fewer rows, or fewer models with top"
+        check_table("the densities", len(selection.listed.weights), len(rows.y), advice)
         blocks = self._average(selection, Variance.POSTERIOR).fitted_blocks(
             selection.listed, covariances=True, n_rows=8 * len(rows.y)
         )

@@ -13,6 +13,7 @@ from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_number
 from pybas._kernels.glm_newton import Newton, Outcome
 from pybas._kernels.glm_rows import Likelihood, empty_rows
+from pybas._limits import check_magnitudes
 from pybas._typing import FloatArray
 from pybas.design.design import Design
 from pybas.design.spelling import shorten
@@ -93,6 +94,8 @@ class GlmColumns:
             means += shift
         norms = np.where(varies, np.sqrt(np.einsum("ji,ji,i->j", vectors, vectors, shares)), 1)
         vectors *= (varies / norms)[:, None]
+        scales = np.where(varies, norms * units, 1)
+        check_magnitudes("the standard deviation of {}", design.names, scales)
 
         is_regular = 0 < n_columns <= min(_MOST_FOR_CORRELATIONS, n_rows - 1)
         if is_regular:
@@ -106,7 +109,7 @@ class GlmColumns:
             vectors=padded[:-1],
             shares=padded[-1],
             means=means * units,
-            scales=np.where(varies, norms * units, 1),
+            scales=scales,
             extents=np.maximum(high / units - means, means - low / units) / norms,
             max_rank=min(n_columns, n_rows - 1),
             well_conditioned=is_regular,

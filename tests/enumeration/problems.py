@@ -85,5 +85,9 @@ PROBLEMS = {
     "more columns than rows": (lambda: setup(frame(7, 9)), 1e-9),
     "saturated and forced": (lambda: setup(frame(6, 9), include_always=["x6"]), 1e-9),
     "ill-conditioned": (lambda: setup(ill_conditioned(), prior="hyper-g"), 1e-8),
+    "rare near-perfect fits": (
+        lambda: setup(frame(40, 12, noise=1e-6), prior="JZS", modelprior=pybas.tr_poisson(2, 3)),
+        1e-7,
+    ),
     "near-perfect": (lambda: setup(frame(40, 8, noise=1e-6), prior="JZS"), 1e-7),
 }
