@@ -1,0 +1,97 @@
+"""Save fits in today's format, with their results, for every later release to open.
+
+Run `python -m tests.saving.make_files` once for each new format. It never replaces a file: those
+of an earlier format are the promise made to its users.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import pybas
+from pybas.saving.fits import FORMAT_VERSION
+from tests.saving.cases import glm, linear, table
+
+ENV = {"squash": np.tanh}
+
+
+def fits():
+    data = table()
+    days = pd.date_range("2020-03-20", periods=len(data) // 2, tz="Europe/Paris")
+    panel = data.set_axis(pd.MultiIndex.from_product([["x", "é"], days], names=["firm", "day"]))
+    return {
+        "linear-exact": linear(
+            "y ~ a * f + poly(b, 2) + scale(c) + squash(k * d) + grade + offset(d / 4)",
+            panel,
+            env=ENV | {"k": 2},
+            weights="w",
+            contrasts={"f": "contr.sum"},
+            prior="JZS",
+            alpha=0.5,
+            modelprior=pybas.beta_binomial(1, 2),
+            force_heredity=True,
+            keep=10,
+        ),
+        "linear-sampled": linear(
+            "y ~ bs(a, df = 4) + ns(b, df = 2) + cut(c, 3) + I(d > mean(d))",
+            prior=pybas.robust(),
+            method="informed",
+            mc_error=0.05,
+            chains=2,
+            keep=20,
+        ),
+        "glm-exact": glm("yes ~ a + b + c + f", link="probit", include_always="~ a", keep=10),
+        "glm-sampled": glm(
+            "count ~ a + b + c + d",
+            data.reset_index(drop=True),
+            family="negative_binomial",
+            offset="log(w)",
+            betaprior=pybas.bic_prior(),
+            method="MCMC",
+            mcmc_iterations=200,
+            chains=2,
+        ),
+    }
+
+
+def results(fit, newdata):
+    """What a user would have published. None of it involves random numbers."""
+    prediction = fit.predict(newdata, se_fit=True, weights="w")
+    return {
+        "labels": {
+            "formula": fit.formula,
+            "columns": list(fit.namesx),
+            "rows": [str(label) for label in fit.y.index[[0, -1]]],
+            "modelprior": repr(fit.modelprior),
+            "search": [fit.method, fit.exact, fit.seed, fit.n_visited],
+            "models": [model.tolist() for model in fit.which],
+        },
+        "numbers": {
+            "probne0": fit.probne0.tolist(),
+            "probne0_se": fit.probne0_se.tolist(),
+            "postprobs": fit.postprobs.tolist(),
+            "postmean": fit.coef().postmean.tolist(),
+            "postsd": fit.coef().postsd.tolist(),
+            "predictions": prediction.fit.tolist(),
+            "se_bma_fit": prediction.se_bma_fit.tolist(),
+            "HPM": fit.predict(newdata, estimator="HPM").fit.tolist(),
+        },
+    }
+
+
+def main():
+    folder = Path(__file__).parent / f"format{FORMAT_VERSION}"
+    folder.mkdir()
+    newdata = table(53).iloc[48:].astype({"grade": str}).to_dict("list")
+    expected = {}
+    for name, fit in fits().items():
+        fit.save(folder / f"{name}.pybas")
+        expected[name] = results(fit, newdata)
+    record = {"newdata": newdata, "expected": expected}
+    (folder / "expected.json").write_text(json.dumps(record) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
