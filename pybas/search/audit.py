@@ -27,12 +27,15 @@ def audit(
 ) -> Posterior:
     """Returns the posterior with an estimate of its coverage."""
     scorer.check_models(found.models)
-    if math.isnan(found.coverage) or options.fps == "Bayes_HT":
-        coverage = _estimate_coverage(scorer, space, options, runner, found)
-        found = replace(found, coverage=coverage) if math.isnan(found.coverage) else found
-    else:
+    coverage, estimator = found.coverage, found.details["estimator"]
+    if math.isnan(coverage):
+        found = replace(found, coverage=_estimate_coverage(scorer, space, options, runner, found))
         coverage = found.coverage
-    if found.details["estimator"] == "renormalised" and coverage < _LEAST_COVERAGE:
+    elif estimator == "importance" or found.method == "MCMC+BAS":  # it may overrate its own
+        coverage = _estimate_coverage(scorer, space, options, runner, found)
+    # Importance weights make up for the share that they know to be missing.
+    needed = {"renormalised": 1.0, "importance": found.coverage}.get(estimator, 0.0)
+    if coverage < _LEAST_COVERAGE * needed:
         share = "under 1%" if coverage < 0.01 else f"only about {coverage:.0%}"
         warn(
             f"the {len(found.models):,} models that {found.method} kept hold {share} of the "

@@ -193,7 +193,10 @@ def _importance_sample(
     runner: Runner,
     rng: np.random.Generator,
 ) -> Posterior:
-    """Horvitz and Thompson's estimate: each model's mass over its chance of being drawn at all."""
+    """Horvitz and Thompson's estimate: each model's mass over its chance of being drawn at all.
+
+    No error is reported: most of it comes from heavy models that were never drawn.
+    """
     table = ModelTable()
     with runner.progress_bar(n_draws, "draws") as advance:
         for done in range(0, n_draws, _DRAWS_AT_ONCE):
@@ -213,9 +216,6 @@ def _importance_sample(
     stored = renormalised(space, "AMCMC", drawn.models, logmarg, by_model, rank_by=weights)
 
     inclusion = inclusion_of(space, drawn.models, weights)
-    squares = weights**2 * (1 - seen)
-    held = drawn.models.sum_by_index(squares, space.n_columns)
-    variance = held * (1 - inclusion) ** 2 + (squares.sum() - held).clip(min=0) * inclusion**2
     postprobs = np.sort(weights)[::-1].copy()
     return replace(
         stored,
@@ -223,7 +223,6 @@ def _importance_sample(
         coverage=float(np.exp(stored.log_evidence - log_evidence)),
         inclusion=inclusion,
         exclusion=1 - inclusion,
-        inclusion_se=np.sqrt(variance),
         size_probs=size_probs(space, drawn.models, weights),
         log_evidence=log_evidence,
         sample=WeightedModels(stored.models, postprobs),

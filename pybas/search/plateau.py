@@ -21,11 +21,12 @@ from pybas.search.visits import Visits, log_sum_exp
 
 _VISITS = 5  # that each model of the plateau should get, at least
 _MOST_MODELS = 40_000
+_MOST_LEFT = 0.8  # a cut that leaves more of the mass is not worth a fresh start
 _MOST_LUCK = 0.1  # the share of the posterior in models that were met only once
 
 
 def choose_ceiling(earlier: Chains, growth: float) -> float:
-    """The lowest ceiling for a run `growth` times as long as the earlier one, or infinity."""
+    """The lowest ceiling for a run `growth` times as long as the earlier one, or its own."""
     if peak_of(earlier).is_doubtful:
         return math.inf
     draws, n_records = earlier.log.draws(), earlier.batches.weights.sum()
@@ -40,8 +41,8 @@ def choose_ceiling(earlier: Chains, growth: float) -> float:
     left = counts * np.exp(heights - top) + (1 - np.cumsum(masses)).clip(min=0) + 3 / n_moves
     visits = growth * n_moves * np.exp(np.minimum(heights - log_total, 0)) / left
     is_possible = (visits >= _VISITS) & (counts <= _MOST_MODELS * math.exp(top - log_total))
-    ceiling = heights[is_possible].min(initial=math.inf)
-    return float(ceiling) if ceiling < top - 0.5 else earlier.log.ceiling
+    is_useful = is_possible & (left < _MOST_LEFT + 3 / n_moves) & (heights < top - 0.5)
+    return float(heights[is_useful].min(initial=earlier.log.ceiling))
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,10 +67,11 @@ def test_listing_all_models_but_one_gives_distinct_admissible_models(method, spa
 @pytest.mark.parametrize("space", ["plain", "heredity", "sizes with gaps"])
 def test_importance_sampling(space):
     formula, data, options = SPACES[space]
-    fit = quiet_fit(formula, data, method="AMCMC", importance_sampling=True, **options)
+    fit = quiet_fit(
+        formula, data, method="AMCMC", importance_sampling=True, mcmc_iterations=2e5, **options
+    )
     assert fit.n_models == len(fit.which) == len(fit.sampleprobs)
-    assert fit.probne0_se.max() < 0.02
-    assert ((fit.probne0 - enumerated(space).probne0).abs() <= 4 * fit.probne0_se + 1e-4).all()
+    np.testing.assert_allclose(fit.probne0, enumerated(space).probne0, atol=0.01)
 
 
 @pytest.mark.parametrize("method", ["informed", "MCMC"])
