@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -167,7 +167,7 @@ class SingleGlm:
 
     coefficients: FloatArray
     se: FloatArray
-    mu: FloatArray
+    mu: FloatArray = field(repr=False)
     deviance: float
     rank: int
     g: float

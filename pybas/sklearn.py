@@ -15,7 +15,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        'pybas.sklearn needs scikit-learn 1.6 or later: pip install "pybas[sklearn]"'
+        "pybas.sklearn needs scikit-learn 1.6 or later: pip install -U scikit-learn"
     ) from error
 from joblib import effective_n_jobs
 

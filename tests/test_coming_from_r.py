@@ -24,7 +24,7 @@ def test_the_summary_prints_every_model_with_plain_indicators():
         "len ~ supp * factor(dose)", teeth, modelprior=pybas.uniform(), force_heredity=True
     ).summary()
     rows = {line.split()[0]: line.split()[1:] for line in str(table).splitlines()}
-    assert rows["suppVC"] == ["0.99107", "1", "1", "0", "0", "1"]
+    assert rows["suppVC"] == ["0.991070", "1", "1", "0", "0", "1"]
     assert rows["BF"][3] == "2.81e-15"
     assert rows["dim"] == ["4", "6", "3", "1", "2"]
     assert type(table.round(2)) is pd.DataFrame

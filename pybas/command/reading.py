@@ -81,7 +81,7 @@ def _through_pandas(kind: str) -> Iterator[None]:
     except OSError:
         raise
     except ImportError as error:
-        raise ValueError(f'reading {kind} needs pip install "pybas[files]": {error}') from None
+        raise ValueError(f"reading {kind} needs pip install pyarrow openpyxl: {error}") from None
     except Exception as error:  # each of pandas' engines has its own
         raise ValueError(f"this is not a readable {kind} file: {error}") from None
 

@@ -29,7 +29,7 @@ def to_arviz(
     try:
         import arviz
     except ImportError as error:
-        raise ImportError('to_arviz needs ArviZ: pip install "pybas[arviz]"') from error
+        raise ImportError('to_arviz needs ArviZ: pip install "arviz<1"') from error
 
     draws = fit.draws(chains * n_draws, centered=centered, seed=seed)
     drawn, n_columns = draws.parameters, fit.space.n_columns

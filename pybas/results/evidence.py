@@ -144,7 +144,7 @@ class FitEvidence:
         centered: bool | None = None,
         seed: Seed = None,
     ) -> Any:
-        """The independent draws of `draws`, as an `arviz.InferenceData`. It needs `pybas[arviz]`.
+        """The independent draws of `draws`, as an `arviz.InferenceData`. It needs ArviZ.
 
         Args:
             n_draws: In each chain.

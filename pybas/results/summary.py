@@ -31,6 +31,6 @@ class Summary(pd.DataFrame):
 
 
 def _cell(value: float) -> str:
-    if 0 < abs(value) < 1e-4:
-        return f"{value:.2e}"
-    return f"{value:.6f}".rstrip("0").removesuffix(".")
+    if float(value).is_integer():
+        return f" {value:.0f}"
+    return f" {value:.2e}" if abs(value) < 1e-4 else f" {value:.6f}"
