@@ -172,4 +172,4 @@ del sys.modules["sklearn"]
 print(pybas.sklearn.BASRegressor())
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert run.stdout.endswith('pip install -U scikit-learn\nBASRegressor()\n')
+    assert run.stdout.endswith("pip install -U scikit-learn\nBASRegressor()\n")
