@@ -78,8 +78,8 @@ def _read_column(column: Any, name: str) -> Value:
         column = pd.array(column).__arrow_array__().to_pandas()
         dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        labels = tuple(_label(category) for category in dtype.categories)
-        codes = pd.Categorical(column).codes.astype(np.intp)
+        labels = tuple(map(_label, dtype.categories.tolist()))
+        codes = getattr(column, "array", column).codes.astype(np.intp)
         return with_levels(Factor(codes, labels, ordered=bool(dtype.ordered)), labels)
     if dtype.kind in "iuf":
         return _floats(column)

@@ -14,7 +14,8 @@ from pybas.design.spelling import shorten, spell_name
 from pybas.design.values import Value, vector
 
 _TILE_CELLS = 2**18  # a tile stays in the processor's cache while it is checked or transposed
-_FEW_ROWS, _FEW_COLUMNS = 1024, 64
+# Frames that are read whole. With fewer columns, asking for their dtypes costs more than it saves.
+_SMALL_HEIGHT, _SMALL_WIDTHS = 1024, range(10, 65)
 _Tile = tuple[slice, IntArray, FloatArray]
 _Tiles = Iterator[_Tile]
 
@@ -128,7 +129,7 @@ class _PandasTable(_BlockTable):
     @cached_property
     def cells(self) -> FloatArray | None:
         """A small frame of NumPy numbers as one matrix: pandas takes longer to index it."""
-        is_small = len(self.labels) <= _FEW_COLUMNS and self.n_rows <= _FEW_ROWS
+        is_small = len(self.labels) in _SMALL_WIDTHS and self.n_rows <= _SMALL_HEIGHT
         if is_small and all(isinstance(t, np.dtype) and t.kind in "iuf" for t in self.dtypes):
             return np.asfortranarray(self.frame.to_numpy(np.float64))
         return None

@@ -153,7 +153,11 @@ class GlmAverage(Average):
         summed = self.selection.summed
         order = np.argsort(summed.weights, kind="stable")
         counts = np.cumsum(summed.weights[order]) > _NEGLIGIBLE_MASS
-        kept = order[counts][::-1]
+        kept = order[counts]
+        # Each fit starts from the one before, so neighbours should differ only in weak columns.
+        inclusion = summed.models.sum_by_index(summed.weights, len(self.within.means))
+        digits = 0.5 ** np.argsort(np.argsort(-inclusion, kind="stable")).clip(max=64)
+        kept = kept[np.argsort(summed.models.sum_by_set(digits)[kept], kind="stable")]
         return WeightedModels(summed.models.take(kept), summed.weights[kept])
 
     @cached_property

@@ -48,7 +48,7 @@ def count_models(space: ModelSpace, limit: float = 2.0**62) -> float:
     widths = space.units.sizes
     if space.max_size == widths.sum() and allowed[1:].all():
         # With the parents in, the other units are free.
-        n_children = space.n_units - len(np.unique(space.clauses.indices))
+        n_children = space.n_units - len(set(space.clauses.indices.tolist()))
         if n_children > math.log2(min(limit, _HUGE) + 1):
             return math.inf
         if not len(space.clauses):

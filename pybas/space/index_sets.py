@@ -23,7 +23,7 @@ class IndexSets:
 
     @classmethod
     def from_sizes(cls, sizes: ArrayLike, indices: ArrayLike) -> Self:
-        offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+        offsets = np.concatenate([[0], np.asarray(sizes, dtype=np.int64).cumsum()])
         return cls(offsets, np.ascontiguousarray(indices, dtype=np.int32))
 
     @classmethod
@@ -55,7 +55,7 @@ class IndexSets:
 
     @property
     def sizes(self) -> IntArray:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def owners(self) -> IntArray:
