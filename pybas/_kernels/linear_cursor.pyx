@@ -28,6 +28,7 @@ from pybas._kernels.vector_math cimport LANES, vector_dot, vector_range
 cdef enum:
     MOVES_BETWEEN_REBUILDS = 1000
     REMEMBERED = 8192  # answers of `peek`, which a chain asks for again and again
+    FIRST_ROWS = 8  # of W, which doubles as the model grows
     MAX_CHANGES = 16  # that `peek` makes without a fresh fit
 
 # A sum of squares that has shrunk by this factor is recomputed from the data.
@@ -63,9 +64,8 @@ cdef class LinearCursor(Cursor):
         self.has_matrix = self.products.matrix is not None
         self.max_rank = self.products.max_rank
         self.y, self.width = self.n_columns, padded(self.n_columns + 1)
-        # The system gives memory only to the rows that are reached.
         capacity = min(self.max_rank, self.n_columns) + 1
-        self.w, self.t = _aligned(capacity, self.width), _aligned(capacity, padded(capacity))
+        self.w, self.t = _aligned(FIRST_ROWS, self.width), _aligned(capacity, padded(capacity))
         self.vectors = np.empty(capacity * self.data.shape[1])
         self.basis = Basis(&self.data[0, 0], &self.vectors[0], self.data.shape[1], 0)
         self.pivots = np.empty(capacity, dtype=np.int32)
@@ -160,6 +160,9 @@ cdef class LinearCursor(Cursor):
         self.verify(column)
         if self.squares[column] < alias_level() or self.rank == self.max_rank:
             return 0
+        if self.rank == self.w.shape[0]:
+            with gil:
+                self.w = _doubled(self.w)
         cdef Py_ssize_t rank = self.rank, j
         cdef double* row = &self.w[rank, 0]
         cdef double* t_row = &self.t[rank, 0]
@@ -414,6 +417,12 @@ cdef class LinearCursor(Cursor):
             if self.e[j] == floor and not self.held[j]:
                 changes[0] = j
                 out[j] = self.score_afresh(changes, 1 + (dropped >= 0))
+
+
+def _doubled(rows):
+    doubled = _aligned(2 * len(rows), rows.shape[1])
+    doubled[: len(rows)] = rows
+    return doubled
 
 
 def _aligned(Py_ssize_t n_rows, Py_ssize_t width):
