@@ -19,7 +19,7 @@ from tests.saving.cases import assert_same_state
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 PATIENCE = 120  # seconds, for a busy machine
 
-# A run that writes its state after every task, and hangs in its twelfth.
+# A run that writes its state after every task, and hangs in its sixth.
 HANGING_RUN = """
 import sys, time
 from concurrent.futures import ThreadPoolExecutor
@@ -30,7 +30,7 @@ class Hanging(ThreadPoolExecutor):
     n_tasks = 0
     def submit(self, function, task):
         self.n_tasks += 1
-        return super().submit(*((function, task) if self.n_tasks < 12 else (time.sleep, 600)))
+        return super().submit(*((function, task) if self.n_tasks < 6 else (time.sleep, 600)))
 
 checkpoint._SECONDS_BETWEEN_WRITES = runner._SECONDS_PER_BATCH = 0
 getattr(problems, sys.argv[1])(int(sys.argv[2]), checkpoint=sys.argv[3], executor=Hanging(1))
@@ -74,18 +74,18 @@ def wait_for_tasks(process, checkpoint, count):
 
 
 @needs_signals
-@pytest.mark.parametrize(("search", "n_columns"), [("linear", 25), ("glm", 14)])
+@pytest.mark.parametrize(("search", "n_columns"), [("linear", 24), ("glm", 15)])
 def test_an_enumeration_resumes_after_a_kill(search, n_columns, tmp_path, monkeypatch):
     path = tmp_path / "state"
     monkeypatch.setattr("pybas.search.runner._SECONDS_PER_BATCH", 0)  # so that tasks can be counted
     with python("-c", HANGING_RUN, search, n_columns, path) as process:
-        wait_for_tasks(process, path, 11)
+        wait_for_tasks(process, path, 5)
     assert process.returncode == -signal.SIGKILL
     with Counting(1) as whole, Counting(1) as rest:
         expected = getattr(problems, search)(n_columns, executor=whole)
         resumed = getattr(problems, search)(n_columns, executor=rest, checkpoint=path)
     assert_same_state(resumed, expected)
-    assert rest.n_tasks == whole.n_tasks - 11 > 0
+    assert rest.n_tasks == whole.n_tasks - 5 > 0
 
 
 def test_when_the_state_is_written_changes_nothing_even_among_ties(tmp_path, monkeypatch):

@@ -64,6 +64,9 @@ FITS = {
     "groups": lambda: linear(
         groups={1: ["a", "b"], "f": "f"}, initprobs=[0.5, 0.5, 1, 0, 0.5, 0.5]
     ),
+    "values by name": lambda: linear(
+        "y ~ a + b", modelprior=pybas.bernoulli({"b": 0.2, "a": 0.7}), initprobs={"b": 1, "a": 0.5}
+    ),
     "aliased": lambda: linear("y ~ a + b + I(a + b)", prior="BIC"),
     "EB-global": lambda: linear(prior="EB-global", keep=5),
     "informed": lambda: linear(method="informed", mc_error=0.02),
