@@ -7,10 +7,11 @@ from libc.string cimport memcpy
 from pybas._kernels.vector_math cimport LANES, Input, Output, vector_dot
 
 
-# Fill the first five fields, call `workspace_size`, and pass that many doubles to `attach`.
+# Fill the first six fields, call `workspace_size`, and pass that many doubles to `attach`.
 cdef struct LeastSquares:
     const double* vectors  # variables x n_rows; the response is the last variable
     const double* gram  # their cross-products
+    const unsigned char* is_swept  # NULL, or the variables that `gram` has already eliminated
     Py_ssize_t n_variables, n_rows
     int max_rank  # observations less one
 
@@ -81,6 +82,8 @@ cdef inline bint _sweep(LeastSquares* fit, const int* variables, int k, int tota
         for j in range(total):
             row[j] = source[variables[j]]
     for c in range(k):
+        if fit.is_swept != NULL and fit.is_swept[variables[c]]:
+            continue
         row = fit.solution + c * stride
         if not row[c] > 1e-4:
             return False

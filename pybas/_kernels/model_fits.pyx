@@ -14,7 +14,18 @@ include "workspaces.pxi"
 
 
 cdef class ModelSolver(Solver):
-    """Solves models that are given as the offsets and indices of an `IndexSets`."""
+    """Solves models that are given as the offsets and indices of an `IndexSets`.
+
+    `gram` and `is_swept` are as `sweep_shared` returns them for those models.
+    """
+
+    cdef const unsigned char[::1] is_swept
+
+    def __init__(self, vectors, gram, is_swept, int max_rank, Py_ssize_t most):
+        super().__init__(vectors, gram, max_rank, most)
+        if is_swept is not None:
+            self.is_swept = is_swept.view(np.uint8)
+            self.fit.is_swept = &self.is_swept[0]
 
     cdef double unpolled
 

@@ -18,6 +18,7 @@ from pybas.design.design import Design
 from pybas.priors.linear import LinearPrior
 from pybas.scoring.cross_products import CrossProducts
 from pybas.scoring.moments import Moments, MomentSums
+from pybas.scoring.shared_columns import sweep_shared
 from pybas.scoring.standardise import Standardised, standardise
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
@@ -247,7 +248,8 @@ class LinearScorer:
         make_solver = _kernels.load("model_fits").ModelSolver
         most = int(models.sizes.max(initial=0)) + 1
         if len(self.means) <= _MOST_IN_ONE_MATRIX:
-            solver = make_solver(self.data.vectors, self.gram, self.max_rank, most)
+            swept = sweep_shared(self.gram, models)
+            solver = make_solver(self.data.vectors, *swept, self.max_rank, most)
             yield solver, np.arange(len(self.means)), models, slice(None)
             return
         pending = [(0, len(models))]
@@ -264,7 +266,8 @@ class LinearScorer:
             batch = IndexSets.from_sizes(
                 np.diff(models.offsets[start : end + 1]), columns.searchsorted(indices)
             )
-            solver = make_solver(vectors, vectors @ vectors.T, self.max_rank, most)
+            swept = sweep_shared(vectors @ vectors.T, batch)
+            solver = make_solver(vectors, *swept, self.max_rank, most)
             yield solver, columns, batch, slice(start, end)
 
 

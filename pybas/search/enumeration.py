@@ -31,6 +31,7 @@ _SMALL_TASK, _LARGE_TASK = 2**20, 2**28  # models
 _USUAL_TASKS = 256
 _SECONDS_PER_MODEL = 2e-9
 _PROFILE_NODES_PER_UNIT = 256
+_WORK_TO_REFIT = 2**19  # models x squared size; beyond it another walk is quicker
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,13 +153,15 @@ def fit_profile(
 ) -> tuple[IntArray, FloatArray, FloatArray]:
     """Ranks, values of 1 - R^2 and weights that give posterior means of functions of the two.
 
-    For an enumeration that stored only some models these are the nodes of a rule over all of
-    them, good to about 1e-10 for smooth functions. Some of its weights may be negative.
+    For an enumeration that is large, or stored only some models, these are the nodes of a rule over
+    all of them, good to about 1e-10 for smooth functions. Some of its weights may be negative.
     """
     if posterior.sample is not None:
         fits, weights = scorer.fit_models(posterior.sample.models), posterior.sample.weights
         return fits.rank, fits.unexplained, weights
-    if not posterior.exact or posterior.coverage == 1:
+    usual_size = len(space.forced) + space.max_size / 2
+    is_quick = posterior.coverage == 1 and posterior.n_visited * usual_size**2 < _WORK_TO_REFIT
+    if not posterior.exact or is_quick:
         fits, weights = scorer.fit_models(posterior.models), posterior.postprobs
         return fits.rank, fits.unexplained, weights / weights.sum()
     options = {"nodes_per_unit": _PROFILE_NODES_PER_UNIT}
