@@ -30,7 +30,11 @@ SEARCHES = {
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
+    import dask
+
     with (
+        # On a busy machine, a killed worker takes longer to come back than a cluster waits.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
