@@ -6,6 +6,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from pybas._kernels.best_models cimport BestModels, set_bit
+from pybas._kernels.interrupts cimport spend
 from pybas._kernels.proposal cimport Proposal
 
 
@@ -23,8 +24,10 @@ def likeliest_models(Proposal proposal, Py_ssize_t count):
     cdef int[::1] sizes = np.zeros(n_units + 1, dtype=np.int32)
     cdef int[::1] tried = np.zeros(n_units + 1, dtype=np.int32)  # branches, the favoured first
     cdef int depth = 0, unit, is_in, room
+    cdef double unpolled = 0
     with nogil:
         while depth >= 0:
+            spend(&unpolled, 10)
             room = proposal.units.max_size - sizes[depth]
             if (
                 tried[depth] == 2

@@ -68,9 +68,9 @@ cdef class Units:
         if self.has_groups or grown == -INFINITY:
             for i in range(self.n_held, self.n_units):
                 unit = self.members[i]
-                scores[unit] += (
-                    base + self.size_prior(self.size + self.widths[unit]) + log_odds[unit]
-                )
+                grown = base + self.size_prior(self.size + self.widths[unit]) + log_odds[unit]
+                # A saturated model beyond the size limit may have an infinite score.
+                scores[unit] = scores[unit] + grown if grown > -INFINITY else grown
         else:
             for unit in range(self.n_units):
                 scores[unit] += grown + log_odds[unit]

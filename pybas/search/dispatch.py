@@ -5,6 +5,7 @@ from pybas.scoring.base import Scorer
 from pybas.scoring.glm import GlmScorer
 from pybas.scoring.linear import LinearScorer
 from pybas.search.audit import audit
+from pybas.search.effort import check_storage, check_workspace, is_worth_enumerating
 from pybas.search.enumeration import enumerate_linear
 from pybas.search.glm_enumeration import enumerate_glm
 from pybas.search.informed import gibbs, informed
@@ -61,12 +62,17 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
     """The method that will run, and how many models it stores. Refuses what cannot finish."""
     limit = scorer.enumeration_limit * _PATIENCE
     count = count_models(space, limit)
+    if count == 0:
+        raise ValueError(
+            "no model is admissible: the sizes that modelprior allows do not go with the groups "
+            "and heredity, or hold only the intercept, which an improper prior on g rules out"
+        )
     n_models = options.n_models or DEFAULT_STORED_MODELS
     method = options.method
     if method == "auto" and options.n_models is not None:
         method = "BAS"
     elif method == "auto":
-        method = "enumerate" if count <= scorer.enumeration_limit else "informed"
+        method = "enumerate" if is_worth_enumerating(scorer, space, count) else "informed"
     if count == 1 or (method in _LISTING_METHODS and n_models >= count):
         method = "enumerate"
 
@@ -82,6 +88,7 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
                 f"n_models must be at most {MAX_STORED_MODELS:,} for a search that stores every "
                 f'model it visits, not {n_models:,}. Leave it out and use method="informed"'
             )
+        check_storage("n_models", n_models, space)
         return method, n_models
     keep = int(min(options.keep or n_models, count))
     if keep > MAX_STORED_MODELS:
@@ -89,4 +96,7 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
             f"n_models asks to store {keep:,} models, and the limit is {MAX_STORED_MODELS:,}. "
             "Set keep to store fewer: the results still sum over all models"
         )
+    if method == "enumerate":
+        check_storage("keep" if options.keep else "n_models", keep, space)
+        check_workspace(scorer, space)
     return method, keep

@@ -35,7 +35,7 @@ _CHECKS_UNLESS_NONE = {
     "burnin_iterations": partial(check_count, at_least=0, at_most=_MAX_ITERATIONS),
     "mcmc_iterations": partial(check_count, at_most=_MAX_ITERATIONS),
     "lambda_": partial(check_number, above=0),
-    "mc_error": partial(check_number, above=0, below=1),
+    "mc_error": partial(check_number, above=0, at_least=1e-15, below=1),
     "skip_mass": partial(check_number, at_least=0, at_most=1e-6),
 }
 
