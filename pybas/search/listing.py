@@ -25,6 +25,7 @@ from pybas.space.model_space import ModelSpace
 # BAS's rule: adapt when the probabilities have moved this far, and stay this far from 0 and 1.
 _ADAPTATION = 0.025
 _MARGINAL_DRAWS = 2**14
+_DECISIONS_AT_ONCE = 2**24  # models x units, between which Ctrl-C can act
 _EXTREME = 1e-9
 
 
@@ -105,15 +106,17 @@ class _Urn:
     def draw_until(self, n_models: int, update: int | None) -> None:
         if update is None:
             update = n_models if len(self.space.clauses) else max(n_models // 10, 1)
+        most = max(_DECISIONS_AT_ONCE // self.space.n_units, 1024)
         with self.runner.progress_bar(n_models, "models") as advance:
             while self.count < n_models:
-                wanted = min(update - self.count % update, n_models - self.count)
+                wanted = min(update - self.count % update, n_models - self.count, most)
                 if len(self._waiting) < wanted:
-                    self._refill(min(max(wanted, self._n_since_change // 4), n_models - self.count))
+                    ahead = max(wanted, self._n_since_change // 4)
+                    self._refill(min(ahead, n_models - self.count, most))
                 if not (n_drawn := self._draw(wanted)):
                     return
                 advance(n_drawn)
-                if self.count < n_models:
+                if self.count < n_models and self.count % update == 0:
                     self._adapt()
 
     def posterior(self, method: str, by_model: dict[str, FloatArray]) -> Posterior:
