@@ -1,6 +1,6 @@
 # A chain's current model, and the scores of the models near it.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from pybas._kernels.scorer cimport KernelScorer
 
@@ -32,3 +32,9 @@ cdef class CachingCursor(Cursor):
     cdef uint64_t[::1] score_keys, gain_keys
     cdef double[::1] scores
     cdef double[:, ::1] gains
+
+    cdef bint knows(self, const int* columns, int size) noexcept nogil
+    # Score together, and remember, models that are laid out as in IndexSets. OUT scores.
+    cdef void learn(
+        self, const int64_t* offsets, const int* columns, int count, double* scores
+    ) noexcept nogil

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from pybas._kernels.least_squares cimport padded
-from pybas._kernels.model_table cimport column_key
+from pybas._kernels.model_table cimport column_key, model_key
 from pybas._kernels.scorer cimport KernelScorer
 
 cdef enum:
@@ -104,6 +104,21 @@ cdef class CachingCursor(Cursor):
         if self.score_keys[slot] != ~key:
             self.score_keys[slot], self.scores[slot] = ~key, self.score_afresh(changes, count)
         return self.scores[slot]
+
+    cdef bint knows(self, const int* columns, int size) noexcept nogil:
+        cdef uint64_t key = model_key(columns, size)
+        return self.score_keys[key % CACHED_SCORES] == ~key
+
+    cdef void learn(
+        self, const int64_t* offsets, const int* columns, int count, double* scores
+    ) noexcept nogil:
+        cdef uint64_t key
+        cdef int i
+        self.scorer.score_many(offsets, columns, count, scores)
+        self.work += count * self.scorer.cost
+        for i in range(count):
+            key = model_key(columns + offsets[i], offsets[i + 1] - offsets[i])
+            self.score_keys[key % CACHED_SCORES], self.scores[key % CACHED_SCORES] = ~key, scores[i]
 
     cdef int neighbours(self, double* out) except -1 nogil:
         cdef Py_ssize_t slot = self.key % <uint64_t>self.gain_keys.shape[0]

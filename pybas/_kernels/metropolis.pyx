@@ -1,14 +1,22 @@
 """BAS's two Metropolis-Hastings chains: flips and swaps, and independent proposals."""
 
+import numpy as np
+
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
+from pybas._kernels.cursor cimport CachingCursor
 from pybas._kernels.proposal cimport Proposal
 from pybas._kernels.randomness cimport below, uniform
 from pybas._kernels.walk cimport Walk
 
 # The share of steps that make `bridge` moves, in a space that needs them.
 cdef double BRIDGE_SHARE = 0.2
+
+cdef enum:
+    MOST_AHEAD = 256  # independent proposals that are drawn at once
+    WORK_AHEAD = 1000000  # the nanoseconds that scoring them may take
 
 
 cdef class FlipAndSwap(Walk):
@@ -47,28 +55,56 @@ cdef class FlipAndSwap(Walk):
 
 
 cdef class Independence(Walk):
-    """Proposes every model afresh from one distribution."""
+    """Proposes every model afresh from one distribution. Its cursor must be a `CachingCursor`.
+
+    Proposals do not depend on the chain, so they are drawn ahead and scored many at a time.
+    """
 
     cdef Proposal proposal
+    cdef CachingCursor cache
+    cdef unsigned char[:, ::1] drawn  # proposals x units
+    cdef double[::1] log_chances, scores
+    cdef int64_t[::1] offsets  # with `columns`: the proposals that are not in the cache
+    cdef int[::1] columns
 
     def __init__(self, position, generator, clock, thin, Proposal proposal):
         super().__init__(position, generator, clock, thin)
-        self.proposal = proposal
+        self.proposal, self.cache = proposal, position.cursor
+        most = int(np.clip(WORK_AHEAD / self.cache.scorer.cost, 1, MOST_AHEAD))
+        self.drawn = np.empty((most, self.units.n_units), dtype=np.uint8)
+        self.log_chances, self.scores = np.empty((2, most))
+        self.offsets = np.zeros(most + 1, dtype=np.int64)
+        self.columns = np.empty(most * self.cache.n_columns, dtype=np.intc)
 
     cdef int run(self, int64_t until, double work_limit) except -1 nogil:
-        cdef unsigned char* proposed = &self.proposal.units.held[0]
-        cdef int unit, count
-        for unit in range(self.units.n_units):
-            proposed[unit] = self.units.held[unit]
+        cdef int unit, count, n_ahead, i
+        memcpy(&self.proposal.flags[0], &self.units.held[0], self.units.n_units)
         cdef double current = self.proposal.complete(0, 0, NULL), candidate
         while self.clock < until and self.position.cursor.work < work_limit:
-            candidate = self.proposal.complete(0, 0, self.stream)
-            count = 0
-            for unit in range(self.units.n_units):
-                self.changes[count] = unit
-                count += proposed[unit] != self.units.held[unit]
-            if candidate > -INFINITY and self.propose(&self.changes[0], count, current - candidate):
-                current = candidate
-            self.clock += 1
-            self.position.cursor.work += self.units.n_units * (5 + 0.1 * self.units.n_held)
+            n_ahead = <int>min(until - self.clock, <int64_t>self.drawn.shape[0])
+            self.draw_ahead(n_ahead)
+            for i in range(n_ahead):
+                candidate, count = self.log_chances[i], 0
+                for unit in range(self.units.n_units):
+                    self.changes[count] = unit
+                    count += self.drawn[i, unit] != self.units.held[unit]
+                if candidate > -INFINITY and self.propose(
+                    &self.changes[0], count, current - candidate
+                ):
+                    current = candidate
+                self.clock += 1
+                self.position.cursor.work += self.units.n_units * (5 + 0.1 * self.units.n_held)
         return 0
+
+    cdef void draw_ahead(self, int n_ahead) noexcept nogil:
+        cdef const int* model = &self.proposal.columns[0]
+        cdef int n_new = 0, size, i
+        for i in range(n_ahead):
+            self.log_chances[i] = self.proposal.complete(0, 0, self.stream)
+            memcpy(&self.drawn[i, 0], &self.proposal.flags[0], self.units.n_units)
+            size = self.proposal.list_model()
+            if not self.cache.knows(model, size):
+                memcpy(&self.columns[self.offsets[n_new]], model, size * sizeof(int))
+                self.offsets[n_new + 1] = self.offsets[n_new] + size
+                n_new += 1
+        self.cache.learn(&self.offsets[0], &self.columns[0], n_new, &self.scores[0])

@@ -4,6 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from pybas._kernels.model_table cimport Entry, ModelTable, model_key
 from pybas._kernels.randomness cimport bitgen_t, exponential, stream_of, uniform
@@ -150,19 +151,24 @@ cdef double _complete_freely(Proposal self, int first, bitgen_t* stream) noexcep
 
 cdef double _complete_with_slopes(Proposal self, bitgen_t* stream) noexcept nogil:
     cdef double* chances = &self.shifted_chances[0]
+    cdef unsigned char* held = &self.flags[0]
+    cdef const int* order = &self.order[0]
     cdef const double* slopes
-    cdef double chance, probability = 1, log_probability = 0
+    cdef double least = self.least, chance, probability = 1, log_probability = 0
     cdef int n_units = self.units.n_units, turn, later, unit, size = 0
-    self.shifted_chances[:] = self.chances
+    cdef bint is_free = self.is_free, is_in
+    memcpy(chances, &self.chances[0], n_units * sizeof(double))
     for turn in range(n_units):
-        unit = self.order[turn]
-        chance = min(max(chances[turn], self.least), 1 - self.least) * self.can_enter(unit, size)
-        if stream != NULL:
-            self.flags[unit] = uniform(stream) < chance
-        probability *= chance if self.flags[unit] else 1 - chance
+        unit = order[turn]
+        chance = min(max(chances[turn], least), 1 - least)
+        if not (is_free or self.can_enter(unit, size)):
+            chance = 0
+        is_in = held[unit] if stream == NULL else uniform(stream) < chance
+        held[unit] = is_in
+        probability *= chance if is_in else 1 - chance
         if probability < 1e-100:
             probability, log_probability = 1, log_probability + log(probability)
-        if self.flags[unit]:
+        if is_in:
             size += self.units.widths[unit]
             slopes = &self.slopes[turn, 0]
             for later in range(turn + 1, n_units):
