@@ -15,7 +15,7 @@ def check_magnitudes(what: str, names: Sequence[str], values: FloatArray) -> Non
     """Refuse the first value whose square cannot be held. `what` has a place for its name."""
     if not (fits := (values >= 1 / LARGEST_MAGNITUDE) & (values <= LARGEST_MAGNITUDE)).all():
         raise ValueError(
-            f"{what.format(names[fits.argmin()])} is outside {1 / LARGEST_MAGNITUDE:g} to "
+            f"{what.format(names[int(fits.argmin())])} is outside {1 / LARGEST_MAGNITUDE:g} to "
             f"{LARGEST_MAGNITUDE:g}, so variances would overflow or vanish: change the units"
         )
 

@@ -20,7 +20,7 @@ _LEAST_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch t
 
 def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.AxesLike) -> Any:
     """See `Coefficients.plot`."""
-    e = check_number("e", e, above=0, below=0.5)
+    e = check_number("e", e, above=0, at_least=1e-15, below=0.5)
     ylabel = "Probability"
     if isinstance(coefficients, AveragedCoefficients):
         # Under one model, its own columns come first.

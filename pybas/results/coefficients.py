@@ -123,7 +123,7 @@ class Coefficients(Reportable):
         if not isinstance(parm, str | Integral):
             raise TypeError(f"parm must be the name or position of one coefficient, not {parm!r}")
         points = check_count("points", points, at_least=2, at_most=10**6)
-        tail = check_number("tail", tail, above=0, below=0.5)
+        tail = check_number("tail", tail, above=0, at_least=1e-15, below=0.5)
         mixture = self._mixture(self._positions(parm)[0], IntervalRequest.nsim)
         if not len(mixture.weights):
             return Density(np.empty(0), np.empty(0), 1.0)
