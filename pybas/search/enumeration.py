@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pybas import _kernels
+from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import BayesFactor, Variance
 from pybas._kernels.best_models import masks_to_columns
 from pybas._typing import FloatArray, IntArray
@@ -50,6 +51,7 @@ class _Tree:
     def task_seconds(self) -> float:
         return _SECONDS_PER_MODEL * self.n_models / self.n_tasks
 
+    @one_blas_thread
     def walk(self, collector: str, subtree: Subtree, log_known: float, **options: Any) -> Any:
         kernel = _kernels.load("tree")
         skipper = kernel.Skipper(self.skip_mass, self.n_models, self.n_tasks, log_known)
