@@ -32,6 +32,7 @@ _SMALL_TASK, _LARGE_TASK = 2**20, 2**28  # models
 _USUAL_TASKS = 256
 _SECONDS_PER_MODEL = 2e-9
 _PROFILE_NODES_PER_UNIT = 256
+_USUAL_LEAST_VARIANCE = 1e-6
 _WORK_TO_REFIT = 2**19  # models x squared size; beyond it another walk is quicker
 
 
@@ -110,9 +111,22 @@ def coefficient_moments(
     n_models = posterior.n_visited + posterior.n_skipped
     if n_models <= max(space.n_columns, 64) and n_models == len(posterior.postprobs):
         return scorer.moments(posterior.models, posterior.postprobs, variance)
-    centre = scorer.standardised_means(posterior.details["best_model"])
+    best = posterior.details["best_model"]
+    centre = scorer.standardised_means(best)
     options = {"gram": scorer.gram, "variance": variance, "centre": centre}
-    parts = _another_pass("CoefficientMoments", scorer, space, posterior, runner, lambda: options)
+    # A variance is of the order of its column's probability times (1 - R^2) / n. Where that is
+    # tiny, a mass that is negligible as a probability is not negligible beside it.
+    least_variance = (
+        posterior.inclusion[space.units.indices].min(initial=1)
+        * scorer.fit_models(IndexSets.from_lists([best])).unexplained[0]
+        / scorer.max_rank
+        if posterior.n_skipped
+        else 1.0
+    )
+    strictness = min(least_variance / _USUAL_LEAST_VARIANCE, 1.0)
+    parts = _another_pass(
+        "CoefficientMoments", scorer, space, posterior, runner, lambda: options, strictness
+    )
     values, infinite = reduce(lambda a, b: (a[0] + b[0], a[1] | b[1]), parts)
     sums = MomentSums(np.arange(space.n_columns), values, infinite)
     return Moments.from_sums([sums], centre, scorer.data.scales)
@@ -187,9 +201,10 @@ def _another_pass(
     posterior: Posterior,
     runner: Runner,
     options: Callable[[], dict[str, Any]],
+    strictness: float = 1.0,
 ) -> Iterator[Any]:
-    """Each task's result, once the total mass is known."""
-    tree, subtrees = _plant(scorer, space, posterior.details.get("skip_mass"))
+    """Each task's result, once the total mass is known. `strictness` scales what is skipped."""
+    tree, subtrees = _plant(scorer, space, strictness * posterior.details.get("skip_mass", 0.0))
     tasks = [(subtree, options()) for subtree in subtrees]
     collect = partial(tree.collect, collector, posterior.log_evidence)
     with runner.progress_bar(len(tasks), "tasks") as advance:

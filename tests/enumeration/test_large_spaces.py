@@ -90,6 +90,18 @@ def test_skipping_never_drops_one_of_the_best_models(small_tasks):
     assert_allclose(part.logmarg, whole.logmarg, rtol=0, atol=1e-9)
 
 
+def test_skipping_keeps_the_variance_of_a_very_rare_column(small_tasks):
+    odds = pybas.bernoulli([0.1] * 17 + [1e-18])
+    scorer, space = setup(frame(200, 18, seed=4), modelprior=odds)
+    posteriors = [enumerate_linear(scorer, space, 10, SERIAL, mass) for mass in (0, 1e-12)]
+    whole, part = (
+        coefficient_moments(scorer, space, posterior, Variance.POSTERIOR, SERIAL)
+        for posterior in posteriors
+    )
+    assert posteriors[1].n_skipped > 2**17
+    assert_allclose(part.sd, whole.sd, rtol=1e-6)
+
+
 def test_any_number_of_workers_gives_the_same_bits(small_tasks):
     scorer, space = setup(frame(100, 20), prior="JZS")
     serial = enumerate_linear(scorer, space, 2000, SERIAL, 1e-12)
