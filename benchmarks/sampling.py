@@ -2,7 +2,8 @@
 
 Efficiency is 1 / (mean squared error of the inclusion probabilities x CPU time), in runs of about
 half a second on one thread. BAS's MCMC counts at the better of its two estimators. The truth is an
-enumeration or, where there are too many models, a run of "informed" ten times as long.
+enumeration or, where there are too many models, a run of "informed" ten times as long. For the
+problem in --csv it can be given instead: --exact g-prior FILE.npy.
 """
 
 import math
@@ -64,15 +65,15 @@ def efficiency(estimates, times, truth):
     return 1 / (np.mean((np.asarray(estimates) - truth) ** 2) * np.mean(times))
 
 
-def compare(fit, bas_call, data, enumerable):
+def compare(fit, bas_call, data, enumerable, truth=None):
     """The efficiencies of "informed" and of BAS's MCMC."""
     sweeps = 2000
     while (seconds := sample(fit, sweeps, 0)[1]) < settings.seconds / 2:
         sweeps *= 2
     sweeps = int(sweeps * settings.seconds / seconds)
-    if enumerable:
+    if truth is None and enumerable:
         truth = fit(method="enumerate", keep=1).probne0.to_numpy()[1:]
-    else:
+    elif truth is None:
         truth = sample(fit, 10 * sweeps, 0)[0]
     runs = [sample(fit, sweeps, seed + 1) for seed in range(settings.runs)]
     ours = efficiency(*zip(*runs, strict=True), truth)
@@ -88,6 +89,12 @@ def compare(fit, bas_call, data, enumerable):
 def add_row(table, name, *efficiencies):
     ours, theirs = efficiencies
     table.add(name, f"{ours:.2g}", f"{theirs:.2g}", harness.ratio(ours / theirs))
+
+
+def given_truth(prior, data):
+    """The inclusion probabilities from --exact, if any, without the intercept's."""
+    path = dict(settings.exact).get(prior)
+    return None if path is None else np.load(path)[1 - data.shape[1] :]
 
 
 def linear_efficiency():
@@ -108,7 +115,9 @@ def linear_efficiency():
                 f'bas.lm(y ~ ., data, prior = "{prior}", modelprior = {in_r}, method = "MCMC", '
                 "MCMC.iterations = steps, burnin.iterations = ceiling(steps / 40))"
             )
-            add_row(table, f"{name}: {title}", *compare(fit, call, data, data.shape[1] <= 31))
+            truth = given_truth(prior, data) if name == "file" else None
+            found = compare(fit, call, data, data.shape[1] <= 31, truth)
+            add_row(table, f"{name}: {title}", *found)
 
 
 def glm_efficiency():
@@ -175,8 +184,16 @@ if __name__ == "__main__":
     options = harness.parser(__doc__)
     options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     options.add_argument("--problems", nargs="*", choices=PROBLEMS, default=list(PROBLEMS))
-    options.add_argument("--priors", nargs="+", default=["g-prior"], help="JZS, for instance")
+    options.add_argument("--priors", nargs="+", default=["g-prior", "JZS"])
     options.add_argument("--csv", help="one more problem: a file with a column y; uniform prior")
+    options.add_argument(
+        "--exact",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("PRIOR", "FILE"),
+        help="a .npy file with the exact inclusion probabilities of --csv under that prior",
+    )
     options.add_argument("--runs", type=int, default=5, help="seeds for each sampler")
     options.add_argument("--seconds", type=float, default=0.5, help="the length of a run")
     settings = harness.start(options)
