@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, log
+cimport cython
+from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from pybas._kernels.cursor cimport CachingCursor
 from pybas._kernels.proposal cimport Proposal
-from pybas._kernels.randomness cimport below, uniform
+from pybas._kernels.randomness cimport uniform
 from pybas._kernels.walk cimport Walk
 
 # The share of steps that make `bridge` moves, in a space that needs them.
@@ -19,6 +20,7 @@ cdef enum:
     WORK_AHEAD = 1000000  # the nanoseconds that scoring them may take
 
 
+@cython.final
 cdef class FlipAndSwap(Walk):
     """Flips one unit with chance `prob_rw`, and otherwise swaps a held unit for another."""
 
@@ -32,26 +34,50 @@ cdef class FlipAndSwap(Walk):
         cdef bint needs_bridges = self.has_gaps or self.units.has_clauses
         cdef int n_units = self.units.n_units, n_held
         cdef int changes[2]
+        cdef double choice, per_flip = 1 / self.prob_rw, per_swap = 1 / (1 - self.prob_rw)
         while self.clock < until and self.position.cursor.work < work_limit:
             n_held = self.units.n_held
+            choice = uniform(self.stream)  # has the digits to pick the kind of move and its units
             if needs_bridges and uniform(self.stream) < BRIDGE_SHARE:
                 self.bridge()
-            elif self.cannot_swap(n_held) or uniform(self.stream) < self.prob_rw:
-                changes[0] = below(self.stream, n_units)
-                self.propose(changes, 1, self.log_prob_rw * (
+            elif self.cannot_swap(n_held) or choice < self.prob_rw:
+                choice *= 1 if self.cannot_swap(n_held) else per_flip
+                changes[0] = _pick(&choice, n_units)
+                self.attempt(changes, 1, self.log_prob_rw * (
                     self.cannot_swap(n_held)
                     - self.cannot_swap(n_held + 1 - 2 * self.units.held[changes[0]])
                 ))
             else:
-                changes[0] = self.units.members[below(self.stream, n_held)]
-                changes[1] = self.units.members[n_held + below(self.stream, n_units - n_held)]
-                self.propose(changes, 2, 0)
+                choice = (choice - self.prob_rw) * per_swap
+                changes[0] = self.units.members[_pick(&choice, n_held)]
+                changes[1] = self.units.members[n_held + _pick(&choice, n_units - n_held)]
+                self.attempt(changes, 2, 0)
             self.clock += 1
             self.position.cursor.work += 10
         return 0
 
+    cdef inline int attempt(self, const int* changes, int count, double log_ratio) except -1 nogil:
+        """`propose` with no ceiling and no drift, so that most refusals need no exponential."""
+        cdef double chance = uniform(self.stream)
+        cdef double fall = (
+            self.position.log_posterior - log_ratio - self.position.peek(changes, count)
+        )
+        # The series is at most exp(fall).
+        if chance * (1 + fall * (1 + fall * (0.5 + fall * (1 / 6.0)))) < 1 and (
+            fall <= 0 or chance < exp(-fall)
+        ):
+            self.move(changes, count)
+        return 0
+
     cdef inline int cannot_swap(self, int n_held) noexcept nogil:
         return n_held == 0 or n_held == self.units.n_units
+
+
+cdef inline int _pick(double* choice, int count) noexcept nogil:
+    """A uniform integer below `count`. What is left in `choice` is uniform again."""
+    cdef int picked = min(<int>(choice[0] * count), count - 1)
+    choice[0] = choice[0] * count - picked
+    return picked
 
 
 cdef class Independence(Walk):

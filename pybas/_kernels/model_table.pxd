@@ -10,8 +10,8 @@ cdef struct Entry:
 
 cdef class ModelTable:
     cdef readonly Py_ssize_t count
-    cdef Py_ssize_t n_slots, pool_size, pool_capacity
-    cdef unsigned int* slots  # 1 + the entry's position, or 0
+    cdef Py_ssize_t n_slots, n_indexed, pool_size, pool_capacity
+    cdef unsigned int* slots  # 1 + the entry's position under some bits of its key, or 0
     cdef Entry* entries
     cdef int* pool
 
@@ -21,6 +21,11 @@ cdef class ModelTable:
     cdef int add(
         self, uint64_t key, double value, double weight, const int* columns, int size
     ) except -1 nogil
+    # Stores a model that is known to be new. `find` and `add` need an `index_all` after it.
+    cdef int append(
+        self, uint64_t key, double value, double weight, const int* columns, int size
+    ) except -1 nogil
+    cdef void index_all(self) noexcept nogil
     cdef int grow(self, Py_ssize_t n_slots) except -1 nogil
 
 

@@ -6,6 +6,9 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
+cdef enum:
+    SLOTS_PER_ENTRY = 4  # at least; with few collisions, the processor can guess how a search ends
+
 
 cdef class ModelTable:
     def __cinit__(self):
@@ -20,9 +23,11 @@ cdef class ModelTable:
 
     cdef Entry* find(self, uint64_t key) noexcept nogil:
         cdef Py_ssize_t slot = key & (self.n_slots - 1)
+        cdef unsigned int tag = _tag(key, self.n_slots), number
         while self.slots[slot]:
-            if self.entries[self.slots[slot] - 1].key == key:
-                return &self.entries[self.slots[slot] - 1]
+            number = self.slots[slot] ^ tag
+            if number < self.n_slots and self.entries[number - 1].key == key:
+                return &self.entries[number - 1]
             slot = (slot + 1) & (self.n_slots - 1)
         return NULL
 
@@ -33,8 +38,15 @@ cdef class ModelTable:
         if entry != NULL:
             entry.weight += weight
             return 0
-        if 2 * self.count == self.n_slots:
-            self.grow(4 * self.n_slots if self.n_slots < 2**18 else 2 * self.n_slots)
+        self.append(key, value, weight, columns, size)
+        self.index_all()
+        return 0
+
+    cdef int append(
+        self, uint64_t key, double value, double weight, const int* columns, int size
+    ) except -1 nogil:
+        if SLOTS_PER_ENTRY * self.count == self.n_slots:
+            self.grow(4 * self.n_slots if self.n_slots < 2**19 else 2 * self.n_slots)
         if self.pool_size + size > self.pool_capacity:
             self.pool_capacity = 2 * (self.pool_size + size)
             self.pool = <int*>_resize(self.pool, self.pool_capacity * sizeof(int))
@@ -43,20 +55,22 @@ cdef class ModelTable:
         self.pool_size += size
         self.entries[self.count] = Entry(key, value, weight, self.pool_size)
         self.count += 1
-        _place(self.slots, self.n_slots, key, self.count)
         return 0
 
-    cdef int grow(self, Py_ssize_t n_slots) except -1 nogil:
+    cdef void index_all(self) noexcept nogil:
         cdef Py_ssize_t i
-        self.entries = <Entry*>_resize(self.entries, n_slots // 2 * sizeof(Entry))
+        for i in range(self.n_indexed, self.count):
+            _place(self.slots, self.n_slots, self.entries[i].key, i + 1)
+        self.n_indexed = self.count
+
+    cdef int grow(self, Py_ssize_t n_slots) except -1 nogil:
+        self.entries = <Entry*>_resize(self.entries, n_slots // SLOTS_PER_ENTRY * sizeof(Entry))
         cdef unsigned int* slots = <unsigned int*>calloc(n_slots, sizeof(int))
         if slots == NULL:
             with gil:
                 raise MemoryError()
-        for i in range(self.count):
-            _place(slots, n_slots, self.entries[i].key, i + 1)
         free(self.slots)
-        self.slots, self.n_slots = slots, n_slots
+        self.slots, self.n_slots, self.n_indexed = slots, n_slots, 0
         return 0
 
     def extend(
@@ -144,13 +158,18 @@ def sum_by_column(
     return sums.base
 
 
+cdef inline unsigned int _tag(uint64_t key, Py_ssize_t n_slots) noexcept nogil:
+    """Bits of the key for the top of a slot, so that a search need not fetch other entries."""
+    return <unsigned int>((key >> 32) & -n_slots)
+
+
 cdef inline void _place(
     unsigned int* slots, Py_ssize_t n_slots, uint64_t key, Py_ssize_t number
 ) noexcept nogil:
     cdef Py_ssize_t slot = key & (n_slots - 1)
     while slots[slot]:
         slot = (slot + 1) & (n_slots - 1)
-    slots[slot] = <unsigned int>number
+    slots[slot] = _tag(key, n_slots) | <unsigned int>number
 
 
 cdef void* _resize(void* block, size_t n_bytes) except NULL nogil:

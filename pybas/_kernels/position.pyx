@@ -45,6 +45,8 @@ cdef class Position:
         if log_prior == -INFINITY:
             return log_prior
         self.n_scored += 1
+        if self.units.is_plain:
+            return log_prior + self.cursor.peek(changes, count)
         count = self.units.list_columns(changes, count, &self.changed_columns[0])
         return log_prior + self.cursor.peek(&self.changed_columns[0], count)
 

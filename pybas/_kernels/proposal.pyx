@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from pybas._kernels.model_table import model_keys
+
+cimport cython
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
@@ -118,7 +121,8 @@ cdef class Proposal:
         """Sample without replacement, as a race: each model arrives at a rate of its probability.
 
         Admissible models with no weight in `seen` that arrive within `horizon` get weight 1 there.
-        They join `arrivals` with the log probability as value and `start` plus the time as weight.
+        They join `arrivals`, which serves as a list and can no longer be searched, with the log
+        probability as value and `start` plus the time as weight.
         In order of time they are successive draws from the models that remain, and since no clock
         has a memory, another race continues this one. Branches that expect many arrivals are split
         and not sampled, so a few likely models do not crowd out the rest.
@@ -176,14 +180,16 @@ cdef double _complete_with_slopes(Proposal self, bitgen_t* stream) noexcept nogi
     return log_probability + log(probability)
 
 
+@cython.final
 cdef class _Race:
     cdef Proposal proposal
     cdef ModelTable seen, arrivals
     cdef bitgen_t* stream
     cdef double start, horizon
-    # By depth: the probability of the path, its log, and the columns on it.
+    # By depth: the probability of the path, its log, and the number and key of its columns.
     cdef double[::1] masses, log_masses
     cdef int[::1] sizes
+    cdef uint64_t[::1] keys, turn_keys
 
     def __init__(self, Proposal proposal, start, horizon, generator, seen, arrivals):
         self.proposal, self.horizon, self.stream = proposal, horizon, stream_of(generator)
@@ -191,6 +197,12 @@ cdef class _Race:
         self.masses = np.ones(proposal.units.n_units + 1)
         self.log_masses = np.zeros(proposal.units.n_units + 1)
         self.sizes = np.zeros(proposal.units.n_units + 1, dtype=np.int32)
+        self.keys = np.repeat(
+            model_keys(np.array([0, len(proposal.units.forced)]), proposal.units.forced),
+            len(self.sizes),
+        )
+        unit_keys = model_keys(proposal.units.column_starts, proposal.units.columns)
+        self.turn_keys = unit_keys[proposal.order]
 
     cdef int run(self) except -1 nogil:
         cdef int depth = 0, n_units = self.proposal.units.n_units
@@ -210,9 +222,10 @@ cdef class _Race:
     cdef void branch(self, int turn, bint is_in) noexcept nogil:
         cdef int unit = self.proposal.order[turn]
         cdef double chance = self.proposal.chances[turn]
-        cdef bint is_open = self.proposal.can_enter(unit, self.sizes[turn])
+        cdef bint is_open = self.proposal.is_free or self.proposal.can_enter(unit, self.sizes[turn])
         self.proposal.flags[unit] = is_in
         self.sizes[turn + 1] = self.sizes[turn] + is_in * self.proposal.units.widths[unit]
+        self.keys[turn + 1] = self.keys[turn] ^ is_in * self.turn_keys[turn]
         self.masses[turn + 1] = self.masses[turn] * (chance if is_in else 1 - is_open * chance)
         self.log_masses[turn + 1] = (
             self.log_masses[turn] + is_open * self.proposal.log_chances[turn, is_in]
@@ -221,23 +234,26 @@ cdef class _Race:
     cdef int sample(self, int depth) except -1 nogil:
         """The arrivals below the current path."""
         cdef const int* columns = &self.proposal.columns[0]
-        cdef int size, n_forced = self.proposal.units.forced.shape[0]
-        cdef double log_probability, time = exponential(self.stream) / self.masses[depth]
+        cdef int turn, size, n_forced = self.proposal.units.forced.shape[0]
+        cdef double chance = uniform(self.stream)
+        if chance >= self.masses[depth] * self.horizon:  # -log(1 - chance) is larger still
+            return 0
+        cdef double log_probability, time = -log(1 - chance) / self.masses[depth]
         cdef uint64_t key
         cdef Entry* known
         while time < self.horizon:
             log_probability = self.log_masses[depth] + self.proposal.complete(
                 depth, self.sizes[depth], self.stream
             )
-            size = self.proposal.list_model()
-            key = model_key(columns, size)
+            key = self.keys[depth]
+            for turn in range(depth, self.proposal.units.n_units):
+                key ^= self.turn_keys[turn] * self.proposal.flags[self.proposal.order[turn]]
             known = self.seen.find(key)
-            if (
-                (known == NULL or known.weight == 0)
-                and self.proposal.units.size_prior(size - n_forced) > -INFINITY
-            ):
-                self.seen.add(key, 0, 1, NULL, 0)
-                self.arrivals.add(key, log_probability, self.start + time, columns, size)
+            if known == NULL or known.weight == 0:
+                size = self.proposal.list_model()
+                if self.proposal.units.size_prior(size - n_forced) > -INFINITY:
+                    self.seen.add(key, 0, 1, NULL, 0)
+                    self.arrivals.append(key, log_probability, self.start + time, columns, size)
             if depth == self.proposal.units.n_units:
                 break
             time += exponential(self.stream) / self.masses[depth]

@@ -31,10 +31,10 @@ UNIFORM = {"modelprior": pybas.uniform()}
     ],
 )
 def test_chains_have_the_right_limit(formula, options, column, expected):
-    fit = quiet_fit(formula, USAIR, mcmc_iterations=3e6, **{"method": "MCMC", **options})
+    fit = quiet_fit(formula, USAIR, mcmc_iterations=5e6, **{"method": "MCMC", **options})
     assert fit.probne0_se[column] < 0.005
     assert fit.probne0[column] == pytest.approx(expected, abs=4 * fit.probne0_se[column] + 5e-4)
-    assert fit.posterior.details["iterations"] == 3_000_001
+    assert fit.posterior.details["iterations"] == 5_000_001
 
 
 @pytest.mark.parametrize("n_models", [64, 63])
