@@ -194,7 +194,7 @@ if __name__ == "__main__":
         metavar=("PRIOR", "FILE"),
         help="a .npy file with the exact inclusion probabilities of --csv under that prior",
     )
-    options.add_argument("--runs", type=int, default=5, help="seeds for each sampler")
+    options.add_argument("--runs", type=int, default=8, help="seeds for each sampler")
     options.add_argument("--seconds", type=float, default=0.5, help="the length of a run")
     settings = harness.start(options)
     for part in settings.parts:

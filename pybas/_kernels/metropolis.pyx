@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, exp, log, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -59,13 +59,11 @@ cdef class FlipAndSwap(Walk):
     cdef inline int attempt(self, const int* changes, int count, double log_ratio) except -1 nogil:
         """`propose` with no ceiling and no drift, so that most refusals need no exponential."""
         cdef double chance = uniform(self.stream)
+        cdef double bound = (1 - chance) / sqrt(chance)  # a little over -log(chance)
         cdef double fall = (
             self.position.log_posterior - log_ratio - self.position.peek(changes, count)
         )
-        # The series is at most exp(fall).
-        if chance * (1 + fall * (1 + fall * (0.5 + fall * (1 / 6.0)))) < 1 and (
-            fall <= 0 or chance < exp(-fall)
-        ):
+        if fall < bound and (fall < 1 - chance or chance < exp(-fall)):
             self.move(changes, count)
         return 0
 

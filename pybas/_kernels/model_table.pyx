@@ -6,9 +6,6 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
-cdef enum:
-    SLOTS_PER_ENTRY = 4  # at least; with few collisions, the processor can guess how a search ends
-
 
 cdef class ModelTable:
     def __cinit__(self):
@@ -45,8 +42,8 @@ cdef class ModelTable:
     cdef int append(
         self, uint64_t key, double value, double weight, const int* columns, int size
     ) except -1 nogil:
-        if SLOTS_PER_ENTRY * self.count == self.n_slots:
-            self.grow(4 * self.n_slots if self.n_slots < 2**19 else 2 * self.n_slots)
+        if 2 * self.count == self.n_slots:
+            self.grow(4 * self.n_slots if self.n_slots < 2**18 else 2 * self.n_slots)
         if self.pool_size + size > self.pool_capacity:
             self.pool_capacity = 2 * (self.pool_size + size)
             self.pool = <int*>_resize(self.pool, self.pool_capacity * sizeof(int))
@@ -64,7 +61,7 @@ cdef class ModelTable:
         self.n_indexed = self.count
 
     cdef int grow(self, Py_ssize_t n_slots) except -1 nogil:
-        self.entries = <Entry*>_resize(self.entries, n_slots // SLOTS_PER_ENTRY * sizeof(Entry))
+        self.entries = <Entry*>_resize(self.entries, n_slots // 2 * sizeof(Entry))
         cdef unsigned int* slots = <unsigned int*>calloc(n_slots, sizeof(int))
         if slots == NULL:
             with gil:

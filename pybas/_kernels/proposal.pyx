@@ -14,7 +14,7 @@ from pybas._kernels.randomness cimport bitgen_t, exponential, stream_of, uniform
 from pybas._kernels.units cimport Units
 
 # A branch that expects more arrivals than this is split.
-cdef double SPLIT = 4
+cdef double SPLIT = 10
 
 
 cdef class Proposal:

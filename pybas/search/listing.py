@@ -27,6 +27,7 @@ _ADAPTATION = 0.025
 _MARGINAL_DRAWS = 2**14
 _DECISIONS_AT_ONCE = 2**24  # models x units, between which Ctrl-C can act
 _EXTREME = 1e-9
+_MOST_PARTS = 16  # lists of drawn models, past which an adaptation joins them
 
 
 def deterministic(
@@ -120,7 +121,10 @@ class _Urn:
                     self._adapt()
 
     def posterior(self, method: str, by_model: dict[str, FloatArray]) -> Posterior:
+        """Ends the drawing. What that needed is freed first, because fresh memory is slow."""
+        del self._seen, self._queue
         models, logmarg = IndexSets.concatenate(self._models), np.concatenate(self._logmarg)
+        del self._models, self._logmarg
         return renormalised(self.space, method, models, logmarg, by_model)
 
     def _draw(self, count: int) -> int:
@@ -176,9 +180,12 @@ class _Urn:
         self.proposal = _proposal(self.space, _tilted(self.space, self.probabilities))
         self._seen.add_keys(self._queue.keys[self._waiting], weight=-1)
         self._waiting, self._n_since_change = self._waiting[:0], 0
-        self._models = [drawn := IndexSets.concatenate(self._models)]
-        log_chances = self.proposal.log_probabilities(drawn.offsets, drawn.indices)
-        self._unseen_chance = 1 - np.exp(log_chances).sum()
+        if len(self._models) > _MOST_PARTS:
+            self._models = [IndexSets.concatenate(self._models)]
+        self._unseen_chance = 1 - sum(
+            np.exp(self.proposal.log_probabilities(part.offsets, part.indices)).sum()
+            for part in self._models
+        )
 
 
 def _by_unit(space: ModelSpace, probabilities: FloatArray) -> FloatArray:
