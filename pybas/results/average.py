@@ -8,6 +8,7 @@ import numpy as np
 
 from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import Variance
+from pybas._runner import Runner
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.components import mixture_of, slope_mixtures
 from pybas.results.estimate import Estimate, RowAverage, RowBlock, RowMoments
@@ -25,7 +26,6 @@ from pybas.results.within import (
     slope_moments,
 )
 from pybas.search.posterior import WeightedModels
-from pybas.search.runner import Runner
 from pybas.space.index_sets import IndexSets
 
 _ROWS_AT_ONCE = 1024

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.results.mixtures import IntervalRequest, Mixture, RowMixtures
-from pybas.search.runner import Runner
 
 # A block of rows, and how to work out its mixtures.
 RowBlock = tuple[slice, Callable[[], RowMixtures]]

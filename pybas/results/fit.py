@@ -15,6 +15,7 @@ from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_flag
 from pybas._kernels.bayes_factor import Variance
 from pybas._limits import check_table
+from pybas._runner import Runner
 from pybas._typing import FloatArray, Seed
 from pybas._warnings import recording
 from pybas.design.spelling import listing
@@ -33,7 +34,6 @@ from pybas.search.dispatch import check_checkpoint, search
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings, choose_space
 from pybas.search.revision import keeps_its_models, rescore
-from pybas.search.runner import Runner
 from pybas.space.model_space import ModelSpace
 
 _INCLUSION_HEADING = "P(B != 0 | Y)"

@@ -8,12 +8,12 @@ import numpy as np
 
 from pybas._kernels.bayes_factor import Variance
 from pybas._kernels.glm_estimates import Detail, Field
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.results.average import Average
 from pybas.results.within import Components, ModelFits, Scales, WithinModels, blocks
 from pybas.scoring.glm import GlmScorer
 from pybas.search.posterior import WeightedModels
-from pybas.search.runner import Runner
 from pybas.space.index_sets import IndexSets
 
 _NEGLIGIBLE_MASS = 1e-14

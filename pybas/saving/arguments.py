@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any
 
 from pybas._checks import check_number
+from pybas._runner import Runner
 from pybas.priors import coefficients, models
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.glm import GlmPrior, resolve_glm_prior
@@ -13,7 +14,6 @@ from pybas.priors.linear import NAMES, LinearPrior, resolve_linear_prior
 from pybas.saving.archive import Section
 from pybas.search.options import SearchOptions
 from pybas.search.problem import Constraints, Settings
-from pybas.search.runner import Runner
 
 
 def dump_linear_prior(prior: LinearPrior) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from pybas._kernels.glm_estimates import Detail, Estimator, Field
 from pybas._kernels.glm_marginal import Marginal
 from pybas._kernels.glm_newton import Newton, Outcome
 from pybas._kernels.glm_scorer import GlmKernel
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas._warnings import warn
 from pybas.design.spelling import listing
 from pybas.priors.glm import GlmPrior
 from pybas.scoring.glm_data import GlmData
-from pybas.search.runner import Runner
 from pybas.space.index_sets import IndexSets
 
 # Models x rows that "auto" enumerates: about the time of 2^30 linear models.

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from pybas._kernels.model_table import model_keys
+from pybas._runner import Runner
 from pybas._warnings import warn
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
 from pybas.search.informed import Sweeps
 from pybas.search.options import SearchOptions
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.search.saturation import is_saturated
 from pybas.search.visits import VisitLog
 from pybas.space.model_space import ModelSpace

@@ -11,10 +11,10 @@ import numpy as np
 from pybas._kernels.position import Position
 from pybas._kernels.scorer import KernelScorer
 from pybas._kernels.walk import Walk
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.convergence import Batches
-from pybas.search.runner import Runner
 from pybas.search.visits import SAMPLE_SIZE, VisitLog, Visits
 from pybas.space.model_space import ModelSpace
 

@@ -1,6 +1,7 @@
 """The choice of a search method."""
 
 from pybas._files import check_writable
+from pybas._runner import Runner
 from pybas.scoring.base import Scorer
 from pybas.scoring.glm import GlmScorer
 from pybas.scoring.linear import LinearScorer
@@ -13,7 +14,6 @@ from pybas.search.listing import bas, deterministic, mcmc_then_bas
 from pybas.search.metropolis import amcmc, mcmc
 from pybas.search.options import DEFAULT_STORED_MODELS, MAX_STORED_MODELS, SearchOptions
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.space.counting import count_models
 from pybas.space.model_space import ModelSpace
 

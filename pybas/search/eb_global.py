@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.linear import LinearScorer
 from pybas.search.enumeration import fit_profile
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.space.model_space import ModelSpace
 
 

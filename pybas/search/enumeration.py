@@ -12,11 +12,11 @@ from pybas import _kernels
 from pybas._blas import one_blas_thread
 from pybas._kernels.bayes_factor import BayesFactor, Variance
 from pybas._kernels.best_models import masks_to_columns
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.linear import MAX_COLUMNS_TO_ENUMERATE, LinearScorer
 from pybas.scoring.moments import Moments, MomentSums
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.search.tally import Best, Tally, Task, sum_over_models
 from pybas.space.counting import count_models
 from pybas.space.index_sets import IndexSets

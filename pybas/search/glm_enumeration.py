@@ -7,9 +7,9 @@ import numpy as np
 
 from pybas._kernels.best_models import BestModels
 from pybas._kernels.glm_walk import Walk, log_lots
+from pybas._runner import Runner
 from pybas.scoring.glm import GlmScorer
 from pybas.search.posterior import Posterior, WeightedModels
-from pybas.search.runner import Runner
 from pybas.search.tally import Best, Tally, Task, sum_over_models
 from pybas.space.counting import count_models
 from pybas.space.model_space import ModelSpace

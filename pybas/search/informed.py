@@ -9,6 +9,7 @@ from pybas import _kernels
 from pybas._kernels.position import Position
 from pybas._kernels.scorer import KernelScorer
 from pybas._kernels.walk import Walk
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
@@ -17,7 +18,6 @@ from pybas.search.options import SearchOptions
 from pybas.search.partial import size_probs
 from pybas.search.plateau import choose_ceiling
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.search.saturation import is_saturated
 from pybas.search.starts import dispersed_starts, first_start
 from pybas.search.stopping import DEFAULT_WORK, Length, finish, most_batches

@@ -9,6 +9,7 @@ from pybas._kernels.best_models import masks_to_columns
 from pybas._kernels.likeliest import likeliest_models
 from pybas._kernels.model_table import ModelTable, model_keys
 from pybas._kernels.proposal import Proposal
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.initial import initial_probabilities
@@ -16,7 +17,6 @@ from pybas.search.metropolis import burn_in_only
 from pybas.search.options import SearchOptions
 from pybas.search.partial import by_column, inclusion_of, renormalised, score_models
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.search.starts import first_start, model_of
 from pybas.search.visits import Visits, log_sum_exp
 from pybas.space.index_sets import IndexSets

@@ -12,13 +12,13 @@ from pybas._kernels.position import Position
 from pybas._kernels.proposal import Proposal
 from pybas._kernels.scorer import KernelScorer
 from pybas._kernels.walk import Walk
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
 from pybas.search.options import MAX_STORED_MODELS, SearchOptions
 from pybas.search.partial import from_chains, inclusion_of, renormalised, score_models, size_probs
 from pybas.search.posterior import Posterior, WeightedModels
-from pybas.search.runner import Runner
 from pybas.search.starts import dispersed_starts
 from pybas.search.stopping import Length, finish, run_chains
 from pybas.search.visits import VisitLog, Visits, log_sum_exp

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from pybas._kernels.scorer import KernelScorer
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
 from pybas.search.chains import Chains
 from pybas.search.convergence import Estimate
 from pybas.search.plateau import peak_of, whole_sample
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.search.visits import log_sum_exp
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pybas._runner import Runner
 from pybas._warnings import warn
 from pybas.design.design import Design
 from pybas.design.labelled import Labelled, in_column_order
@@ -17,7 +18,6 @@ from pybas.priors.models import (
     default_model_prior,
 )
 from pybas.search.options import SearchOptions
-from pybas.search.runner import Runner
 from pybas.space.build import Groups, Heredity, Names, build_space
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.model_space import ModelSpace

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pybas._runner import Runner
 from pybas.scoring.base import Scorer
 from pybas.search.partial import inclusion_of, renormalised, score_models
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.space.membership import admits
 from pybas.space.model_space import ModelSpace
 

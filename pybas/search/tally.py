@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybas._kernels.best_models import BestModels, masks_to_columns
+from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.search.checkpoint import Checkpoint
 from pybas.search.posterior import Posterior
-from pybas.search.runner import Runner
 from pybas.space.counting import count_models
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace

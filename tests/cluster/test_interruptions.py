@@ -23,7 +23,8 @@ PATIENCE = 120  # seconds, for a busy machine
 HANGING_RUN = """
 import sys, time
 from concurrent.futures import ThreadPoolExecutor
-from pybas.search import checkpoint, runner
+from pybas import _runner as runner
+from pybas.search import checkpoint
 from tests.cluster import problems
 
 class Hanging(ThreadPoolExecutor):
@@ -77,7 +78,7 @@ def wait_for_tasks(process, checkpoint, count):
 @pytest.mark.parametrize(("search", "n_columns"), [("linear", 24), ("glm", 15)])
 def test_an_enumeration_resumes_after_a_kill(search, n_columns, tmp_path, monkeypatch):
     path = tmp_path / "state"
-    monkeypatch.setattr("pybas.search.runner._SECONDS_PER_BATCH", 0)  # so that tasks can be counted
+    monkeypatch.setattr("pybas._runner._SECONDS_PER_BATCH", 0)  # so that tasks can be counted
     with python("-c", HANGING_RUN, search, n_columns, path) as process:
         wait_for_tasks(process, path, 5)
     assert process.returncode == -signal.SIGKILL

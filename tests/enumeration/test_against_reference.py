@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from pybas._kernels.bayes_factor import Variance
+from pybas._runner import Runner
 from pybas.search import enumeration
-from pybas.search.runner import Runner
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits

@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pybas._kernels.bayes_factor import Variance
+from pybas._runner import Runner
 from pybas.search import enumeration
-from pybas.search.runner import Runner
 from tests.enumeration.problems import frame, setup
 
 

@@ -9,10 +9,10 @@ from scipy.special import logsumexp
 
 import pybas
 from pybas._kernels.bayes_factor import Variance
+from pybas._runner import Runner
 from pybas.search import checkpoint, enumeration
 from pybas.search.eb_global import estimate_g
 from pybas.search.enumeration import coefficient_moments, enumerate_linear
-from pybas.search.runner import Runner
 from pybas.space.counting import count_models
 from tests.enumeration.problems import frame, setup, with_factors
 
