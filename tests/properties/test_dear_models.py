@@ -53,7 +53,14 @@ def test_enumeration_that_needs_too_much_memory():
 @pytest.mark.parametrize("function", [pybas.bas_lm, pybas.bas_glm])
 def test_ctrl_c_stops_a_task_that_would_take_very_long(function, threads):
     data = frame(2000, 600).assign(y=lambda d: np.resize([0, 1], len(d)))
-    ctrl_c = threading.Timer(0.7, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    main, stopped, presses = threading.get_ident(), threading.Event(), []
+
+    def press_until_stopped():
+        # Python drops a KeyboardInterrupt that lands in a finalizer, so one press may be lost.
+        while not stopped.wait(10 if presses else 0.7):
+            presses.append(signal.pthread_kill(main, signal.SIGINT))
+
+    ctrl_c = threading.Thread(target=press_until_stopped)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     before = threading.active_count()
     try:
@@ -61,7 +68,8 @@ def test_ctrl_c_stops_a_task_that_would_take_very_long(function, threads):
             ctrl_c.start()
             function("y ~ .", data, groups=GROUPS, method="enumerate", threads=threads)
     finally:
-        ctrl_c.cancel()
+        stopped.set()
         ctrl_c.join()
         signal.signal(signal.SIGINT, usual)
     assert threading.active_count() <= before
+    assert len(presses) <= 2
