@@ -1,0 +1,3 @@
+from pybas._kernels.bayes_factor import BayesFactor
+
+class TabulatedBayesFactor(BayesFactor): ...

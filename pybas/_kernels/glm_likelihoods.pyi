@@ -1,0 +1,3 @@
+from pybas._kernels.glm_rows import Responses
+
+class VectorResponses(Responses): ...

@@ -1,0 +1,24 @@
+from pybas._kernels.bayes_factor import BayesFactor, Variance
+from pybas._typing import BoolArray, FloatArray, IntArray
+
+class ModelSolver:
+    def __init__(
+        self,
+        vectors: FloatArray,
+        gram: FloatArray,
+        is_swept: BoolArray | None,
+        max_rank: int,
+        most: int,
+    ) -> None: ...
+    def least_squares(
+        self, offsets: IntArray, indices: IntArray, scales: FloatArray, whole_inverse: bool
+    ) -> tuple[IntArray, FloatArray, FloatArray, FloatArray, FloatArray]: ...
+    def moment_sums(
+        self,
+        offsets: IntArray,
+        indices: IntArray,
+        weights: FloatArray,
+        bayes_factor: BayesFactor,
+        variance: Variance,
+        centre: FloatArray,
+    ) -> tuple[FloatArray, BoolArray]: ...

@@ -1,0 +1,13 @@
+from pybas._typing import FloatArray, IntArray
+
+def project(
+    offsets: IntArray,
+    indices: IntArray,
+    centres: FloatArray,
+    slopes: FloatArray,
+    covariances: FloatArray,
+    x: FloatArray,
+) -> tuple[FloatArray, FloatArray | None]: ...
+def correlate(
+    sizes: IntArray, covariances: FloatArray, owners: IntArray, normals: FloatArray
+) -> FloatArray: ...
