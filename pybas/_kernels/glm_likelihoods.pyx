@@ -15,8 +15,8 @@ from pybas._kernels.glm_links cimport (
     probit_terms,
     vector_log1p,
 )
-from pybas._kernels.glm_rows cimport BLOCK, ROW_MULTIPLE, Likelihood, Responses, RowState, aligned
-from pybas._kernels.vector_math cimport LANES, Input, Output, vector_exp, vector_sum
+from pybas._kernels.glm_rows cimport BLOCK, ROW_MULTIPLE, Likelihood, Responses, RowState
+from pybas._kernels.vector_math cimport LANES, Input, Output, aligned, vector_exp, vector_sum
 
 cdef struct Poisson:
     char unused

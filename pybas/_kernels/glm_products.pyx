@@ -8,9 +8,9 @@ still fit 16 registers.
 from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
-from pybas._kernels.glm_rows cimport BLOCK, ROW_MULTIPLE, Column, Products, aligned
+from pybas._kernels.glm_rows cimport BLOCK, ROW_MULTIPLE, Column, Products
 from pybas._kernels.triangles cimport packed
-from pybas._kernels.vector_math cimport Input, Output, bits_of, from_bits
+from pybas._kernels.vector_math cimport Input, Output, aligned, bits_of, from_bits
 
 # A compiler keeps a sum in a vector register only if it may reorder it. That would break
 # `vector_exp` and `vector_log`, so they must not be used in this module.

@@ -2,8 +2,6 @@
 # each instruction set. Arrays of rows are padded to a multiple of ROW_MULTIPLE and start on a
 # cache line. Neither class ever changes, so threads can share them.
 
-from libc.stdint cimport uintptr_t
-
 cpdef enum Likelihood:
     LOGIT
     PROBIT
@@ -31,11 +29,6 @@ cdef inline Py_ssize_t count_blocks(Py_ssize_t length) noexcept nogil:
 
 cdef inline Py_ssize_t block_rows(Py_ssize_t block, Py_ssize_t length) noexcept nogil:
     return min(<Py_ssize_t>BLOCK, length - block * BLOCK)
-
-
-cdef inline double* aligned(double* buffer) noexcept nogil:
-    """The first cache line in a buffer with ROW_MULTIPLE spare entries."""
-    return <double*>((<uintptr_t>buffer + 63) & ~<uintptr_t>63)
 
 
 cdef class Responses:
