@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pybas._kernels.vector_math cimport aligned
+
 
 def empty_rows(Py_ssize_t n_arrays, Py_ssize_t n_rows):
     """Uninitialised arrays of rows, padded and aligned as the kernels want them."""
