@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from pybas._kernels.vector_math cimport aligned
+include "buffers.pxi"
 
 
 def empty_rows(Py_ssize_t n_arrays, Py_ssize_t n_rows):
     """Uninitialised arrays of rows, padded and aligned as the kernels want them."""
-    cdef Py_ssize_t length = max((n_rows + ROW_MULTIPLE - 1) // ROW_MULTIPLE, 1) * ROW_MULTIPLE
-    cdef double[::1] buffer = np.empty(n_arrays * length + ROW_MULTIPLE)
-    cdef Py_ssize_t first = aligned(&buffer[0]) - &buffer[0]
-    return buffer.base[first : first + n_arrays * length].reshape(n_arrays, length)
+    return aligned_rows(n_arrays, max(n_rows, 1))
 
 
 cdef class Responses:

@@ -65,7 +65,7 @@ cdef class LinearCursor(Cursor):
         self.max_rank = self.products.max_rank
         self.y, self.width = self.n_columns, padded(self.n_columns + 1)
         capacity = min(self.max_rank, self.n_columns) + 1
-        self.w, self.t = _aligned(FIRST_ROWS, self.width), _aligned(capacity, padded(capacity))
+        self.w, self.t = aligned_rows(FIRST_ROWS, self.width), aligned_rows(capacity, capacity)
         self.vectors = np.empty(capacity * self.data.shape[1])
         self.basis = Basis(&self.data[0, 0], &self.vectors[0], self.data.shape[1], 0)
         self.pivots = np.empty(capacity, dtype=np.int32)
@@ -74,8 +74,8 @@ cdef class LinearCursor(Cursor):
         (
             self.squares, self.products_with_y, self.doubt, self.carry, self.e,
             self.trial_squares, self.trial_products,
-        ) = _aligned(7, self.width)
-        self.variances, self.slopes, self.factors, self.row_carry = _aligned(4, padded(capacity))
+        ) = aligned_rows(7, self.width)
+        self.variances, self.slopes, self.factors, self.row_carry = aligned_rows(4, capacity)
         self.rebuild()
 
     cdef double score(self) noexcept nogil:
@@ -420,13 +420,9 @@ cdef class LinearCursor(Cursor):
 
 
 def _doubled(rows):
-    doubled = _aligned(2 * len(rows), rows.shape[1])
+    doubled = aligned_rows(2 * len(rows), rows.shape[1])
     doubled[: len(rows)] = rows
     return doubled
 
 
-def _aligned(Py_ssize_t n_rows, Py_ssize_t width):
-    """An uninitialised matrix whose rows start on cache lines, if `width` is padded."""
-    block = np.empty(n_rows * width + LANES)
-    start = -block.ctypes.data // 8 % LANES
-    return block[start : start + n_rows * width].reshape(n_rows, width)
+include "buffers.pxi"

@@ -20,7 +20,7 @@ from pybas._kernels.interrupts cimport spend
 from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
 from pybas._kernels.tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
 from pybas._kernels.tree_node cimport Node, n_undecided, squared_diagonal
-from pybas._kernels.vector_math cimport LANES, aligned, vector_range, vector_sum
+from pybas._kernels.vector_math cimport LANES, vector_range, vector_sum
 
 from pybas._kernels.large_factor import triangular_factor
 
@@ -51,6 +51,7 @@ cdef double NEARLY_ALIASED = 100 * alias_level()
 # Covers the rounding between one model's log marginal and that of a run of them.
 cdef double BOUND_MARGIN = 1e-6
 
+include "buffers.pxi"
 include "skipping.pxi"
 
 
@@ -461,12 +462,6 @@ cdef class Walker:
 
 cdef Py_ssize_t factor_rows(Py_ssize_t n_rows, Py_ssize_t n_variables):
     return min(n_rows, n_variables) if n_variables > LARGE_ROOT else n_rows
-
-
-cdef aligned_rows(Py_ssize_t n_rows, Py_ssize_t length):
-    cdef double[::1] block = np.empty(n_rows * padded(length) + LANES)
-    cdef Py_ssize_t start = aligned(&block[0]) - &block[0]
-    return np.asarray(block[start : start + n_rows * padded(length)]).reshape(n_rows, -1)
 
 
 include "weighing.pxi"

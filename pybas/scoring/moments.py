@@ -9,6 +9,11 @@ import numpy as np
 from pybas._typing import BoolArray, FloatArray, IntArray
 
 
+def symmetric(half: FloatArray) -> FloatArray:
+    """From a kernel's sums, in which each term went to one of its pair's two places."""
+    return half + half.T - np.diag(np.diag(half))
+
+
 @dataclass(frozen=True, eq=False)
 class MomentSums:
     """What a kernel's `MomentStore` holds, for some columns, divided by the total weight."""
@@ -41,8 +46,7 @@ class Moments:
             noise += part.values[0]
             shift[part.columns] += part.values[1 : 1 + size]
             infinite[part.columns] |= part.infinite
-            half = part.values[1 + size :].reshape(size, size)
-            block = half + half.T - np.diag(np.diag(half))
+            block = symmetric(part.values[1 + size :].reshape(size, size))
             if size == p:
                 second = block if second is None else second + block
             else:

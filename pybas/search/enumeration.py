@@ -15,7 +15,7 @@ from pybas._kernels.best_models import masks_to_columns
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.linear import MAX_COLUMNS_TO_ENUMERATE, LinearScorer
-from pybas.scoring.moments import Moments, MomentSums
+from pybas.scoring.moments import Moments, MomentSums, symmetric
 from pybas.search.posterior import Posterior
 from pybas.search.tally import Best, Tally, Task, sum_over_models
 from pybas.space.counting import count_models
@@ -137,7 +137,7 @@ def joint_inclusion(
 ) -> FloatArray:
     """The probability that a model holds both of two columns, over all models."""
     half = reduce(np.add, _another_pass("JointInclusion", scorer, space, posterior, runner, dict))
-    return (half + half.T - np.diag(np.diag(half))).clip(0, 1)
+    return symmetric(half).clip(0, 1)
 
 
 def draw_models(
