@@ -4,8 +4,9 @@ Its own threads would make `threads=1` use every core, compete with a search's t
 the last bits of a sum depend on the number of cores.
 """
 
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -13,8 +14,8 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class _Hold:
-    """The limit is the whole process's, so the first caller sets it and the last one lifts it."""
+class _ProcessLimit:
+    """For libraries with one limit for all threads: the first in sets it, the last out lifts it."""
 
     def __init__(self) -> None:
         self.lock, self.n_callers = threading.Lock(), 0
@@ -23,9 +24,7 @@ class _Hold:
     def __enter__(self) -> None:
         with self.lock:
             if not self.n_callers:
-                counts = ((library, library.num_threads) for library in _libraries())
-                self.earlier = {library: count for library, count in counts if count != 1}
-                _set_threads(dict.fromkeys(self.earlier, 1))
+                self.earlier = _limit(_libraries(per_thread=False))
             self.n_callers += 1
 
     def __exit__(self, *error: object) -> None:
@@ -35,7 +34,7 @@ class _Hold:
                 _set_threads(self.earlier)
 
 
-_hold = _Hold()
+_process_limit = _ProcessLimit()
 
 
 def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -43,10 +42,21 @@ def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments
 
     @wraps(function)
     def held(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with _hold:
-            return function(*args, **kwargs)
+        with _process_limit:
+            earlier = _limit(_libraries(per_thread=True))
+            try:
+                return function(*args, **kwargs)
+            finally:
+                _set_threads(earlier)
 
     return held
+
+
+def _limit(libraries: Iterable[Any]) -> dict[Any, int]:
+    """Set each library to one thread, and return the counts to restore."""
+    earlier = {library: count for library in libraries if (count := library.num_threads) != 1}
+    _set_threads(dict.fromkeys(earlier, 1))
+    return earlier
 
 
 def _set_threads(counts: dict[Any, int]) -> None:
@@ -57,8 +67,20 @@ def _set_threads(counts: dict[Any, int]) -> None:
 
 
 @cache
-def _libraries() -> list[Any]:
+def _libraries(*, per_thread: bool) -> list[Any]:
+    return [library for library in _loaded() if _is_limited_per_thread(library) == per_thread]
+
+
+@cache
+def _loaded() -> list[Any]:
     """NumPy's BLAS and SciPy's, which importing pybas has loaded."""
     from threadpoolctl import ThreadpoolController
 
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _is_limited_per_thread(library: Any) -> bool:
+    """After "threadpoolctl's policy for thread limiting", in its README."""
+    if library.internal_api == "openblas":
+        return library.threading_layer == "openmp" and sys.platform != "win32"
+    return library.internal_api == "mkl"

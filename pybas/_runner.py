@@ -12,6 +12,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
+from pybas._blas import one_blas_thread
 from pybas._checks import check_count, check_flag
 from pybas._interrupts import watch
 
@@ -26,9 +27,10 @@ _SECONDS_BEFORE_PROGRESS = 1.0
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, within its affinity and a container's CPU quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,9 @@ class Runner:
         """
         tasks = iter(tasks)
         first = list(islice(tasks, 2))
-        threads = self.threads or available_cores()
-        if self.executor is None and (threads == 1 or len(first) < 2):
+        function = partial(_run_task, function)
+        threads = 1 if self.executor or len(first) < 2 else self.threads or available_cores()
+        if self.executor is None and threads == 1:
             yield from map(function, chain(first, tasks))
             return
         pending: deque[Future[Result]] = deque()
@@ -105,6 +108,12 @@ class Runner:
         delay = 0 if self.progress else _SECONDS_BEFORE_PROGRESS
         with tqdm(total=total, unit=f" {unit}", unit_scale=True, delay=delay, leave=False) as bar:
             yield bar.update
+
+
+@one_blas_thread
+def _run_task(function: Callable[[Task], Result], task: Task) -> Result:
+    """A worker needs its own limit: the caller's may hold for the caller's thread alone."""
+    return function(task)
 
 
 def _run_batch(function: Callable[[Task], Result], batch: Sequence[Task]) -> list[Result]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from pybas._blas import one_blas_thread
 from pybas._checks import check_count, check_flag
 from pybas._typing import Seed
 from pybas._warnings import recording
@@ -108,6 +109,7 @@ class ConjugateFit(Reportable):
         return float(self.posterior.form.loo_errors(np.array([self.posterior.kappa]))[0])
 
     @cached_property
+    @one_blas_thread
     def precision(self) -> pd.DataFrame:
         """The slopes' posterior precision, in the units of the argument `precision`."""
         posterior, names = self.posterior, list(self.design.names)
@@ -182,6 +184,7 @@ class ConjugateFit(Reportable):
             response_seed=int(rng.integers(2**63)),
         )
 
+    @one_blas_thread
     def update(
         self, newdata: Any, *, weights: Any = None, offset: Any = None, na_action: str = "na.omit"
     ) -> Self:

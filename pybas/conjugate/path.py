@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pybas._array_checks import check_numbers
+from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_flag, check_number
 from pybas._typing import FloatArray
 from pybas.conjugate.centring import centre
@@ -53,6 +54,7 @@ class RidgePath(Reportable):
     warnings: tuple[str, ...] = ()
 
     @classmethod
+    @one_blas_thread
     def of_design(
         cls,
         design: Design,
@@ -120,6 +122,7 @@ class RidgePath(Reportable):
         is_loo = check_choice("by", by, CRITERIA) == "loo"
         return float(self.kappas[(self.loo_error if is_loo else -self.logmarg).argmin()])
 
+    @one_blas_thread
     def fit(self, kappa: float | str = "loo") -> ConjugateFit:
         """The whole posterior at any penalty, or at the best by "loo" or by "logmarg"."""
         if isinstance(kappa, str):

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray, IntArray
 from pybas.conjugate.decomposition import axes
 from pybas.conjugate.priors import NoisePrior
@@ -58,6 +59,7 @@ class ConjugatePosterior(Estimate):
     def slope_moments(self) -> tuple[FloatArray, FloatArray]:
         return self.slopes, np.sqrt(self.variance(self.unit_variances.copy()))
 
+    @one_blas_thread
     def covariance(self, origin: FloatArray) -> FloatArray:
         form, n_slopes = self.form, len(self.slopes)
         check_size("the covariance matrix", n_slopes, n_slopes)
@@ -72,6 +74,7 @@ class ConjugatePosterior(Estimate):
         matrix[0, :1] = self.unit_row_variances(origin[None])
         return self.variance(matrix)
 
+    @one_blas_thread
     def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
         mean = np.empty(len(x))
         for rows in self._slices(len(x)):
@@ -102,6 +105,7 @@ class ConjugatePosterior(Estimate):
             slopes[rows] = self.slopes + sigma[rows, None] * errors
         return sigma, level, slopes
 
+    @one_blas_thread
     def _row_mixtures(self, x: FloatArray) -> RowMixtures:
         one, zero = np.ones(1), np.zeros(1)
         scales = Scales(

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from pybas._blas import one_blas_thread
 from pybas._warnings import recording
 from pybas.conjugate.centring import centre
 from pybas.conjugate.fit import ConjugateFit
@@ -27,6 +28,7 @@ _DESIGN_ARGUMENTS = (
 )
 
 
+@one_blas_thread
 def conjugate_lm(
     formula: str,
     data: Any,

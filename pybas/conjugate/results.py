@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray
 from pybas.conjugate.posterior import ConjugatePosterior
 from pybas.conjugate.standard_form import StandardForm
@@ -21,6 +22,7 @@ def coefficient_names(design: Design) -> pd.Index:
     return pd.Index(["Intercept"] * design.has_intercept + list(design.names))
 
 
+@one_blas_thread
 def coefficient_table(
     form: StandardForm, level: Any, slopes: FloatArray, centered: bool, index: Any = None
 ) -> pd.DataFrame:
@@ -126,6 +128,7 @@ class ConjugateDraws:
         noise = np.random.default_rng(self.response_seed).standard_normal((len(self), len(rows.x)))
         return self._means(rows) + noise * self.sigma[:, None] / np.sqrt(rows.response_weights())
 
+    @one_blas_thread
     def _means(self, rows: Rows) -> pd.DataFrame:
         means = self.slopes @ (rows.x - self.form.means).T + self.level[:, None] + rows.offset
         return pd.DataFrame(means, columns=rows.index, copy=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray
 from pybas.conjugate.centring import Centred
 from pybas.conjugate.decomposition import (
@@ -73,10 +74,12 @@ class StandardForm:
         """The share of its least-squares value that each coordinate along V keeps."""
         return (self.values / self._roots(kappa)) ** 2
 
+    @one_blas_thread
     def slopes(self, kappa: Any) -> FloatArray:
         """The posterior mean."""
         return self.prior.mean + self._solve(self.response, kappa)
 
+    @one_blas_thread
     def sum_of_squares(self, kappa: Any) -> Any:
         """The squared residuals of the posterior mean, plus its penalty."""
         response = self.response
@@ -108,12 +111,14 @@ class StandardForm:
         n_free = len(self.weights) - self.design.has_intercept
         return self._log_row_scale + float(noise.log_evidence(n_free, self.total_squares))
 
+    @one_blas_thread
     def variance_of(self, rows: FloatArray, kappa: float) -> FloatArray:
         """The posterior variance of each centred row times the slopes."""
         flat, seen, unseen = self._loadings(rows)
         seen /= self._roots(kappa)
         return squared_norms(flat) + squared_norms(seen) + squared_norms(unseen) / kappa
 
+    @one_blas_thread
     def slope_variances(self, kappa: float) -> FloatArray:
         """The diagonal of `covariance`, without the matrix."""
         proper, variances = self.proper, np.empty(len(self.means))
@@ -126,29 +131,34 @@ class StandardForm:
         variances[others] = self.variance_of(axes(others, len(variances)), kappa)
         return variances
 
+    @one_blas_thread
     def covariance_with(self, rows: FloatArray, kappa: float) -> FloatArray:
         """Each row times the posterior covariance of the slopes."""
         flat, seen, unseen = self._loadings(rows)
         roots = self._roots(kappa)
         return self._assemble(flat, (seen / roots / roots) @ self.v.T + unseen / kappa)
 
+    @one_blas_thread
     def draw_errors(self, count: int, kappa: float, rng: np.random.Generator) -> FloatArray:
         """Draws of the slopes about their posterior mean."""
         seen, unseen = split(rng.standard_normal((count, len(self.proper))), self.v)
         proper = (seen / self._roots(kappa)) @ self.v.T + unseen / math.sqrt(kappa)
         return self._assemble(rng.standard_normal((count, self.q.shape[1])), proper)
 
+    @one_blas_thread
     def squared_bias(self, slopes: FloatArray, kappa: Any) -> Any:
         """Of the posterior mean, if these are the true slopes."""
         shift = slopes - self.prior.mean
         signal = np.sqrt(self.weights) * ((self.design.x - self.means) @ shift)
         return squared_norms(self._solve(self._project(signal), kappa) - shift)
 
+    @one_blas_thread
     def sampling_variance(self, kappa: Any) -> Any:
         """Of the posterior mean over repeated responses, summed over the slopes."""
         lengths = squared_norms(self._assemble(np.zeros(self.q.shape[1]), self.v.T))
         return squared_norms(self.flat_slopes).sum() + self._gains(kappa) ** 2 @ lengths
 
+    @one_blas_thread
     def loo_errors(self, kappas: FloatArray) -> FloatArray:
         """The weighted mean squared error of predicting each row from the others.
 
