@@ -29,7 +29,7 @@ def to_arviz(
     try:
         import arviz
     except ImportError as error:
-        raise ImportError('to_arviz needs ArviZ: pip install "arviz<1"') from error
+        raise ImportError("to_arviz needs ArviZ: pip install arviz") from error
 
     draws = fit.draws(chains * n_draws, centered=centered, seed=seed)
     drawn, n_columns = draws.parameters, fit.space.n_columns
@@ -58,20 +58,22 @@ def to_arviz(
     if pointwise:
         groups["posterior_predictive"] = {"y": draws.responses().to_numpy()}
         groups["log_likelihood"] = {"y": _log_likelihood(fit, draws)}
+    for arrays in groups.values():
+        arrays |= {name: a.reshape(chains, n_draws, *a.shape[1:]) for name, a in arrays.items()}
+    groups["observed_data"] = {"y": fit.design.y.copy()}
     index = fit.design.index
-    return arviz.from_dict(
-        **{
-            group: {name: a.reshape(chains, n_draws, *a.shape[1:]) for name, a in arrays.items()}
-            for group, arrays in groups.items()
-        },
-        observed_data={"y": fit.design.y.copy()},
-        coords={
+    labels = {
+        "coords": {
             "column": list(fit.namesx[columns + 1]),
             "row": index.map(str) if index.nlevels > 1 else index.to_numpy(),
         },
-        dims={"beta": ["column"], "included": ["column"], "y": ["row"]},
-        attrs={"inference_library": "pybas", "inference_library_version": __version__},
-    )
+        "dims": {"beta": ["column"], "included": ["column"], "y": ["row"]},
+    }
+    attrs = {"inference_library": "pybas", "inference_library_version": __version__}
+    if arviz.__version__.startswith("0."):
+        return arviz.from_dict(**groups, **labels, attrs=attrs)
+    attrs_by_group = dict.fromkeys(["/", *groups], attrs)
+    return arviz.from_dict(groups, **labels, sample_dims=["chain", "draw"], attrs=attrs_by_group)
 
 
 def _log_likelihood(fit: Fit, draws: Draws) -> FloatArray:
