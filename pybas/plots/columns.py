@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,11 @@ def _positions(names: pd.Index, subset: str | int | Iterable[str | int]) -> IntA
     known = {name: position for position, name in reversed(list(enumerate(names)))}
     positions = []
     for item in items:
+        if isinstance(item, Real) and item < 0:  # R would leave it out, and Python count back
+            raise ValueError(
+                f"a position in subset must be at least 0, not {item}; for R's subset = -1, pass "
+                'drop_always_included=True, or the names to keep: fit.namesx.drop("Intercept")'
+            )
         if not isinstance(item, str):
             last = len(names) - 1
             positions.append(check_count("a position in subset", item, at_least=0, at_most=last))

@@ -17,7 +17,8 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
     Args:
         pred: The predictions, such as `fit.predict(test).fit`.
         ytrue: The observed responses. Classes are 0 and 1, booleans, or text or a category with
-            two levels, of which the first is 0, as in `bas_glm`.
+            two levels, of which the first is 0, as in `bas_glm`. The codes 1 and 2, as R's
+            `as.numeric` gives them for a factor, count as 0 and 1 if both occur.
         score: "squared-error" gives the root mean squared error, as in BAS. "miss-class" gives the
             share of wrong classes, where a prediction of 0.5 or more means 1.
 
@@ -39,8 +40,18 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
         return np.nan
     if score == "squared-error":
         return float(np.hypot.reduce((predicted - observed) / np.sqrt(len(observed)), initial=0))
+    if np.array_equal(np.unique(observed), (1, 2)):
+        if predicted.max() > 1:
+            raise ValueError(
+                "ytrue has the classes 1 and 2, so pred must be the probability of class 2, but it "
+                f"reaches {predicted.max():.4g}; if pred is coded likewise, subtract 1 from both"
+            )
+        observed = observed - 1
     if not np.isin(observed, (0, 1)).all():
-        raise ValueError('for score="miss-class", ytrue must be 0 or 1, or False or True')
+        raise ValueError(
+            'for score="miss-class", ytrue must be 0 or 1, False or True, or hold both 1 and 2; '
+            "name the success, as in ytrue == 2"
+        )
     return float(np.mean((predicted >= 0.5) != observed))
 
 

@@ -42,6 +42,12 @@ def test_rotation_transposes(fit):
     assert ticks(sideways.yaxis) == list(fit.namesx)
 
 
+def test_the_intercept_is_left_out_by_name_and_not_by_a_negative_position(fit):
+    assert ticks(fit.image(subset=fit.namesx.drop("Intercept")).xaxis) == list(fit.namesx[1:])
+    with pytest.raises(ValueError, match="subset = -1, pass drop_always_included=True"):
+        fit.image(subset=-1)
+
+
 def test_a_subset_keeps_its_order(fit):
     ax = fit.image(1000, subset=["wind", "Intercept", "temp"])
     assert_array_equal(cells(ax).filled(-1), cells(fit.image(64)).filled(-1)[:, [4, 0, 1]])
