@@ -4,6 +4,7 @@ import dataclasses
 
 import pytest
 
+from parity.fingerprint import fingerprint
 from parity.record import recording_of
 from pybas.testing import session
 
@@ -41,16 +42,18 @@ def check(request, recording, monkeypatch):
     words = [word for word in request.node.callspec.id.split("-") if word != request.param]
     test = f"{request.node.originalname}[{'-'.join(words)}]"
     if request.param == "recorded":
-        answers = recording.answers(test)
+        replay = recording.replay(test)
         versions = recording.contents["versions"]
-        monkeypatch.setattr(session, "call", lambda *args, **kwargs: answers.pop(0))
+        monkeypatch.setattr(session, "call", replay)
     else:
-        call, answers = request.getfixturevalue("bas").call, []
+        call, exchanges = request.getfixturevalue("bas").call, []
         versions = call(VERSIONS)[0]
 
         def call_and_keep(*args, **kwargs):
-            answers.append(call(*args, **kwargs))
-            return answers[-1]
+            answer = call(*args, **kwargs)
+            if request.config.option.record:
+                exchanges.append((fingerprint(*args, **kwargs), answer))
+            return answer
 
         monkeypatch.setattr(session, "call", call_and_keep)
 
@@ -62,8 +65,10 @@ def check(request, recording, monkeypatch):
         return comparison
 
     yield check
-    if request.param == "live" and request.config.option.record:
-        recording.add(test, answers, versions)
+    if request.param == "recorded":
+        replay.finish()
+    elif request.config.option.record:
+        recording.add(test, exchanges, versions)
 
 
 def _session_after(start, name, required):

@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from parity.fingerprint import Fingerprint, fingerprint
+
 FOLDER = Path(__file__).parent / "recordings"
 DIGITS = 13
 # Of a run with more models, the best and an even spread of the rest are kept in detail.
@@ -28,14 +30,18 @@ class Recording:
             self.contents = json.loads(lzma.decompress(self.path.read_bytes()))
         self._positions = {}
 
-    def answers(self, test):
+    def replay(self, test):
         if test not in self.contents["tests"]:
-            pytest.fail(f"{test} has no recording: run python -m parity.record", pytrace=False)
-        return [self._decode(answer) for answer in self.contents["tests"][test]]
+            _fail(f"{test} has no recording")
+        exchanges = self.contents["tests"][test]
+        return Replay([(Fingerprint(*asked), self._decode(answer)) for asked, answer in exchanges])
 
-    def add(self, test, answers, versions):
+    def add(self, test, exchanges, versions):
+        """`exchanges` has the fingerprint of each request, with its answer."""
         self.contents["versions"] = versions
-        self.contents["tests"][test] = [self._encode(_thinned(answer)) for answer in answers]
+        self.contents["tests"][test] = [
+            [asked, self._encode(_thinned(answer))] for asked, answer in exchanges
+        ]
 
     def save(self):
         FOLDER.mkdir(exist_ok=True)
@@ -76,6 +82,29 @@ class Recording:
 
 
 recording_of = cache(Recording)
+
+
+class Replay:
+    """Stands in for `session.call`, and answers only the requests that were recorded, in order."""
+
+    def __init__(self, exchanges):
+        self.exchanges = list(exchanges)
+
+    def __call__(self, *args, **kwargs):
+        if not self.exchanges:
+            _fail("the test asks more of R than was recorded")
+        asked, answer = self.exchanges.pop(0)
+        if not fingerprint(*args, **kwargs).matches(asked):
+            _fail("the R code or its arguments are not those that were recorded")
+        return answer
+
+    def finish(self):
+        if self.exchanges:
+            _fail("the test asks less of R than was recorded")
+
+
+def _fail(problem):
+    pytest.fail(f"{problem}: run python -m parity.record", pytrace=False)
 
 
 def _thinned(answer):

@@ -23,6 +23,7 @@ PRIORS = {
     "testbf": pybas.testbf_prior(100),
     "eb_local": pybas.eb_local(),
     "cch": pybas.cch(1, 50, 2),
+    "cch_b_2": pybas.cch(1, 2),
     "hyper_g": pybas.hyper_g(),
     "hyper_g_n": pybas.hyper_g_n(),
     "beta_prime": pybas.beta_prime(),
@@ -34,6 +35,7 @@ PRIORS = {
 }
 CAUSES = {
     "eb_local": ["EB.local at g = 0"],
+    "cch_b_2": ["1F1 at b = 2"],
     "hyper_g": ["1F1 at b = 2"],
     "jeffreys": ["1F1 at b = 2", "another model's intercept"],
     **{name: ["tCCH quadrature"] for name in ("hyper_g_n", "intrinsic", "tcch")},

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -117,7 +116,7 @@ def run_bas(
         }
         for query in queries
     ]
-    driver = files(__package__).joinpath("driver.R").read_text()
+    driver = session.script("driver.R")
     call = r_name(fitter), formula, data, _r_arguments(arguments)
     models = admitted, one_by_one, priorprobs
     try:

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -96,6 +97,11 @@ def require_bas() -> None:
         raise RUnavailableError(
             'R has no package BAS. Install it from CRAN: in R, run install.packages("BAS")'
         )
+
+
+def script(name: str) -> str:
+    """The code in one of this package's R files, for `call`."""
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 def call(function: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -21,6 +21,11 @@ def _diverges(facts: Facts) -> BoolArray:
     return has_worse_fit & (_gaps(facts) >= 1e-2)
 
 
+def _has_b_of_2(facts: Facts) -> bool:
+    is_cch = facts.prior == "CCH" and facts.problem.parameters["beta"] == 2
+    return is_cch or facts.prior in ("hyper.g", "Jeffreys")
+
+
 def _stopping_bound(facts: Facts, field: str) -> FloatArray:
     gaps = _gaps(facts)
     # Its standard errors are one step older still, and Newton's method squares the error.
@@ -99,9 +104,10 @@ GLM_CAUSES = (
     ),
     ModelCause(
         "1F1 at b = 2",
-        "Under hyper.g and Jeffreys, BAS's Kummer function is also inexact at moderate Q.",
+        "Under hyper.g, Jeffreys and CCH with beta = 2, BAS's Kummer function is also inexact at "
+        "moderate Q.",
         _SCORES,
-        lambda f: (f.prior in ("hyper.g", "Jeffreys")) & (f.k > 0),
+        lambda f: _has_b_of_2(f) & (f.k > 0),
     ),
     ModelCause(
         "tCCH quadrature",
