@@ -18,7 +18,7 @@ from pybas.priors.models import ModelPrior
 from pybas.results.linear_fit import LinearFit
 from pybas.scoring.linear import LinearScorer
 from pybas.search.problem import Settings
-from pybas.space.build import Groups, Heredity, Names
+from pybas.space.build import Groups, Heredity, Names, SizeBy
 
 
 def bas_lm(
@@ -37,6 +37,7 @@ def bas_lm(
     include_always: Names | None = None,
     force_heredity: Heredity = False,
     groups: Groups = None,
+    size_by: SizeBy | None = None,
     method: str = "auto",
     n_models: int | None = None,
     keep: int | None = None,
@@ -92,6 +93,8 @@ def bas_lm(
         force_heredity: True or "strong" lets an interaction in only with all its parents, and
             "weak" with at least one. Either way a term's columns enter together.
         groups: Columns that enter together: True for those of each term, or a list of groups.
+        size_by: What `modelprior` and its `trunc` count: "groups", the default if `groups` is
+            given, or "columns". Under heredity each term is a group.
         method: "auto" enumerates up to 2^30 models and runs "informed" beyond. The others are
             "enumerate", "Gibbs", and BAS's "BAS", "deterministic", "MCMC", "MCMC+BAS" and "AMCMC".
         n_models: How many models "BAS", "deterministic" and "MCMC+BAS" visit. Under "auto", fewer

@@ -16,13 +16,12 @@ def admissible_models(space):
     for count in range(min(space.n_units, space.max_size) + 1):
         for units in combinations(range(space.n_units), count):
             columns = [int(column) for unit in units for column in space.units[unit]]
-            if len(columns) > space.max_size or space.log_size_prior[len(columns)] == -np.inf:
+            size = space.unit_sizes[list(units)].sum()
+            if size > space.max_size or space.log_size_prior[size] == -np.inf:
                 continue
             if all(clause & set(units) for unit in units for clause in space.requirements[unit]):
                 model = tuple(sorted([*space.forced.tolist(), *columns]))
-                found[model] = (
-                    space.log_size_prior[len(columns)] + space.log_odds[list(units)].sum()
-                )
+                found[model] = space.log_size_prior[size] + space.log_odds[list(units)].sum()
     return found
 
 

@@ -43,6 +43,8 @@ cdef class Totals(Weigher):
             share_in[i], share_out[i] = 0, total
         for i in range(node.n_included):
             share_in[self.included[i]], share_out[self.included[i]] = total, 0
+        for i in range(self.tail.max_size + 1):
+            self.add_by_size(node, i)
         tails.sum_by_unit(&self.tail, &self.weights[0], total, &self.holding[0], &self.without[0])
         for i in range(self.tail.n_units):
             for _j in range(self.widths[i]):
@@ -52,11 +54,20 @@ cdef class Totals(Weigher):
         for i in range(self.n_columns):
             inclusion[i] += share_in[i]
             exclusion[i] += share_out[i]
-        for i in range(self.tail.max_size + 1):
-            self.sums[2, node.n_included + i] += self.masses[i]
         self.total += total
         if self.skipper.is_active:
             self.skipper.learn(self.log_scale + log(self.total))
+
+    cdef inline void add_by_size(self, const Node* node, int width) noexcept nogil:
+        cdef double* by_size = &self.sums[2, self.forced_size]
+        cdef Py_ssize_t start = self.tail.starts[width], i
+        if self.masses[width] == 0:
+            return
+        if self.sizes.least[width] == self.sizes.most[width]:
+            by_size[node.size + self.sizes.least[width]] += self.masses[width]
+            return
+        for i in range(start, start + n_models(&self.tail, width)):
+            by_size[<int>self.model_sizes[i]] += self.weights[i]
 
     def result(self):
         """The fields of a `Tally`, and the best models."""
@@ -276,7 +287,7 @@ cdef class Profile(Weigher):
     def __init__(self, *walk, double nodes_per_unit):
         super().__init__(*walk)
         n_nodes = int(log(self.max_rank / clamp_unexplained(0)) * nodes_per_unit) + 4
-        n_ranks = min(self.forced.shape[0] + self.log_size_prior.shape[0], self.max_rank + 1)
+        n_ranks = min(self.forced.shape[0] + self.max_width + 1, self.max_rank + 1)
         self.lattice = np.zeros((n_ranks, n_nodes))
         self.density, self.first = nodes_per_unit, n_nodes
 

@@ -75,9 +75,10 @@ cdef class Walk:
     cdef bint by_lot
     cdef readonly int64_t n_scored, n_flagged  # the latter were separated or did not converge
     cdef const int64_t[::1] unit_offsets, clause_offsets, first_clauses
-    cdef const int[::1] unit_columns, clause_units
+    cdef const int[::1] unit_columns, unit_sizes, clause_units
     cdef const double[::1] log_size_prior, log_odds
-    cdef int n_units, n_forced, max_size, size
+    cdef int n_units, n_forced, max_size
+    cdef int size, n_columns  # of the current model
 
     cdef int[::1] columns
     cdef uint8_t[::1] held, is_second  # by unit: in the model; in the second of its two states
@@ -98,7 +99,8 @@ cdef class Walk:
         self.clause_offsets, self.clause_units = space.clauses.offsets, space.clauses.indices
         self.first_clauses = space.clause_owners.searchsorted(np.arange(room))
         self.log_size_prior, self.log_odds = space.log_size_prior, space.log_odds
-        self.columns = np.empty(self.n_forced + self.max_size + 1, dtype=np.intc)
+        self.unit_sizes = space.unit_sizes
+        self.columns = np.empty(space.max_columns + 1, dtype=np.intc)
         self.columns.base[: self.n_forced] = space.forced
         self.held, self.is_second = np.zeros((2, room), dtype=np.uint8)
         self.odds_above = np.zeros(room)
@@ -118,7 +120,7 @@ cdef class Walk:
         """
         cdef int unit
         cdef Mass total
-        self.size = self.n_forced
+        self.size, self.n_columns = 0, self.n_forced
         for unit in units:
             self.held[unit] = True
         for unit in range(depth):
@@ -141,7 +143,7 @@ cdef class Walk:
         cdef Mass mass
         cdef double unpolled = 0
         while True:
-            while depth < self.n_units and self.size - self.n_forced < self.max_size:
+            while depth < self.n_units and self.size < self.max_size:
                 if self.can_enter(depth):
                     self.is_second[depth] = False
                 else:
@@ -150,7 +152,7 @@ cdef class Walk:
                 self.descend(depth)
                 depth += 1
             mass = self.visit(self.odds_above[depth])
-            spend(&unpolled, self.kernel.cost * (1 + (self.size / 16.0) ** 2))
+            spend(&unpolled, self.kernel.cost * (1 + (self.n_columns / 16.0) ** 2))
             if depth < self.n_units:
                 add_mass(&self.cut_off[depth], mass)
             while True:
@@ -158,7 +160,8 @@ cdef class Walk:
                     total[0] = mass
                     return 0
                 depth -= 1
-                self.size -= self.held[depth] * self.width(depth)
+                self.size -= self.held[depth] * self.unit_sizes[depth]
+                self.n_columns -= self.held[depth] * self.width(depth)
                 self.credit(depth, mass)
                 if not self.is_second[depth]:
                     break
@@ -180,35 +183,36 @@ cdef class Walk:
                 is_met |= self.held[self.clause_units[i]]
             if not is_met:
                 return False
-        return self.size - self.n_forced + self.width(unit) <= self.max_size
+        return self.size + self.unit_sizes[unit] <= self.max_size
 
     cdef void descend(self, int unit) noexcept nogil:
         cdef int64_t i
         self.odds_above[unit + 1] = self.odds_above[unit]
         if self.held[unit]:
             self.odds_above[unit + 1] += self.log_odds[unit]
+            self.size += self.unit_sizes[unit]
             for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
-                self.columns[self.size] = self.unit_columns[i]
-                self.size += 1
+                self.columns[self.n_columns] = self.unit_columns[i]
+                self.n_columns += 1
 
     cdef void credit(self, int unit, Mass mass) noexcept nogil:
         add_mass(&self.included[unit] if self.held[unit] else &self.excluded[unit], mass)
 
     cdef Mass visit(self, double log_odds) noexcept nogil:
-        cdef double log_prior = self.log_size_prior[self.size - self.n_forced] + log_odds
+        cdef double log_prior = self.log_size_prior[self.size] + log_odds
         if log_prior == -INFINITY:
             return Mass(0.0, 0.0)
-        cdef double log_weight = log_prior + self.kernel.score(&self.columns[0], self.size)
+        cdef double log_weight = log_prior + self.kernel.score(&self.columns[0], self.n_columns)
         if self.by_lot:
-            log_weight -= log_lot(&self.columns[0], self.size)
+            log_weight -= log_lot(&self.columns[0], self.n_columns)
         self.n_scored += 1
         self.n_flagged += self.kernel.newton.summary.outcome != Outcome.CONVERGED
         cdef Mass mass = Mass(log_weight, log_weight > -INFINITY)
-        add_mass(&self.by_size[self.size - self.n_forced], mass)
+        add_mass(&self.by_size[self.size], mass)
         cdef uint64_t* mask
         cdef int i
         if log_weight > self.best.floor:
             mask = self.best.add(log_weight)
-            for i in range(self.size):
+            for i in range(self.n_columns):
                 set_bit(mask, self.columns[i])
         return mass

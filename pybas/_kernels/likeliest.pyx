@@ -45,7 +45,7 @@ def likeliest_models(Proposal proposal, Py_ssize_t count):
                     continue
                 proposal.flags[unit] = is_in
                 totals[depth + 1] = totals[depth] + is_in * odds[depth]
-                sizes[depth + 1] = sizes[depth] + is_in * proposal.units.widths[unit]
+                sizes[depth + 1] = sizes[depth] + is_in * proposal.units.sizes[unit]
                 depth += 1
                 tried[depth] = 0
     return best.contents()

@@ -32,7 +32,7 @@ cdef class Position:
         cdef double log_prior = self.units.total_log_odds
         for i in range(count):
             sign = 1 - 2 * self.units.held[changes[i]]
-            size += sign * self.units.widths[changes[i]]
+            size += sign * self.units.sizes[changes[i]]
             log_prior += sign * self.units.log_odds[changes[i]]
         log_prior += self.units.size_prior(size)
         if self.units.has_clauses:

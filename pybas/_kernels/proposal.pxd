@@ -21,8 +21,8 @@ cdef class Proposal:
     cdef unsigned char[::1] flags
 
     cdef bint can_enter(self, int unit, int size) noexcept nogil
-    # Draw the units from turn `first` on, where the earlier ones have `size` columns; or, with no
+    # Draw the units from turn `first` on, where the earlier ones make up `size`; or, with no
     # stream, follow the held flags. Returns the log probability of those turns.
     cdef double complete(self, int first, int size, bitgen_t* stream) noexcept nogil
-    # Write the held model to `columns`, and return its size.
+    # Write the held model to `columns`, and return their number.
     cdef int list_model(self) noexcept nogil

@@ -27,7 +27,7 @@ cdef class Proposal:
         self.units = Units(space)
         self.order, self.chances, self.slopes, self.least = order, chances, slopes, least
         self.has_slopes = slopes is not None
-        self.is_free = not len(space.clauses) and space.max_size == len(space.units.indices)
+        self.is_free = not len(space.clauses) and not space.is_truncated
         self.shifted_chances = np.array(chances)
         if not self.has_slopes:
             self.log_chances = np.column_stack([np.log1p(-chances), np.log(chances)])
@@ -43,7 +43,7 @@ cdef class Proposal:
 
     cdef bint can_enter(self, int unit, int size) noexcept nogil:
         return self.is_free or (
-            size + self.units.widths[unit] <= self.units.max_size
+            size + self.units.sizes[unit] <= self.units.max_size
             and self.units.unmet_clause(unit) < 0
         )
 
@@ -67,7 +67,7 @@ cdef class Proposal:
             else:
                 is_in = False
             held[unit] = is_in
-            size += is_in * self.units.widths[unit]
+            size += is_in * self.units.sizes[unit]
         return log_probability
 
     cdef int list_model(self) noexcept nogil:
@@ -173,7 +173,7 @@ cdef double _complete_with_slopes(Proposal self, bitgen_t* stream) noexcept nogi
         if probability < 1e-100:
             probability, log_probability = 1, log_probability + log(probability)
         if is_in:
-            size += self.units.widths[unit]
+            size += self.units.sizes[unit]
             slopes = &self.slopes[turn, 0]
             for later in range(turn + 1, n_units):
                 chances[later] += slopes[later]
@@ -186,7 +186,7 @@ cdef class _Race:
     cdef ModelTable seen, arrivals
     cdef bitgen_t* stream
     cdef double start, horizon
-    # By depth: the probability of the path, its log, and the number and key of its columns.
+    # By depth: the probability of the path, its log, its size and the key of its columns.
     cdef double[::1] masses, log_masses
     cdef int[::1] sizes
     cdef uint64_t[::1] keys, turn_keys
@@ -224,17 +224,26 @@ cdef class _Race:
         cdef double chance = self.proposal.chances[turn]
         cdef bint is_open = self.proposal.is_free or self.proposal.can_enter(unit, self.sizes[turn])
         self.proposal.flags[unit] = is_in
-        self.sizes[turn + 1] = self.sizes[turn] + is_in * self.proposal.units.widths[unit]
+        self.sizes[turn + 1] = self.sizes[turn] + is_in * self.proposal.units.sizes[unit]
         self.keys[turn + 1] = self.keys[turn] ^ is_in * self.turn_keys[turn]
         self.masses[turn + 1] = self.masses[turn] * (chance if is_in else 1 - is_open * chance)
         self.log_masses[turn + 1] = (
             self.log_masses[turn] + is_open * self.proposal.log_chances[turn, is_in]
         )
 
+    cdef inline int size_held(self, int n_columns) noexcept nogil:
+        """Of the held model, which has so many columns."""
+        cdef int unit, size = 0
+        if not self.proposal.units.has_groups:
+            return n_columns - self.proposal.units.forced.shape[0]
+        for unit in range(self.proposal.units.n_units):
+            size += self.proposal.flags[unit] * self.proposal.units.sizes[unit]
+        return size
+
     cdef int sample(self, int depth) except -1 nogil:
         """The arrivals below the current path."""
         cdef const int* columns = &self.proposal.columns[0]
-        cdef int turn, size, n_forced = self.proposal.units.forced.shape[0]
+        cdef int turn, width
         cdef double chance = uniform(self.stream)
         if chance >= self.masses[depth] * self.horizon:  # -log(1 - chance) is larger still
             return 0
@@ -250,10 +259,10 @@ cdef class _Race:
                 key ^= self.turn_keys[turn] * self.proposal.flags[self.proposal.order[turn]]
             known = self.seen.find(key)
             if known == NULL or known.weight == 0:
-                size = self.proposal.list_model()
-                if self.proposal.units.size_prior(size - n_forced) > -INFINITY:
+                width = self.proposal.list_model()
+                if self.proposal.units.size_prior(self.size_held(width)) > -INFINITY:
                     self.seen.add(key, 0, 1, NULL, 0)
-                    self.arrivals.append(key, log_probability, self.start + time, columns, size)
+                    self.arrivals.append(key, log_probability, self.start + time, columns, width)
             if depth == self.proposal.units.n_units:
                 break
             time += exponential(self.stream) / self.masses[depth]

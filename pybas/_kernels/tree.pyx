@@ -18,6 +18,7 @@ from pybas._kernels.bayes_factor cimport BayesFactor
 from pybas._kernels.best_models cimport BestModels
 from pybas._kernels.interrupts cimport spend
 from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
+from pybas._kernels.size_ranges cimport SizeRanges, admits_only_some, find_ranges, size_prior_bound
 from pybas._kernels.tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
 from pybas._kernels.tree_node cimport Node, n_undecided, squared_diagonal
 from pybas._kernels.vector_math cimport LANES, vector_range, vector_sum
@@ -67,10 +68,11 @@ cdef class Walker:
     cdef double least_saturating_pivot, least_to_repair, largest_tail, unpolled
 
     # The space. The clauses of unit u are clause_starts[u], ..., clause_starts[u + 1] - 1.
-    cdef const int32_t[::1] forced, unit_columns, clause_units
+    cdef const int32_t[::1] forced, unit_columns, unit_sizes, clause_units
     cdef const int64_t[::1] unit_offsets, clause_offsets, clause_starts
     cdef const double[::1] log_size_prior, log_odds
-    cdef bint has_odds
+    cdef bint has_odds, counts_columns
+    cdef int max_width, forced_size
 
     # The path from the root: one factor and one list of units for each included unit.
     cdef double[:, ::1] factors
@@ -83,6 +85,8 @@ cdef class Walker:
     cdef int[::1] widths, is_chained
     cdef double[::1] counts, lows, highs
     cdef Py_ssize_t[::1] starts
+    cdef SizeRanges sizes
+    cdef int[:, ::1] size_ranges
 
     def __init__(self, vectors, int max_rank, BayesFactor bayes_factor, space, Skipper skipper):
         self.vectors, self.max_rank, self.bayes_factor = vectors, max_rank, bayes_factor
@@ -95,8 +99,10 @@ cdef class Walker:
         self.clause_offsets, self.clause_units = space.clauses.offsets, space.clauses.indices
         self.clause_starts = space.clause_owners.searchsorted(np.arange(space.n_units + 1))
         self.log_odds, self.has_odds = space.log_odds, space.log_odds.any()
+        self.unit_sizes, self.counts_columns = space.unit_sizes, space.counts_columns
+        self.max_width, self.forced_size = space.max_width, space.forced_size
 
-        cdef Py_ssize_t n = self.n_columns + 1, n_sizes = space.max_size + 1
+        cdef Py_ssize_t n = self.n_columns + 1, n_sizes = self.max_width + 1
         cdef Py_ssize_t n_levels = min(space.n_units, space.max_size) + 1
         self.factors = aligned_rows(n_levels, factor_rows(self.vectors.shape[1], n) * padded(n))
         self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
@@ -105,6 +111,11 @@ cdef class Walker:
         self.lows, self.highs = np.empty((2, n_sizes))
         self.counts = np.empty((space.n_units + 1) * n_sizes)
         self.starts = np.empty(n_sizes + 1, dtype=np.intp)
+        self.size_ranges = np.tile(np.arange(n_sizes, dtype=np.intc), (2, 1))
+        self.sizes = SizeRanges(
+            &self.log_size_prior[0], space.max_size, &self.size_ranges[0, 0],
+            &self.size_ranges[1, 0],
+        )
         self.tail.widths, self.tail.starts = &self.widths[0], &self.starts[0]
         self.tail.counts, self.tail.counts_stride = &self.counts[0], n_sizes
         self.tail.is_chained, self.tail.planned_columns = &self.is_chained[0], -1
@@ -123,7 +134,7 @@ cdef class Walker:
             factor=&self.factors[0, 0], stride=padded(self.n_columns + 1),
             n_rows=self.vectors.shape[1], first=0, response=0, units=&self.unit_lists[0, 0],
             n_units=n_units - depth, level=0, n_included=0, rank=0, size=0,
-            size_limit=self.log_size_prior.shape[0] - 1, log_odds=0,
+            room=self.max_width, log_odds=0,
             is_free=self.clause_units.shape[0] == 0,
         )
         columns = list(self.forced)
@@ -131,7 +142,8 @@ cdef class Walker:
             self.states[unit] = OUT
         for unit in units:
             self.states[unit] = IN
-            root.size += self.width(unit)
+            root.size += self.unit_sizes[unit]
+            root.room -= self.width(unit)
             root.log_odds += self.log_odds[unit]
             columns.extend(self.unit_columns[self.unit_offsets[unit] : self.unit_offsets[unit + 1]])
         cdef int n_included = len(columns)
@@ -188,10 +200,11 @@ cdef class Walker:
             unit = node.units[0]
             node.units += 1
             node.n_units -= 1
-            if node.size + self.width(unit) <= node.size_limit:
+            if self.width(unit) <= node.room:
                 self.states[unit] = IN
                 child = self.copy(&node)
-                child.size += self.width(unit)
+                child.size += self.unit_sizes[unit]
+                child.room -= self.width(unit)
                 child.log_odds += self.log_odds[unit]
                 for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
                     self.included[child.n_included] = self.unit_columns[i]
@@ -213,18 +226,24 @@ cdef class Walker:
     cdef bint finish(self, Node* node) noexcept nogil:
         """Deal with all the models below a node, or else put first the unit to decide next."""
         cdef bint can_be_tail = node.is_free or self.apply_heredity(node)
-        cdef int room = min(node.size_limit - node.size, n_undecided(node)), fault = NO_UNIT
-        while room >= 0 and self.log_size_prior[node.size + room] == -INFINITY:
+        cdef int room = min(node.room, n_undecided(node)), fault = NO_UNIT, i
+        for i in range(node.n_units):
+            self.widths[i] = self.width(node.units[i])
+        if not self.counts_columns:
+            find_ranges(&self.sizes, &self.widths[0], node.n_units, room)
+        while room >= 0 and size_prior_bound(&self.sizes, node.size, room) == -INFINITY:
             room -= 1
         if room > 0 and not can_be_tail:
             return False
         if room > 0:
             self.count_tail(node, room)
-            if node.n_rows > n_undecided(node) and node.rank + n_undecided(node) <= self.max_rank:
+            if not self.counts_columns and admits_only_some(&self.sizes, node.size, room):
+                fault = self.odd_unit_out(node.n_units)
+            elif node.n_rows > n_undecided(node) and node.rank + n_undecided(node) <= self.max_rank:
                 fault = self.nearly_aliased_unit(node)
                 if fault == NO_UNIT and self.skipper.is_active:
                     room = self.room_after_skipping(node, room)
-        node.size_limit = node.size + room
+        node.room = room
         if room < 0:
             return True
         if room == 0:
@@ -300,7 +319,6 @@ cdef class Walker:
         self.tail.n_units, self.tail.n_columns = node.n_units, n_undecided(node)
         self.tail.max_size = room
         for i in range(node.n_units):
-            self.widths[i] = self.width(node.units[i])
             self.is_chained[i] &= not node.is_free
         tails.count_subsets(&self.tail)
 
@@ -316,6 +334,17 @@ cdef class Walker:
             column -= self.widths[position]
             position += 1
         return position
+
+    cdef int odd_unit_out(self, int n_units) noexcept nogil:
+        """A widest or a narrowest unit, whichever are fewer: the quickest way to equal widths."""
+        cdef int widest = 0, narrowest = 0, balance = 0, i
+        for i in range(n_units):
+            widest = i if self.widths[i] > self.widths[widest] else widest
+            narrowest = i if self.widths[i] < self.widths[narrowest] else narrowest
+        for i in range(n_units):
+            balance += self.widths[i] == self.widths[widest]
+            balance -= self.widths[i] == self.widths[narrowest]
+        return narrowest if balance > 0 else widest
 
     cdef int nearly_aliased_unit(self, const Node* node) noexcept nogil:
         cdef int column
@@ -339,7 +368,7 @@ cdef class Walker:
         return room
 
     cdef inline double log_prior_bound(self, const Node* node, int size) noexcept nogil:
-        cdef double bound = self.log_size_prior[node.size + size] + node.log_odds
+        cdef double bound = size_prior_bound(&self.sizes, node.size, size) + node.log_odds
         cdef double gains = 0, best_rate = -INFINITY, log_odds
         cdef int i
         if not self.has_odds or size == 0:

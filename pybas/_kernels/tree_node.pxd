@@ -16,7 +16,8 @@ cdef struct Node:
     int n_units
     int level  # how many included units lie between it and the root
     int n_included, rank  # of the included columns
-    int size, size_limit  # those of them that are not forced, and the most there may be
+    int size  # of the included units, as the model prior counts it
+    int room  # for more columns
     double log_odds
     bint is_free  # no undecided unit requires another
 

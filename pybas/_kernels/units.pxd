@@ -9,12 +9,12 @@ cdef class Units:
     cdef bint has_clauses, has_groups
     cdef bint is_plain  # unit u is column u
     cdef const int64_t[::1] column_starts, clause_starts, parent_starts
-    cdef const int[::1] columns, parents, forced, widths, unit_of_column
+    cdef const int[::1] columns, parents, forced, widths, sizes, unit_of_column
     cdef const double[::1] log_size_prior, log_odds
 
     cdef unsigned char[::1] held
     cdef int[::1] members, place  # the held units and then the others; and each one's position
-    cdef int n_held, size  # in units and in columns
+    cdef int n_held, size  # the number of units, and the model's size
     cdef double total_log_odds
 
     cdef void toggle(self, int unit) noexcept nogil

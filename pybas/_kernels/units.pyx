@@ -13,7 +13,7 @@ cdef class Units:
         self.parent_starts, self.parents = space.clauses.offsets, space.clauses.indices
         self.clause_starts = np.searchsorted(space.clause_owners, np.arange(self.n_units + 1))
         self.forced, self.unit_of_column = space.forced, space.unit_of_column
-        self.widths = space.units.sizes.astype(np.int32)
+        self.widths, self.sizes = space.units.sizes.astype(np.int32), space.unit_sizes
         self.log_size_prior = np.ascontiguousarray(space.log_size_prior)
         self.log_odds = np.ascontiguousarray(space.log_odds)
         self.has_clauses = len(space.clauses) > 0
@@ -32,7 +32,7 @@ cdef class Units:
         self.members[border], self.place[unit] = unit, border
         self.held[unit] ^= 1
         self.n_held += sign
-        self.size += sign * self.widths[unit]
+        self.size += sign * self.sizes[unit]
         self.total_log_odds += sign * self.log_odds[unit]
 
     cdef int64_t unmet_clause(self, int unit) noexcept nogil:
@@ -68,7 +68,7 @@ cdef class Units:
         if self.has_groups or grown == -INFINITY:
             for i in range(self.n_held, self.n_units):
                 unit = self.members[i]
-                grown = base + self.size_prior(self.size + self.widths[unit]) + log_odds[unit]
+                grown = base + self.size_prior(self.size + self.sizes[unit]) + log_odds[unit]
                 # A saturated model beyond the size limit may have an infinite score.
                 scores[unit] = scores[unit] + grown if grown > -INFINITY else grown
         else:
@@ -78,7 +78,7 @@ cdef class Units:
                 scores[self.members[i]] -= grown + log_odds[self.members[i]]
         for i in range(self.n_held):
             unit = self.members[i]
-            scores[unit] += base + self.size_prior(self.size - self.widths[unit]) - log_odds[unit]
+            scores[unit] += base + self.size_prior(self.size - self.sizes[unit]) - log_odds[unit]
         if self.has_clauses:
             _rule_out_broken_clauses(self, scores)
 

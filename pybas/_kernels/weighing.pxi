@@ -15,6 +15,7 @@ cdef class Weigher(Walker):
     cdef double log_scale, n_scored
     cdef int[::1] tail_columns
     cdef double[::1] weights, by_model, by_unit
+    cdef double[::1] model_sizes  # filled if models of one width differ in size
     cdef double[::1] tops, masses  # by size: a bound on the log weights, and the sum of the weights
     cdef int[::1] last_units  # by size, in the last model decoded: the next one is likely alike
     cdef bint has_masks
@@ -22,10 +23,10 @@ cdef class Weigher(Walker):
     def __init__(self, *walk):
         super().__init__(*walk)
         self.log_scale = self.skipper.log_known
-        cdef Py_ssize_t n_units = self.log_odds.shape[0], n_sizes = self.log_size_prior.shape[0]
+        cdef Py_ssize_t n_units = self.log_odds.shape[0], n_sizes = self.max_width + 1
         self.tail_columns = np.empty(self.n_columns + 1, dtype=np.intc)
-        self.weights, self.by_model = aligned_rows(
-            2, min(LARGEST_TAIL, 1 << min(n_units, 20)) + 2 * LANES * n_sizes
+        self.weights, self.by_model, self.model_sizes = aligned_rows(
+            3, min(LARGEST_TAIL, 1 << min(n_units, 20)) + 2 * LANES * n_sizes
         )
         self.by_unit = np.empty(n_units + 1)
         self.tops, self.masses = np.empty((2, n_sizes))
@@ -50,6 +51,10 @@ cdef class Weigher(Walker):
                 column += 1
         if self.has_odds:
             tails.sum_over_units(tail, 0, &self.by_unit[0], &self.by_model[0])
+        if not self.counts_columns and tail.n_units < tail.n_columns:
+            for i in range(tail.n_units):
+                self.by_unit[i] = 1
+            tails.sum_over_units(tail, node.size, &self.by_unit[0], &self.model_sizes[0])
         for size in range(tail.max_size + 1):
             self.tops[size] = self.log_weights_of_size(node, size)
             top = max(top, self.tops[size])
@@ -76,8 +81,8 @@ cdef class Weigher(Walker):
     cdef double log_weights_of_size(self, const Node* node, int size) noexcept nogil:
         """Put them in `weights`, and return a close bound on them; -inf if none is scored."""
         cdef Py_ssize_t count = n_models(&self.tail, size), i
-        cdef double shift = self.log_size_prior[node.size + size] + node.log_odds
-        if count == 0 or shift == -INFINITY:
+        cdef double size_prior = size_prior_bound(&self.sizes, node.size, size)
+        if count == 0 or size_prior == -INFINITY:
             return -INFINITY
         cdef double* e = self.unexplained(size)
         cdef double low = clamp_unexplained(self.lows[size]), top
@@ -97,10 +102,14 @@ cdef class Weigher(Walker):
         self.n_scored += count
         cdef Output out = &self.weights[self.tail.starts[size]]
         cdef Input log_odds = &self.by_model[self.tail.starts[size]]
-        self.bayes_factor.log_marginals(rank, e, count, low, high, shift, out)
-        if self.has_odds:
-            for i in range(count):
-                out[i] += log_odds[i]
+        cdef Input sizes = &self.model_sizes[self.tail.starts[size]]
+        cdef bint sizes_differ = self.sizes.least[size] < self.sizes.most[size]
+        self.bayes_factor.log_marginals(rank, e, count, low, high, size_prior + node.log_odds, out)
+        for i in range(count if sizes_differ else 0):
+            out[i] += self.sizes.log_prior[<int>sizes[i]] - size_prior
+        for i in range(count if self.has_odds else 0):
+            out[i] += log_odds[i]
+        if sizes_differ or self.has_odds:
             vector_range(out, count, &low, &top)
         return top
 

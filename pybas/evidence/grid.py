@@ -70,14 +70,16 @@ def model_priors(fit: Fit, modelpriors: Any, use_defaults: bool) -> dict[str, Mo
 def _default_model_priors(fit: Fit) -> list[ModelPrior]:
     """From dense to sparse. They keep the fit's limit on size, and stay clear of saturation."""
     space = fit.space
-    n_free, room = len(space.units.indices), fit.n - 1 - len(space.forced)
+    n_free = int(space.unit_sizes.sum())
+    room = space.size_within(fit.n - 1 - len(space.forced))
+    is_roomy = len(space.units.indices) < fit.n - 2 - len(space.forced)
     if not n_free:
         return []
-    if space.max_size == n_free and n_free < room - 1:
+    if is_roomy and not space.is_truncated:
         return [uniform(), beta_binomial(1, 1), beta_binomial(1, n_free)]
-    trunc = space.max_size if space.max_size < room - 1 else max(room // 2, 0)
+    trunc = space.max_size if space.max_columns < fit.n - 2 else room // 2
     # Beta-binomial(1, b) expects P / (1 + b) columns.
-    shapes = [1, n_free] if n_free < room - 1 else [n_free // 5 or 1, n_free, 5 * n_free]
+    shapes = [1, n_free] if is_roomy else [n_free // 5 or 1, n_free, 5 * n_free]
     return [tr_beta_binomial(1, shape, trunc) for shape in shapes]
 
 

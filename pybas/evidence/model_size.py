@@ -26,7 +26,7 @@ class ModelSize(Table):
 
 def model_size_table(fit: Fit) -> ModelSize:
     """See `Fit.model_size`."""
-    smallest = len(fit.space.forced)
+    smallest = fit.space.forced_size
     sizes = slice(smallest, smallest + fit.space.max_size + 1)
     table = {
         "prior": prior_summary(fit.space).size_probs[sizes],

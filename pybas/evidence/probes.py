@@ -49,7 +49,7 @@ def _neighbours(fit: Fit, best: IntArray) -> IndexSets:
     smaller = [_dropping(space, best, unit) for unit in held]
     models = [best, space.forced, *smaller]
     models += [np.union1d(best, _with_parents(space, unit, best)) for unit in others]
-    if len(best) - len(space.forced) == space.max_size:  # there is no room but by exchange
+    if space.unit_sizes[held].sum() == space.max_size:  # there is no room but by exchange
         models += [np.union1d(model, space.units[unit]) for model in smaller for unit in others]
     listed = IndexSets.from_lists(dict.fromkeys(tuple(model.tolist()) for model in models))
     return listed.take(np.flatnonzero(admits(space, listed)))

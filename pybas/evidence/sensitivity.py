@@ -136,7 +136,7 @@ def _check_grid(
         if isinstance(choice.scorer, LinearScorer):
             choice.scorer.check_space(space)
         else:
-            choice.scorer.check_size(len(space.forced) + space.max_size, len(space.forced))
+            choice.scorer.check_size(space.max_columns, len(space.forced))
         grid.append((choice, settings))
     return grid
 

@@ -1,6 +1,7 @@
 """Priors on models.
 
 Each is a weight for the number of free columns in the model, times odds for each column in it.
+Under `size_by="groups"`, read "group" for "column" throughout.
 The constants are BAS's, so a truncated or constrained prior does not sum to 1.
 """
 
@@ -193,13 +194,6 @@ def size_prior(probs: ArrayLike | Callable[[int], float], trunc: int | None = No
     if not any(weights):
         raise ValueError("probs must give some size a positive weight")
     return SizePrior(tuple(weights))
-
-
-def default_model_prior(n_rows: int, n_columns: int, enumerable: bool) -> ModelPrior:
-    """Beta-binomial(1, 1), except on wide data, where that puts its mass on saturated models."""
-    if not enumerable and n_columns >= n_rows - 1:
-        return tr_beta_binomial(1, n_columns, n_rows // 2)
-    return beta_binomial(1, 1)
 
 
 def _listed(values: ArrayLike) -> Sequence[object]:

@@ -56,7 +56,10 @@ class FitEvidence:
         return jointness(self, subset)
 
     def model_size(self: Any) -> "ModelSize":
-        """The `prior` and `posterior` probability of each size, which counts the intercept."""
+        """The `prior` and `posterior` probability of each size.
+
+        A size counts the intercept, and the columns or groups as `size_by` says.
+        """
         from pybas.evidence.model_size import model_size_table
 
         return model_size_table(self)

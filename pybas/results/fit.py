@@ -27,7 +27,13 @@ from pybas.results.evidence import FitEvidence
 from pybas.results.fields import FitFields
 from pybas.results.pictures import FitPictures
 from pybas.results.predictions import AveragedPrediction, rows_of
-from pybas.results.printing import Report, Reportable, counted, describe_search
+from pybas.results.printing import (
+    Report,
+    Reportable,
+    counted,
+    describe_conventions,
+    describe_search,
+)
 from pybas.results.selection import ModelDrawer, Selection
 from pybas.results.summary import Summary
 from pybas.search.dispatch import check_checkpoint, search
@@ -351,6 +357,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             limits.insert(0, f"always in: {listing(self.namesx[self.space.forced + 1])}")
         if limits:
             facts["Constraints"] = "; ".join(limits)
+        facts |= describe_conventions(self.design, self.space, self.modelprior)
         facts |= describe_search(self.posterior)
         for number, text in enumerate(self.warnings, 1):
             facts[f"Warning {number}" if len(self.warnings) > 1 else "Warning"] = text

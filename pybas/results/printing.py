@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pybas._kernels.bayes_factor import Variance
+from pybas.design.design import Design
 from pybas.design.spelling import listing, shorten
+from pybas.priors.models import ModelPrior, Uniform
 from pybas.results.average import Average
 from pybas.search.posterior import Posterior
+from pybas.space.model_space import ModelSpace
 
 _MOST_ROWS = 50
 _MOST_NAMES = 12
@@ -110,6 +113,24 @@ def describe_average(average: Average, names: pd.Index) -> dict[str, str]:
     if average.variance != Variance.POSTERIOR:
         facts["Variance"] = "BAS's plug-in t scales, not the posterior's standard deviations"
     return facts
+
+
+def describe_conventions(
+    design: Design, space: ModelSpace, modelprior: ModelPrior
+) -> dict[str, str]:
+    """A habit of BAS's that shapes this fit, and the argument that does without it."""
+    split = [
+        term.label
+        for term in design.terms
+        if len(term.columns) > 1 and len(set(space.unit_of_column[term.columns]) - {-1}) > 1
+    ]
+    if split:
+        advice = "as in BAS; groups=True makes a term one choice"
+        return {"Note": f"the columns of {listing(split)} enter one by one, {advice}"}
+    has_groups = len(space.units.indices) > space.n_units
+    if has_groups and space.counts_columns and not isinstance(modelprior, Uniform):
+        return {"Note": 'the model prior counts columns, as in BAS; size_by="groups" counts terms'}
+    return {}
 
 
 def describe_search(posterior: Posterior) -> dict[str, str]:

@@ -63,6 +63,7 @@ def dump_settings(settings: Settings) -> dict[str, Any]:
             "include_always": limits.include_always,
             "force_heredity": limits.force_heredity,
             "groups": groups,
+            "size_by": limits.size_by,
             "normalised": limits.normalised,
         },
         "search": asdict(settings.options),
@@ -79,7 +80,9 @@ def load_settings(saved: Section) -> Settings:
         constraints=Constraints(
             include_always=limits.entries.get("include_always"),
             force_heredity=limits.entries.get("force_heredity", False),
-            groups=limits.entries.get("groups"),
+            groups=(groups := limits.entries.get("groups")),
+            # Format 1 has no such entry, and counted columns.
+            size_by=limits.entries.get("size_by", "columns" if groups else None),
             normalised=limits.value("normalised", bool),
         ),
         options=SearchOptions(**options.entries),

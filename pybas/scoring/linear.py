@@ -191,14 +191,14 @@ class LinearScorer:
 
     def check_space(self, space: ModelSpace) -> None:
         """Refuse a space in which some model is known to have no finite marginal likelihood."""
-        p, largest = len(self.means), len(space.forced) + space.max_size
+        p, largest = len(self.means), space.max_columns
         against_full = self.prior.name == "ZS-full"
         if (
             self.prior.needs_residual_df
             and (p if against_full else largest) >= self.max_rank
             and (p > max(_MOST_IN_ONE_MATRIX, self.max_rank) or self._full.rank[0] == self.max_rank)
         ):
-            trunc = max(self.max_rank - 3 - len(space.forced), 0)
+            trunc = space.size_within(self.max_rank - 3 - len(space.forced))
             advice = f"modelprior=tr_beta_binomial(1, 1, {trunc})"
             if against_full:
                 advice = f'prior="ZS-null" with {advice}, since ZS-full always needs the full model'
@@ -280,5 +280,5 @@ def _check_units(design: Design, data: Standardised) -> None:
 
 def _could_hold(space: ModelSpace, columns: IntArray) -> bool:
     """Whether the largest model holds them all. For a truncated space, the search will tell."""
-    is_whole = len(space.units.indices) == space.max_size
-    return is_whole and bool((space.unit_of_column[np.setdiff1d(columns, space.forced)] >= 0).all())
+    units = space.unit_of_column[np.setdiff1d(columns, space.forced)]
+    return not space.is_truncated and bool((units >= 0).all())

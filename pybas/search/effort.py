@@ -25,7 +25,7 @@ def is_worth_enumerating(scorer: Scorer, space: ModelSpace, n_models: float) -> 
 def check_workspace(scorer: Scorer, space: ModelSpace) -> None:
     if (size := _workspace(scorer, space)) > _MOST_WORKSPACE_BYTES:
         raise ValueError(
-            f"enumerating models of up to {space.max_size:,} free columns would take "
+            f"enumerating models of up to {space.max_width:,} free columns would take "
             f"{size / 2**30:,.1f} GiB for each thread, and the limit is "
             f'{_MOST_WORKSPACE_BYTES // 2**30}: use method="informed"'
         )
@@ -42,7 +42,7 @@ def check_storage(argument: str, n_stored: int, space: ModelSpace) -> None:
 
 def _effort(scorer: Scorer, space: ModelSpace) -> float:
     """How many ordinary models one of these costs, given wide groups and forced columns."""
-    usual_size = len(space.forced) + space.max_size / 2
+    usual_size = len(space.forced) + space.max_width / 2
     if not isinstance(scorer, LinearScorer):
         return max(usual_size / _USUAL_GLM_SIZE, 1.0) ** 2
     # The narrowest unit is decided last: once for every second model, the next for every fourth.

@@ -175,7 +175,7 @@ def fit_profile(
     if posterior.sample is not None:
         fits, weights = scorer.fit_models(posterior.sample.models), posterior.sample.weights
         return fits.rank, fits.unexplained, weights
-    usual_size = len(space.forced) + space.max_size / 2
+    usual_size = len(space.forced) + space.max_width / 2
     is_quick = posterior.coverage == 1 and posterior.n_visited * usual_size**2 < _WORK_TO_REFIT
     if not posterior.exact or is_quick:
         fits, weights = scorer.fit_models(posterior.models), posterior.postprobs
@@ -226,7 +226,7 @@ def _plant(
     if skip_mass is None:
         skip_mass = DEFAULT_SKIP_MASS if n_models > _MOST_WITHOUT_SKIPPING else 0.0
     # Past saturation, the columns that get zeros must be the last in formula order.
-    can_oversaturate = len(space.forced) + space.max_size > scorer.max_rank
+    can_oversaturate = space.max_columns > scorer.max_rank
     if n_models >= _FEWEST_WORTH_ORDERING and not can_oversaturate:
         space = strongest_first(space, scorer.strengths(space.forced))
     n_tasks = max(min(n_models // _SMALL_TASK, _USUAL_TASKS), n_models // _LARGE_TASK)

@@ -40,7 +40,7 @@ class _Walker:
         log_scale = float(log_by_size.max())
         shift = log_scale if log_scale > -math.inf else 0.0
         size_mass = np.zeros(space.n_columns + 1)
-        size_mass[len(space.forced) :][: len(log_by_size)] = np.exp(log_by_size - shift)
+        size_mass[space.forced_size :][: len(log_by_size)] = np.exp(log_by_size - shift)
         inclusion, exclusion = np.zeros(space.n_columns), np.full(space.n_columns, size_mass.sum())
         inclusion[space.forced], exclusion[space.forced] = size_mass.sum(), 0
         owners = space.units.owners
@@ -82,7 +82,7 @@ def _sum_over_models(
     scorer: GlmScorer, space: ModelSpace, keep: int, runner: Runner, by_lot: bool
 ) -> Posterior:
     n_models = count_models(space)
-    usual_size = len(space.forced) + min(space.max_size, len(space.units.indices) / 2)
+    usual_size = len(space.forced) + min(space.max_width, len(space.units.indices) / 2)
     time = n_models * scorer.cost(usual_size)
     # The root balances the tasks' set-up, which holds the GIL, against the wait for the last one.
     n_tasks = max(math.sqrt(time / _SET_UP), time / _LARGE_TASK)

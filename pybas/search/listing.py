@@ -204,16 +204,16 @@ def _proposal(space: ModelSpace, chances: FloatArray) -> Proposal:
 
 def _tilted(space: ModelSpace, chances: FloatArray) -> FloatArray:
     """The same relative odds, scaled if need be so that most draws have a size that is allowed."""
-    widths = space.units.sizes
+    sizes = space.unit_sizes
     smallest = np.argmax(space.log_size_prior > -np.inf)
-    largest = space.max_size * (1 if space.max_size == widths.sum() else 0.75)
-    size = np.clip(chances @ widths, smallest, max(largest, smallest))
+    largest = space.max_size * (0.75 if space.is_truncated else 1)
+    size = np.clip(chances @ sizes, smallest, max(largest, smallest))
     low, high = -40.0, 40.0
     tilted = chances
-    while abs(tilted @ widths - size) > 0.01 and high - low > 1e-6:
+    while abs(tilted @ sizes - size) > 0.01 and high - low > 1e-6:
         odds = chances / (1 - chances) * math.exp(middle := (low + high) / 2)
         tilted = odds / (1 + odds)
-        low, high = (middle, high) if tilted @ widths < size else (low, middle)
+        low, high = (middle, high) if tilted @ sizes < size else (low, middle)
     return tilted.clip(_EXTREME, 1 - _EXTREME)
 
 
@@ -227,7 +227,7 @@ def _add_unseen(seen: Posterior, urn: _Urn, log_chances: FloatArray) -> Posterio
     ratio = math.exp(min(log_sum_exp(log_ratios) - seen.log_evidence, 700)) / len(chances)
     unseen = max(1 - chances.sum(), 0.0)
     coverage = 1 / (1 + ratio * unseen)
-    if len(space.clauses) or space.max_size < len(space.units.indices):
+    if len(space.clauses) or space.is_truncated:
         urn.proposal.draw(_MARGINAL_DRAWS, urn.rng, table := ModelTable())
         draws = Visits.of(table)
         marginals = inclusion_of(space, draws.models, draws.weights / _MARGINAL_DRAWS)

@@ -168,7 +168,7 @@ def _fit_regressions(
     space: ModelSpace, pilot: Chains, extra_weight: float, options: SearchOptions
 ) -> Regressions:
     sample, n_steps = pilot.log.draws(), pilot.batches.weights.sum()
-    leaders = space.units.indices[space.units.offsets[:-1]]
+    leaders = space.leaders
     mean = sample.models.sum_by_index(sample.weights, space.n_columns)[leaders]
     scatter = np.diag(np.full(space.n_units, extra_weight / 4))
     for first in range(0, len(sample.models), 1024):

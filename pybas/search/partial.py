@@ -136,7 +136,8 @@ def inclusion_of(space: ModelSpace, models: IndexSets, weights: FloatArray) -> F
 
 
 def size_probs(space: ModelSpace, models: IndexSets, weights: FloatArray) -> FloatArray:
-    return np.bincount(models.sizes, weights, space.n_columns + 1).astype(np.float64)
+    sizes = space.forced_size + space.sizes_of(models)
+    return np.bincount(sizes, weights, space.n_columns + 1).astype(np.float64)
 
 
 def by_column(
@@ -158,7 +159,7 @@ def _traces(chains: Chains, found: Estimate, steps_per_iteration: int) -> dict[s
         / steps_per_iteration,
         "trace_log_posterior": np.where(batches.weights > 0, batches.log_posterior, np.nan),
         "trace_size": batches.inclusion @ space.units.sizes / weights + len(space.forced),
-        "trace_columns": space.units.indices[space.units.offsets[units]],
+        "trace_columns": space.leaders[units],
         "trace_inclusion": batches.inclusion[:, :, units] / weights[:, :, None],
     }
 

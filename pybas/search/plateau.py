@@ -95,10 +95,10 @@ def whole_estimate(chains: Chains) -> Estimate:
     batches, space = chains.batches, chains.space
     if chains.log.ceiling == math.inf:
         return estimate(batches)
-    peak, leaders = peak_of(chains), space.units.indices[space.units.offsets[:-1]]
+    peak = peak_of(chains)
 
     def by_unit(masses: FloatArray) -> FloatArray:
-        return peak.visits.models.sum_by_index(masses, space.n_columns)[leaders]
+        return peak.visits.models.sum_by_index(masses, space.n_columns)[space.leaders]
 
     exact = by_unit(peak.masses)
     plain = batches.inclusion.sum(axis=(0, 1)) / batches.weights.sum()

@@ -59,7 +59,7 @@ class Posterior:
     inclusion: FloatArray  # by column
     exclusion: FloatArray  # 1 - inclusion, summed apart so that it keeps its digits
     inclusion_se: FloatArray  # Monte Carlo error
-    size_probs: FloatArray  # by number of columns, the forced ones counted
+    size_probs: FloatArray  # by size, with the space's `forced_size`
     log_evidence: float  # log of the sum of prior x marginal; an estimate unless exact
 
     n_visited: int  # models scored

@@ -15,10 +15,10 @@ from pybas.priors.models import (
     ModelPrior,
     Uniform,
     beta_binomial,
-    default_model_prior,
+    tr_beta_binomial,
 )
 from pybas.search.options import SearchOptions
-from pybas.space.build import Groups, Heredity, Names, build_space
+from pybas.space.build import Groups, Heredity, Names, SizeBy, build_space, resolve_size_by
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.model_space import ModelSpace
 
@@ -30,6 +30,7 @@ class Constraints:
     include_always: Names | None = None
     force_heredity: Heredity = False
     groups: Groups = None
+    size_by: SizeBy | None = None
     normalised: bool = False  # whether the prior is scaled to sum to 1 over the admissible models
 
     def __post_init__(self) -> None:
@@ -39,7 +40,8 @@ class Constraints:
         """Phrases for a print-out."""
         heredity = self.force_heredity
         kind = heredity.lower() if isinstance(heredity, str) else "strong"
-        return [f"{kind} heredity"] * bool(heredity) + ["grouped columns"] * bool(self.groups)
+        grouped = f"grouped columns, with sizes in {resolve_size_by(self.size_by, self.groups)}"
+        return [f"{kind} heredity"] * bool(heredity) + [grouped] * bool(self.groups)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,17 +95,23 @@ def choose_space(
     n_rows, n_columns = design.x.shape
     modelprior = beta_binomial() if settings.modelprior is None else settings.modelprior
     space = _space_under(modelprior, design, settings)
-    reaches_saturation = len(space.forced) + space.max_size >= n_rows - 1
+    reaches_saturation = space.max_columns >= n_rows - 1
     if reaches_saturation and settings.modelprior is None:
-        enumerable = count_models(space, enumeration_limit) <= enumeration_limit
-        modelprior = default_model_prior(n_rows, n_columns, enumerable)
-        space = _space_under(modelprior, design, settings)
+        if count_models(space, enumeration_limit) > enumeration_limit:
+            modelprior = sparse_model_prior(space, n_rows)
+            space = _space_under(modelprior, design, settings)
     elif reaches_saturation and _favours_large_models(modelprior, n_rows, n_columns):
         warn(
             f"with {n_rows} rows and {n_columns} columns, the model prior {modelprior} gives "
             "weight to models that fit any data exactly: consider tr_beta_binomial"
         )
     return modelprior, _finish(space, settings, excludes_null)
+
+
+def sparse_model_prior(space: ModelSpace, n_rows: int) -> ModelPrior:
+    """For wide data, where Beta-binomial(1, 1) puts its mass on saturated models."""
+    n_counted = space.n_columns if space.counts_columns else space.forced_size + space.n_units
+    return tr_beta_binomial(1, n_counted, space.typical_size(n_rows // 2))
 
 
 def settled_space(design: Design, settings: Settings, excludes_null: bool) -> ModelSpace:
@@ -120,6 +128,7 @@ def _space_under(modelprior: ModelPrior, design: Design, settings: Settings) -> 
         include_always=settings.constraints.include_always,
         force_heredity=settings.constraints.force_heredity,
         groups=settings.constraints.groups,
+        size_by=settings.constraints.size_by,
         forced=forced,
         excluded=excluded,
     )

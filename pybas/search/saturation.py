@@ -15,9 +15,10 @@ def is_saturated(
     scorer: Scorer, space: ModelSpace, size_probs: FloatArray, log_evidence: float
 ) -> bool:
     """Whether they hold a noticeable share of the posterior, found by the search or not."""
-    size = len(scorer.design.y) - 1
-    if not len(space.forced) < size <= len(space.forced) + space.max_size:
+    width = len(scorer.design.y) - 1 - len(space.forced)
+    if not 0 < width <= space.max_width:
         return False
+    size = space.forced_size + space.typical_size(width)
     # A saturated model is worth as much as the null model.
     prior, null = prior_summary(space), IndexSets.from_lists([[]])
     log_null = scorer.kernel().score_models(null.offsets, null.indices)[0]

@@ -39,13 +39,13 @@ def dispersed_starts(
     return [first, *(random_start(space, size, generator) for size in sizes)]
 
 
-def random_start(space: ModelSpace, size: int, generator: np.random.Generator) -> IntArray:
-    """A random model with about `size` free columns."""
+def random_start(space: ModelSpace, width: int, generator: np.random.Generator) -> IntArray:
+    """A random model with about `width` free columns."""
     allowed = np.flatnonzero(space.log_size_prior > -np.inf)
-    nearest = allowed[np.argsort(np.abs(allowed - size), kind="stable")]
+    nearest = allowed[np.argsort(np.abs(allowed - space.typical_size(width)), kind="stable")]
     for attempt in range(_ATTEMPTS):
         units = _grow(space, int(nearest[attempt // 4 % len(nearest)]), generator)
-        if space.log_size_prior[space.units.sizes[units].sum()] > -np.inf:
+        if space.log_size_prior[space.unit_sizes[units].sum()] > -np.inf:
             return units
     raise ValueError(
         "found no model of a size that modelprior allows, given the groups and heredity: allow "
@@ -61,7 +61,6 @@ def model_of(space: ModelSpace, units: IntArray) -> IndexSets:
 def _grow(space: ModelSpace, room: int, generator: np.random.Generator) -> IntArray:
     """Add random units, each with the parents that it needs, while they fit."""
     held: set[int] = set()
-    widths = space.units.sizes
     for unit in generator.permutation(space.n_units) if room else []:
         family, waiting = set(), [int(unit)]
         while waiting:
@@ -69,7 +68,7 @@ def _grow(space: ModelSpace, room: int, generator: np.random.Generator) -> IntAr
             for clause in space.requirements[member] if len(space.clauses) else []:
                 if clause.isdisjoint(held) and clause.isdisjoint(family):
                     waiting.append(sorted(clause)[generator.integers(len(clause))])
-        if (needed := sum(widths[member] for member in family - held)) <= room:
+        if (needed := sum(space.unit_sizes[member] for member in family - held)) <= room:
             held, room = held | family, room - needed
         if not room:
             break

@@ -32,7 +32,7 @@ class Tally:
     log_scale: float
     inclusion: FloatArray  # by column
     exclusion: FloatArray
-    size_mass: FloatArray  # by number of columns, 0 to all of them
+    size_mass: FloatArray  # as `Posterior.size_probs`
     n_scored: int
     n_skipped: int = 0
     skipped_mass: float = 0.0  # an upper bound

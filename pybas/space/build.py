@@ -16,6 +16,7 @@ from pybas.space.model_space import ModelSpace
 
 Heredity: TypeAlias = bool | Literal["strong", "weak"]
 Names: TypeAlias = str | Sequence[str]
+SizeBy: TypeAlias = Literal["columns", "groups"]
 Groups: TypeAlias = bool | str | Sequence[Names] | Mapping[str, Names] | None
 
 # A set of columns that enter together is known by its *leader*, the first of them.
@@ -30,6 +31,7 @@ def build_space(
     include_always: Names | None = None,
     force_heredity: Heredity = False,
     groups: Groups = None,
+    size_by: SizeBy | None = None,
     forced: Iterable[int] = (),
     excluded: Iterable[int] = (),
 ) -> ModelSpace:
@@ -78,13 +80,22 @@ def build_space(
         for clause in requirements.get(child, [])
         if not kept_in[list(clause)].any()
     ]
-    log_size_prior, log_odds = _log_prior(modelprior, probabilities, kept_in, units)
+    # The prior sees each group as its leader.
+    is_counted = np.ones(n_columns, dtype=bool)
+    if resolve_size_by(size_by, groups) == "groups":
+        is_counted = leader == np.arange(n_columns)
+        if probabilities is not None:
+            probabilities = _group_probabilities(probabilities, leader)
+    unit_sizes = units.sum_by_set(is_counted).astype(np.int32)
+    log_size_prior, log_odds = _log_prior(modelprior, probabilities, kept_in, is_counted, units)
     return ModelSpace(
         n_columns=n_columns,
         forced=np.flatnonzero(kept_in).astype(np.int32),
         units=units,
         clauses=IndexSets.from_lists(members for _, members in clauses),
         clause_owners=np.array([owner for owner, _ in clauses], dtype=np.int32),
+        unit_sizes=unit_sizes,
+        forced_size=int(np.count_nonzero(kept_in & is_counted)),
         log_size_prior=log_size_prior,
         log_odds=log_odds,
     )
@@ -97,6 +108,13 @@ def heredity_kind(force_heredity: Heredity, modelprior: ModelPrior) -> str | Non
     if check_flag("force_heredity", force_heredity) or isinstance(modelprior, BernoulliHeredity):
         return "strong"
     return None
+
+
+def resolve_size_by(size_by: SizeBy | None, groups: Groups) -> str:
+    """What the model prior counts: by default groups, if the caller gave any."""
+    if size_by is None:
+        return "columns" if groups is None or groups is False else "groups"
+    return check_choice("size_by", size_by, ["columns", "groups"])
 
 
 def _group_columns(design: Design, groups: Groups) -> list[Sequence[int]]:
@@ -214,24 +232,41 @@ def _propagate(
     return kept_in[leader], left_out[leader]
 
 
+def _group_probabilities(probabilities: FloatArray, leader: IntArray) -> FloatArray:
+    """For each column, the mean over its group; but 0 or 1 if one of the group has that."""
+    # Deviations from the leader's, so that equal probabilities stay equal to the last bit.
+    deviations = np.bincount(leader, probabilities - probabilities[leader])[leader]
+    means = probabilities[leader] + deviations / np.bincount(leader)[leader]
+    for certain in (0, 1):
+        means[np.isin(leader, leader[probabilities == certain])] = certain
+    return means
+
+
 def _log_prior(
-    modelprior: ModelPrior, probabilities: FloatArray | None, forced: BoolArray, units: IndexSets
+    modelprior: ModelPrior,
+    probabilities: FloatArray | None,
+    forced: BoolArray,
+    is_counted: BoolArray,
+    units: IndexSets,
 ) -> tuple[FloatArray, FloatArray]:
-    """The `log_size_prior` and `log_odds` of the space."""
+    """The `log_size_prior` and `log_odds` of the space, from the columns that the prior counts."""
+    counted = units.indices[is_counted[units.indices]]
     # As in BAS, columns that are left out still count among those that the prior covers.
-    by_size = modelprior.log_size_weights(int(np.count_nonzero(~forced)))[: len(units.indices) + 1]
+    n_covered = int(np.count_nonzero(is_counted & ~forced))
+    by_size = modelprior.log_size_weights(n_covered)[: len(counted) + 1]
     allowed = np.flatnonzero(by_size > -np.inf)
     if not allowed.size:
         raise ValueError(
-            f"modelprior {modelprior} rules out every model of at most {len(by_size) - 1} columns"
+            f"modelprior {modelprior} rules out every model of at most {len(by_size) - 1} "
+            + ("columns" if is_counted.all() else "groups")
         )
     by_size = by_size[: allowed[-1] + 1]
     if probabilities is None:
         return by_size, np.zeros(len(units))
     with np.errstate(divide="ignore"):
         log_in, log_out = np.log(probabilities), np.log1p(-probabilities)
-    by_size = by_size + np.where(forced, log_in, log_out).sum()
-    column_odds = log_in - log_out
-    if len(distinct := np.unique(column_odds[units.indices])) == 1:
+    by_size = by_size + np.where(forced, log_in, log_out)[is_counted].sum()
+    column_odds = np.where(is_counted, log_in - log_out, 0)
+    if len(distinct := np.unique(column_odds[counted])) == 1:
         return by_size + distinct[0] * np.arange(len(by_size)), np.zeros(len(units))
     return by_size, units.sum_by_set(column_odds)

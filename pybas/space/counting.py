@@ -22,7 +22,7 @@ class PriorSummary:
 
     inclusion: FloatArray  # by column
     exclusion: FloatArray
-    size_probs: FloatArray  # by number of columns, the forced ones counted
+    size_probs: FloatArray  # by size, with `forced_size`
     log_total: float  # of the admissible models' prior, before normalising
     exact: bool  # False if heredity left too many combinations to list, so they were sampled
 
@@ -33,7 +33,7 @@ class _Combinations:
 
     is_parent: BoolArray  # by unit
     possible: BoolArray  # rows x units: a parent is in; another unit may be in
-    sizes: IntArray  # columns that the parents hold
+    sizes: IntArray  # of the parents held
     log_weights: FloatArray  # the number of combinations that the row stands for, with their odds
     exact: bool
 
@@ -45,8 +45,8 @@ def count_models(space: ModelSpace, limit: float = 2.0**62) -> float:
     combinations; then it is a repeatable estimate.
     """
     allowed = space.log_size_prior > -np.inf
-    widths = space.units.sizes
-    if space.max_size == widths.sum() and allowed[1:].all():
+    widths = space.unit_sizes
+    if not space.is_truncated and allowed[1:].all():
         # With the parents in, the other units are free.
         n_children = space.n_units - len(set(space.clauses.indices.tolist()))
         if n_children > math.log2(min(limit, _HUGE) + 1):
@@ -78,7 +78,7 @@ def count_models(space: ModelSpace, limit: float = 2.0**62) -> float:
 def prior_summary(space: ModelSpace) -> PriorSummary:
     """Prior probabilities of each column and of each size."""
     rows = _combinations(space, space.log_odds)
-    features = np.column_stack([space.units.sizes, space.log_odds])
+    features = np.column_stack([space.unit_sizes, space.log_odds])
     kinds = np.unique(features[~rows.is_parent], axis=0)
     members = [(features == kind).all(axis=1) & ~rows.is_parent for kind in kinds]
     patterns, row_pattern = _patterns(rows, members)
@@ -110,7 +110,7 @@ def prior_summary(space: ModelSpace) -> PriorSummary:
     inclusion[space.forced] = 1
     inclusion[space.units.indices] = by_unit[space.units.owners].clip(0, 1)
     size_probs = np.zeros(space.n_columns + 1)
-    size_probs[len(space.forced) :][: space.max_size + 1] = total(log_by_size)
+    size_probs[space.forced_size :][: space.max_size + 1] = total(log_by_size)
     return PriorSummary(inclusion, 1 - inclusion, size_probs, log_total, rows.exact)
 
 
@@ -122,7 +122,7 @@ def _combinations(space: ModelSpace, log_odds: FloatArray) -> _Combinations:
     max_rows = min(max(2**26 // max(space.n_units, 1), 2**16), 2**18)
     chosen = np.zeros((1, len(parents)), dtype=bool)
     sizes, log_weights, exact = np.zeros(1, dtype=np.int64), np.zeros(1), True
-    widths = space.units.sizes
+    widths = space.unit_sizes
 
     def can_enter(unit: int) -> BoolArray:
         possible = sizes + widths[unit] <= space.max_size

@@ -15,7 +15,7 @@ def admits(space: ModelSpace, models: IndexSets) -> BoolArray:
     admissible = (
         (models.sum_by_set(is_forced) == len(space.forced))
         & (models.sum_by_set((space.unit_of_column >= 0).astype(float)) == n_free)
-        & np.isin(n_free, np.flatnonzero(space.log_size_prior > -np.inf))
+        & np.isin(space.sizes_of(models), np.flatnonzero(space.log_size_prior > -np.inf))
     )
     if not len(space.clauses) and len(space.units.indices) == space.n_units:
         return admissible

@@ -17,6 +17,9 @@ class ModelSpace:
     asks for at least one of some earlier units: strong heredity has a clause for each parent,
     and weak heredity one for all of them. A column that is neither forced nor in a unit is in
     no model.
+
+    A model's *width* is the number of columns in its units. Its *size* is what the prior counts:
+    those columns, or else the units.
     """
 
     n_columns: int
@@ -24,7 +27,9 @@ class ModelSpace:
     units: IndexSets  # the columns of each unit
     clauses: IndexSets  # the units that can meet each clause
     clause_owners: IntArray  # int32, ascending: the unit that each clause binds
-    log_size_prior: FloatArray  # by the number of columns in a model's units; may hold -inf
+    unit_sizes: IntArray  # int32: what each unit adds to a model's size
+    forced_size: int  # the forced columns, counted likewise
+    log_size_prior: FloatArray  # by size; may hold -inf
     log_odds: FloatArray  # by unit: added to the log prior of the models that hold it
 
     @property
@@ -33,8 +38,38 @@ class ModelSpace:
 
     @property
     def max_size(self) -> int:
-        """The most columns that a model can hold besides the forced ones."""
         return len(self.log_size_prior) - 1
+
+    @cached_property
+    def max_width(self) -> int:
+        if self.counts_columns:
+            return self.max_size
+        return int(np.sort(self.units.sizes)[::-1][: self.max_size].sum())
+
+    @property
+    def max_columns(self) -> int:
+        """The most columns that a model can hold, with the forced ones."""
+        return len(self.forced) + self.max_width
+
+    @cached_property
+    def counts_columns(self) -> bool:
+        """Whether every model's size is its width."""
+        return int(self.unit_sizes.sum()) == len(self.units.indices)
+
+    @cached_property
+    def is_truncated(self) -> bool:
+        """Whether the prior rules out the model with every unit."""
+        return self.max_size < int(self.unit_sizes.sum())
+
+    def size_within(self, width: int) -> int:
+        """The largest size at which no model is wider than this."""
+        if self.counts_columns:
+            return max(width, 0)
+        return int(np.searchsorted(np.sort(self.units.sizes)[::-1].cumsum(), width, side="right"))
+
+    def typical_size(self, width: int) -> int:
+        """The size at which the average model is so wide."""
+        return -(-width * int(self.unit_sizes.sum()) // max(len(self.units.indices), 1))
 
     @cached_property
     def requirements(self) -> list[list[frozenset[int]]]:
@@ -51,14 +86,28 @@ class ModelSpace:
         unit_of_column[self.units.indices] = self.units.owners
         return unit_of_column
 
+    @property
+    def leaders(self) -> IntArray:
+        """The first column of each unit."""
+        return self.units.indices[self.units.offsets[:-1]]
+
+    def sizes_of(self, models: IndexSets) -> IntArray:
+        """The sizes of models that are made of the forced columns and whole units."""
+        if self.counts_columns:
+            return models.sizes - len(self.forced)
+        return self._sum_over_units(models, self.unit_sizes).astype(np.int64)
+
     def log_prior(self, models: IndexSets) -> FloatArray:
         """The log prior of admissible models."""
-        log_prior = self.log_size_prior[models.sizes - len(self.forced)]
+        log_prior = self.log_size_prior[self.sizes_of(models)]
         if not self.log_odds.any():
             return log_prior
-        column_odds = np.zeros(self.n_columns)
-        column_odds[self.units.indices[self.units.offsets[:-1]]] = self.log_odds
-        return log_prior + models.sum_by_set(column_odds)
+        return log_prior + self._sum_over_units(models, self.log_odds)
+
+    def _sum_over_units(self, models: IndexSets, by_unit: FloatArray | IntArray) -> FloatArray:
+        by_column = np.zeros(self.n_columns)
+        by_column[self.leaders] = by_unit
+        return models.sum_by_set(by_column)
 
     def without_null_model(self) -> "ModelSpace":
         """For improper priors on g, under which the intercept-only model has no marginal."""

@@ -36,5 +36,6 @@ def strongest_first(space: ModelSpace, strengths: FloatArray) -> ModelSpace:
         units=space.units.take(order),
         clauses=IndexSets.from_lists(new_unit[space.clauses[i]] for i in clause_order),
         clause_owners=new_unit[space.clause_owners][clause_order],
+        unit_sizes=space.unit_sizes[order],
         log_odds=space.log_odds[order],
     )

@@ -20,7 +20,7 @@ def restricted(
     for unit in np.unique(space.clause_owners).tolist():  # parents come first
         if any(clause <= lacking for clause in space.requirements[unit]):
             lacking.add(unit)
-    if held & lacking or sum(len(space.units[unit]) for unit in held) > space.max_size:
+    if held & lacking or space.unit_sizes[list(held)].sum() > space.max_size:
         return
     for unit in sorted(held):
         for clause in space.requirements[unit]:
@@ -45,7 +45,8 @@ def _settle(space: ModelSpace, held: list[int], lacking: list[int]) -> ModelSpac
     is_open[held + lacking] = False
     units = space.units.take(np.flatnonzero(is_open))
     columns = space.units.take(np.array(held, dtype=int)).indices
-    log_size_prior = space.log_size_prior[len(columns) :][: len(units.indices) + 1]
+    held_size, unit_sizes = int(space.unit_sizes[held].sum()), space.unit_sizes[is_open]
+    log_size_prior = space.log_size_prior[held_size:][: unit_sizes.sum() + 1]
     if not (sizes := np.flatnonzero(log_size_prior > -np.inf)).size:
         return None
     new_unit = np.cumsum(is_open, dtype=np.int32) - 1
@@ -60,6 +61,8 @@ def _settle(space: ModelSpace, held: list[int], lacking: list[int]) -> ModelSpac
         units=units,
         clauses=IndexSets.from_lists(members for _, members in clauses),
         clause_owners=np.array([owner for owner, _ in clauses], dtype=np.int32),
+        unit_sizes=unit_sizes,
+        forced_size=space.forced_size + held_size,
         log_size_prior=log_size_prior[: sizes[-1] + 1] + space.log_odds[held].sum(),
         log_odds=space.log_odds[is_open],
     )

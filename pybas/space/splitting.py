@@ -20,7 +20,7 @@ def split(space: ModelSpace, n_subtrees: int) -> list[Subtree]:
     """At most `n_subtrees` subtrees that hold each admissible model once."""
     if n_subtrees <= 1:
         return [Subtree(0, ())]
-    widths = space.units.sizes.tolist()
+    sizes = space.unit_sizes.tolist()
     constrained = sorted(set(space.clause_owners.tolist()))
 
     def ruled_out(subtree: Subtree) -> set[int]:
@@ -37,9 +37,9 @@ def split(space: ModelSpace, n_subtrees: int) -> list[Subtree]:
     def entry(subtree: Subtree) -> tuple[int, Subtree, bool]:
         """Minus a bound on its size, the subtree, and whether its next unit can enter."""
         lost = ruled_out(subtree)
-        room = space.max_size - sum(widths[unit] for unit in subtree.units)
+        room = space.max_size - sum(sizes[unit] for unit in subtree.units)
         bound = _count_subsets(space.n_units - subtree.depth - len(lost), room)
-        can_grow = bound > 1 and subtree.depth not in lost and widths[subtree.depth] <= room
+        can_grow = bound > 1 and subtree.depth not in lost and sizes[subtree.depth] <= room
         return -bound, subtree, can_grow
 
     heap = [entry(Subtree(0, ()))]

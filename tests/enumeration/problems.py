@@ -67,6 +67,38 @@ PROBLEMS = {
         lambda: setup(with_factors(), _GROUPED, modelprior=pybas.tr_poisson(2, 4), groups=True),
         1e-12,
     ),
+    "groups with gaps": (
+        lambda: setup(
+            with_factors(), _GROUPED, modelprior=pybas.size_prior([0, 1, 0, 3, 2]), groups=True
+        ),
+        1e-12,
+    ),
+    "groups with odds": (
+        lambda: setup(
+            with_factors(), _GROUPED, modelprior=pybas.bernoulli(np.arange(1, 11) / 11), groups=True
+        ),
+        1e-12,
+    ),
+    "groups by columns": (
+        lambda: setup(
+            with_factors(),
+            _GROUPED,
+            modelprior=pybas.tr_poisson(2, 4),
+            groups=True,
+            size_by="columns",
+        ),
+        1e-12,
+    ),
+    "heredity by groups": (
+        lambda: setup(
+            with_factors(),
+            _MODERATED,
+            modelprior=pybas.tr_poisson(2, 5),
+            force_heredity=True,
+            size_by="groups",
+        ),
+        1e-11,
+    ),
     "strong": (lambda: setup(with_factors(), "y ~ (f+x0+x1)^3 + x2", force_heredity=True), 1e-11),
     "weak": (lambda: setup(frame(60, 4), "y ~ .^2", force_heredity="weak"), 1e-11),
     "moderator": (lambda: setup(with_factors(), _MODERATED, force_heredity=True), 1e-11),

@@ -60,7 +60,7 @@ def test_posterior(name, tasks):
     assert_allclose(
         posterior.exclusion, truth.probs @ ~truth.members, rtol=1e3 * tolerance, atol=1e-290
     )
-    by_size = np.bincount(truth.members.sum(axis=1), truth.probs, space.n_columns + 1)
+    by_size = np.bincount(sizes_of(truth, space), truth.probs, space.n_columns + 1)
     assert_allclose(posterior.size_probs, by_size, rtol=0, atol=tolerance)
 
 
@@ -99,6 +99,10 @@ def test_listed_models(name):
     assert_same_moments(scorer.moments(models, truth.probs, Variance.POSTERIOR), truth, tolerance)
 
 
+def sizes_of(truth, space):
+    return space.forced_size + truth.members[:, space.leaders] @ space.unit_sizes
+
+
 def test_counts_and_prior(name):
     _, space, truth, _ = solved(name)
     log_priors = np.array(list(reference.admissible_models(space).values()))
@@ -107,7 +111,7 @@ def test_counts_and_prior(name):
     assert_allclose(space.log_prior(IndexSets.from_lists(truth.models)), log_priors, atol=1e-12)
     prior, summary = np.exp(log_priors) / np.exp(log_priors).sum(), prior_summary(space)
     assert_allclose(summary.inclusion, prior @ truth.members, atol=1e-12)
-    by_size = np.bincount(truth.members.sum(axis=1), prior, space.n_columns + 1)
+    by_size = np.bincount(sizes_of(truth, space), prior, space.n_columns + 1)
     assert_allclose(summary.size_probs, by_size, atol=1e-12)
 
 

@@ -56,6 +56,11 @@ SPACES = {
     ),
     "no null model": ("y ~ .", correlated(slopes=(0.1,)), {"prior": "Jeffreys"}),
     "groups": ("y ~ .", _with_factor(), {"groups": [["x1", "x4"], "f"]}),
+    "truncated groups": (
+        "y ~ .",
+        _with_factor(),
+        {"groups": [["x1", "x4"], "f"], "modelprior": pybas.size_prior([1, 1, 0, 2])},
+    ),
     "heredity": ("y ~ (x1 + x2 + f)^2", _with_factor(), {"force_heredity": True}),
     "weak heredity": (
         "y ~ (x1 + x2 + x3)^3",
