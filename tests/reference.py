@@ -45,7 +45,7 @@ def least_squares(data, model):
             along = basis @ residual
             residual, slopes = residual - along @ basis, slopes + along @ recipes
         norm, whole = np.sqrt(residual @ residual), np.sqrt(data[:, column] @ data[:, column])
-        if column < p and norm > 1e-7 * whole:
+        if column < p and norm > 1e-8 * whole:
             basis = np.vstack([basis, residual / norm])
             recipes = np.vstack([recipes, (np.eye(p)[column] - slopes) / norm])
     e = float(np.clip((norm / whole) ** 2, 1e-32, 1))

@@ -7,10 +7,10 @@ from numpy.random cimport bitgen_t
 
 from pybas._kernels.bayes_factor cimport ModelMoments, Variance
 from pybas._kernels.least_squares cimport solve
-from pybas._kernels.moment_sums cimport Family, add_family
+from pybas._kernels.moment_sums cimport Family
 from pybas._kernels.tail cimport MEAN, SLOPE_SCALE
 from pybas._kernels.tail_moments cimport clear_moments, gather_moments, second_moment
-from pybas._kernels.vector_math cimport vector_dot, vector_log
+from pybas._kernels.vector_math cimport vector_log
 
 include "workspaces.pxi"
 
@@ -89,7 +89,7 @@ cdef class CoefficientMoments(Weigher):
     cdef MomentStore store
     cdef double[::1] mean, with_shrinkage, squares, products
 
-    def __init__(self, *walk, gram, Variance variance, centre):
+    def __init__(self, *walk, gram, Variance variance, centre, combinations):
         super().__init__(*walk)
         self.needs_adjoint, self.variance = True, variance
         # The most nearly singular of the saturated models decide the variances.
@@ -99,7 +99,8 @@ cdef class CoefficientMoments(Weigher):
         if self.max_rank <= 2:  # whether a variance is infinite then depends on the model
             self.largest_tail = 0
         self.solver = Solver(np.asarray(self.vectors), gram, self.max_rank, self.n_columns + 1)
-        self.store = MomentStore(centre)
+        self.store = MomentStore(centre, combinations)
+        self.solver.fit.needs_factor = len(combinations) > 0
         self.mean, self.with_shrinkage, self.squares = np.empty((3, self.n_columns + 1))
         self.products = np.empty(self.n_columns**2 + 1)
 
@@ -136,13 +137,13 @@ cdef class CoefficientMoments(Weigher):
         for i in range(r):
             variables[k + i] = self.tail_columns[i]
         variables[k + r] = self.n_columns
-        solve(&self.solver.fit, variables, k, k + r + 1)
+        cdef int rank = solve(&self.solver.fit, variables, k, k + r + 1)
         cdef double slope_scale = slot(tail.adjoint, tail.rows[r], SLOPE_SCALE)[0] / total
         cdef Family family = Family(
             variables, k, r, total, mean, &self.with_shrinkage[0],
             INFINITY if is_infinite else slope_scale, &self.squares[0], products,
         )
-        add_family(&self.store.sums, &self.solver.fit, &family)
+        self.store.add(&self.solver.fit, rank, &family)
 
     cdef bint may_saturate(self, const Node* node) noexcept nogil:
         """Only if the last columns of the tail are the last in formula order."""

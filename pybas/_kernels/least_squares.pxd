@@ -22,10 +22,15 @@ cdef struct LeastSquares:
     double unexplained  # the last target's residual sum of squares
     double* scratch
 
+    # If `needs_factor`, row c < rank of U starts at factor + c * k, where (X'X)^-1 = U'U. Unlike
+    # the inverse itself, it keeps the digits of z'(X'X)^-1 z when columns are nearly dependent.
+    bint needs_factor
+    const double* factor
+
 
 cdef inline double alias_level() noexcept nogil:
     """A column is aliased when its residual sum of squares is below this."""
-    return 1e-14
+    return 1e-16
 
 
 cdef inline double clamp_unexplained(double e) noexcept nogil:
@@ -53,7 +58,7 @@ cdef inline int solve(LeastSquares* fit, const int* variables, int k, int total)
     Of variables that depend on each other, the later one is the aliased one.
     """
     fit.stride = padded(total)
-    if k < fit.max_rank and _sweep(fit, variables, k, total):
+    if k < fit.max_rank and not fit.needs_factor and _sweep(fit, variables, k, total):
         return k
     return _solve_by_reflections(fit, variables, k, total)
 
@@ -116,6 +121,7 @@ cdef inline int _solve_by_reflections(
     cdef double* row
     cdef double norm, head, factor
     cdef int rank = 0
+    fit.factor = inverse
     for j in range(total):
         memcpy(columns + j * n, fit.vectors + variables[j] * fit.n_rows, n * sizeof(double))
     for i in range(k * fit.stride):

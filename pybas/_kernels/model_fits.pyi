@@ -13,6 +13,9 @@ class ModelSolver:
     def least_squares(
         self, offsets: IntArray, indices: IntArray, scales: FloatArray, whole_inverse: bool
     ) -> tuple[IntArray, FloatArray, FloatArray, FloatArray, FloatArray]: ...
+    def inverse_factors(
+        self, offsets: IntArray, indices: IntArray, scales: FloatArray
+    ) -> FloatArray: ...
     def moment_sums(
         self,
         offsets: IntArray,
@@ -21,4 +24,5 @@ class ModelSolver:
         bayes_factor: BayesFactor,
         variance: Variance,
         centre: FloatArray,
+        combinations: FloatArray,
     ) -> tuple[FloatArray, BoolArray]: ...

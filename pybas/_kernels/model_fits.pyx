@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 from pybas._kernels.bayes_factor cimport BayesFactor, ModelMoments, Variance
 from pybas._kernels.interrupts cimport spend
 from pybas._kernels.least_squares cimport clamp_unexplained, solve
-from pybas._kernels.moment_sums cimport Family, add_family
+from pybas._kernels.moment_sums cimport Family
 
 include "workspaces.pxi"
 
@@ -68,6 +68,25 @@ cdef class ModelSolver(Solver):
                         filled += 1
         return results
 
+    def inverse_factors(self, const int64_t[::1] offsets, indices, const double[::1] scales):
+        """For each model, a k x k matrix U for which (X'X)^-1 = U'U, end to end."""
+        cdef const int32_t[::1] columns = np.append(indices, np.int32(0))
+        cdef double[::1] out = np.zeros(np.square(np.diff(offsets)).sum())
+        cdef Py_ssize_t model, start, filled = 0
+        cdef int k, row, j
+        self.fit.needs_factor = True
+        with nogil:
+            for model in range(offsets.shape[0] - 1):
+                start, k = offsets[model], offsets[model + 1] - offsets[model]
+                for row in range(self.load(&columns[start], k)):
+                    for j in range(k):
+                        out[filled + row * k + j] = (
+                            self.fit.factor[row * k + j] / scales[columns[start + j]]
+                        )
+                filled += <Py_ssize_t>k * k
+        self.fit.needs_factor = False
+        return out.base
+
     def moment_sums(
         self,
         const int64_t[::1] offsets,
@@ -76,10 +95,12 @@ cdef class ModelSolver(Solver):
         BayesFactor bayes_factor,
         Variance variance,
         centre,
+        combinations,
     ):
         """The `MomentStore.contents` of the weighted models."""
         cdef const int32_t[::1] columns = np.append(indices, np.int32(0))
-        cdef MomentStore store = MomentStore(centre)
+        cdef MomentStore store = MomentStore(centre, combinations)
+        self.fit.needs_factor = len(combinations) > 0
         cdef double e, minus_shrinkage, complement, spread, noise
         cdef Family family = Family(
             &self.variables[0], 0, 0, 0, &minus_shrinkage, &spread, 0, NULL, NULL
@@ -96,6 +117,6 @@ cdef class ModelSolver(Solver):
                 e = clamp_unexplained(self.fit.unexplained) if rank else 1
                 bayes_factor.moments(rank, &e, 1, e, e, variance, out)
                 minus_shrinkage = complement - 1
-                add_family(&store.sums, &self.fit, &family)
+                store.add(&self.fit, rank, &family)
                 store.values[0] += family.weight * noise
         return store.contents()

@@ -7,7 +7,12 @@ def project(
     slopes: FloatArray,
     covariances: FloatArray,
     x: FloatArray,
+    is_factor: bool = False,
 ) -> tuple[FloatArray, FloatArray | None]: ...
 def correlate(
-    sizes: IntArray, covariances: FloatArray, owners: IntArray, normals: FloatArray
+    sizes: IntArray,
+    covariances: FloatArray,
+    owners: IntArray,
+    normals: FloatArray,
+    is_factor: bool = False,
 ) -> FloatArray: ...

@@ -28,7 +28,8 @@ cdef inline void _combine(
 
 cdef inline void _project_model(
     const int32_t* columns, const double* centres, const double* slopes, const double* v,
-    Py_ssize_t k, Input x, Output z, Output linear, Output quadratic, Py_ssize_t width,
+    bint is_factor, Py_ssize_t k, Input x, Output z, Output linear, Output quadratic,
+    Py_ssize_t width,
 ) noexcept nogil:
     cdef double earlier[WIDTH]
     cdef Py_ssize_t i, row
@@ -40,6 +41,12 @@ cdef inline void _project_model(
         return
     for row in range(width):
         quadratic[row] = 0
+    if is_factor:
+        for i in range(k):
+            _combine(earlier, v + i * k, z, k, width)
+            for row in range(width):
+                quadratic[row] += earlier[row] * earlier[row]
+        return
     for i in range(k):
         _combine(earlier, v + i * k, z, i, width)
         for row in range(width):
@@ -57,8 +64,12 @@ def project(
     const double[::1] slopes,
     const double[::1] covariances,
     const double[:, :] x,
+    bint is_factor=False,
 ):
-    """With z = x - centres: z' slopes and z' V z (None without `covariances`). Models x rows."""
+    """With z = x - centres: z' slopes and z' V z (None without `covariances`). Models x rows.
+
+    If `is_factor`, `covariances` holds matrices U in place of V = U'U.
+    """
     cdef Py_ssize_t n_models = offsets.shape[0] - 1, n_rows = x.shape[0]
     cdef bint with_v = covariances is not None
     linear_array = np.empty((n_models, n_rows))
@@ -95,13 +106,13 @@ def project(
                 # A constant width lets the compiler unroll each call.
                 if width == WIDTH:
                     _project_model(
-                        &columns[start], all_centres + start, all_slopes + start, v, k,
-                        block, z, linear, quadratic, WIDTH,
+                        &columns[start], all_centres + start, all_slopes + start, v, is_factor,
+                        k, block, z, linear, quadratic, WIDTH,
                     )
                 else:
                     _project_model(
-                        &columns[start], all_centres + start, all_slopes + start, v, k,
-                        block, z, linear, quadratic, LANES,
+                        &columns[start], all_centres + start, all_slopes + start, v, is_factor,
+                        k, block, z, linear, quadratic, LANES,
                     )
                 for row in range(count):
                     linear_out[model, first + row] = linear[row]
@@ -129,9 +140,16 @@ cdef void _cholesky(double* v, Py_ssize_t k) noexcept nogil:
 
 
 def correlate(
-    const int64_t[::1] sizes, covariances, const Py_ssize_t[::1] owners, const double[::1] normals
+    const int64_t[::1] sizes,
+    covariances,
+    const Py_ssize_t[::1] owners,
+    const double[::1] normals,
+    bint is_factor=False,
 ):
-    """Turn standard normals into one N(0, V) vector for each entry of `owners`, end to end."""
+    """Turn standard normals into one N(0, V) vector for each entry of `owners`, end to end.
+
+    `is_factor` is as in `project`.
+    """
     cdef double[::1] factors = np.append(covariances, 0.0)
     cdef const int64_t[::1] starts = np.cumsum(np.square(sizes)) - np.square(sizes)
     result = np.zeros(normals.shape[0])
@@ -139,12 +157,14 @@ def correlate(
     cdef const double* factor
     cdef Py_ssize_t model, draw, k, i, j, first = 0
     with nogil:
-        for model in range(sizes.shape[0]):
+        for model in range(0 if is_factor else sizes.shape[0]):
             _cholesky(&factors[starts[model]], sizes[model])
         for draw in range(owners.shape[0]):
             k, factor = sizes[owners[draw]], &factors[starts[owners[draw]]]
             for i in range(k):
-                for j in range(i + 1):
-                    out[first + i] += factor[i * k + j] * normals[first + j]
+                for j in range(k if is_factor else i + 1):
+                    out[first + i] += (
+                        factor[j * k + i] if is_factor else factor[i * k + j]
+                    ) * normals[first + j]
             first += k
     return result

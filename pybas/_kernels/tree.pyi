@@ -28,7 +28,12 @@ class Totals(Walker):
 
 class CoefficientMoments(Walker):
     def __init__(
-        self, *walk: Any, gram: FloatArray, variance: Variance, centre: FloatArray
+        self,
+        *walk: Any,
+        gram: FloatArray,
+        variance: Variance,
+        centre: FloatArray,
+        combinations: FloatArray,
     ) -> None: ...
 
 class JointInclusion(Walker): ...

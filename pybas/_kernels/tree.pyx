@@ -17,7 +17,7 @@ from pybas._kernels cimport tail as tails, tree_node as nodes
 from pybas._kernels.bayes_factor cimport BayesFactor
 from pybas._kernels.best_models cimport BestModels
 from pybas._kernels.interrupts cimport spend
-from pybas._kernels.least_squares cimport alias_level, clamp_unexplained, padded
+from pybas._kernels.least_squares cimport clamp_unexplained, padded
 from pybas._kernels.size_ranges cimport SizeRanges, admits_only_some, find_ranges, size_prior_bound
 from pybas._kernels.tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
 from pybas._kernels.tree_node cimport Node, n_undecided, squared_diagonal
@@ -48,7 +48,7 @@ cdef double LEAST_PIVOT = 1e-6
 # So may a residual sum of squares, for each row, which multiplies its error in the log marginal.
 cdef double LEAST_RESIDUAL_PER_ROW = 2e-6, LEAST_RESIDUAL = 1e-3
 # Below this sum of squares, only rotations can tell whether a column is aliased.
-cdef double NEARLY_ALIASED = 100 * alias_level()
+cdef double NEARLY_ALIASED = 1e-12
 # Covers the rounding between one model's log marginal and that of a run of them.
 cdef double BOUND_MARGIN = 1e-6
 

@@ -15,6 +15,7 @@ from pybas.evidence import events
 from pybas.evidence.sampling import effective_draws, has_chains
 from pybas.evidence.tables import Table
 from pybas.results.fit import Fit
+from pybas.results.span import unidentified_columns
 from pybas.search.options import SearchOptions
 from pybas.search.posterior import Posterior
 from pybas.search.visits import log_sum_exp
@@ -97,7 +98,8 @@ def inclusion_table(fit: Fit, by: str) -> Inclusion:
     limits = events.SMALLEST_SHARE, _LEAST_BY_SUBTRACTION
     prior, prior_odds = _exact_odds(items, summary.inclusion, summary.exclusion, limits, log_prior)
     posterior, odds, extras = (_enumerated if fit.exact else _sampled)(fit, items)
-    is_open = np.isfinite(prior_odds)
+    is_identified = items.columns.sum_by_set(~unidentified_columns(design, space)) > 0
+    is_open = np.isfinite(prior_odds) & is_identified
     log_bayes_factor = np.where(is_open, odds - np.where(is_open, prior_odds, 0), np.nan)
     table = {
         "prior": np.append(1.0, prior),

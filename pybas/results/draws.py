@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from pybas._blas import one_blas_thread
-from pybas._kernels import load
 from pybas._limits import check_table
 from pybas._typing import FloatArray, IntArray
 from pybas.results.matrices import Ragged, with_intercept
@@ -143,9 +142,7 @@ def _draw_block(
     # A t variable is a normal one times this, which all the parameters of a draw share.
     inflation, is_t = np.ones(len(owners)), np.isfinite(scales.df)
     inflation[is_t] = np.sqrt(scales.df[is_t] / rng.chisquare(scales.df[is_t]))
-    errors = load("projection").correlate(
-        fits.models.sizes, fits.covariances, owners, rng.standard_normal(len(places))
-    )
+    errors = fits.correlate(owners, rng.standard_normal(len(places)))
     slopes = scaled((inflation * np.sqrt(scales.slope_scale))[draw_of], errors)
     slopes += scales.shrinkage[draw_of] * fits.slopes[places]
     level = fits.level[owners]

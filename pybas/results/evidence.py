@@ -29,7 +29,7 @@ class FitEvidence:
 
         The prior is that of the admissible models. A Bayes factor is the posterior odds over the
         prior odds; it is right even where the probability rounds to 1, and NaN where the prior
-        leaves no choice.
+        leaves no choice or the forced columns determine the column.
 
         Args:
             by: "column", or "term", which counts as included if any of its columns is.

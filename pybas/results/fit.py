@@ -17,7 +17,8 @@ from pybas._kernels.bayes_factor import Variance
 from pybas._limits import check_table
 from pybas._runner import Runner
 from pybas._typing import FloatArray, Seed
-from pybas._warnings import recording
+from pybas._warnings import recording, warn
+from pybas.design.aliasing import is_too_wide, settle_around
 from pybas.design.spelling import listing
 from pybas.results import estimators
 from pybas.results.average import Average
@@ -26,7 +27,7 @@ from pybas.results.draws import Draws, draw_parameters
 from pybas.results.evidence import FitEvidence
 from pybas.results.fields import FitFields
 from pybas.results.pictures import FitPictures
-from pybas.results.predictions import AveragedPrediction, rows_of
+from pybas.results.predictions import AveragedPrediction, rows_of, rows_within
 from pybas.results.printing import (
     Report,
     Reportable,
@@ -35,6 +36,7 @@ from pybas.results.printing import (
     describe_search,
 )
 from pybas.results.selection import ModelDrawer, Selection
+from pybas.results.span import Span, probable_columns, warn_of_unidentified
 from pybas.results.summary import Summary
 from pybas.search.dispatch import check_checkpoint, search
 from pybas.search.posterior import Posterior
@@ -76,6 +78,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
                 scorer.design, settings, scorer.enumeration_limit, scorer.prior.excludes_null
             )
             check_checkpoint(scorer, space, settings.options, settings.runner)
+            warn_of_unidentified(scorer.design, space)
             scorer, posterior = cls._explore(scorer, space, settings, earlier)
         # The executor may be shut down before the fit is read, and a checkpoint is for one search.
         runner = Runner(settings.runner.threads, None, settings.runner.progress)
@@ -90,7 +93,24 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             **cls._own_state(scorer),
         )
         fit.__dict__["scorer"] = scorer  # the data need not be reduced again
+        if earlier is None and is_too_wide(*fit.design.x.shape):
+            return fit._with_aliasing_settled(settings)
         return fit
+
+    def _with_aliasing_settled(self, settings: Settings) -> Self:
+        """Wide data show only in a search which columns meet in a model. It may have to repeat."""
+        design = self.design
+        settled = settle_around(design.x, probable_columns(design, self.posterior.inclusion))
+        if settled.moved:
+            scorer = replace(self, design=replace(design, x=settled.x)).scorer
+            again = replace(settings, runner=replace(settings.runner, checkpoint=None))
+            return self.search(scorer, again, self.data_warnings)
+        if not (
+            new := [text for text in settled.warnings(design.names) if text not in self.warnings]
+        ):
+            return self
+        warn(new[0])
+        return replace(self, search_warnings=(*self.search_warnings, *new))
 
     @property
     @abstractmethod
@@ -195,6 +215,8 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
         )
         rows = rows_of(self.design, newdata, weights=weights, offset=offset, na_action=na_action)
         average, pool = self._averages(estimator, top, kind, rows.x)
+        if newdata is not None:
+            self._span_of(average.selection).check(rows.x, rows.index)
         return self._PREDICTION(
             estimate=average, pool=pool, rows=rows, with_se=se_fit, namesx=self.namesx, type=type
         )
@@ -241,7 +263,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
         return Draws(
             parameters=draw_parameters(self.within, selection, n_draws, rng),
             within=self.within,
-            rows_of=partial(rows_of, self.design),
+            rows_of=partial(rows_within, self._span_of(selection), self.design),
             namesx=self.namesx,
             centered=centered,
             response_seed=int(rng.integers(2**63)),
@@ -331,6 +353,17 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             return self._average(estimators.best_predictive(pool, x), variance), pool
         return pool, pool
 
+    @cached_property
+    def _span(self) -> Span:
+        return Span.of(self.design, probable_columns(self.design, self.posterior.inclusion))
+
+    def _span_of(self, selection: Selection) -> Span:
+        if selection.chosen is None:
+            return self._span
+        models, weights = selection.chosen.models, selection.chosen.weights
+        inclusion = models.sum_by_index(weights, self.space.n_columns)
+        return Span.of(self.design, probable_columns(self.design, inclusion))
+
     def _top(self, name: str, top: int | None) -> int | None:
         if top is not None and (top := check_count(name, top)) > self.n_models:
             raise ValueError(
@@ -352,6 +385,8 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
         if (is_constant := np.ptp(self.design.x, axis=0) == 0).any():
             constant = listing(self.namesx[1:][is_constant])
             facts["Data"] += f". The data say nothing of a constant column: {constant}"
+        if (is_equation := np.count_nonzero(self._span.equations, axis=0) > 1).any():
+            facts["Aliasing"] = self._span.describe(is_equation)
         limits = self.settings.constraints.describe()
         if len(self.space.forced):
             limits.insert(0, f"always in: {listing(self.namesx[self.space.forced + 1])}")

@@ -12,12 +12,13 @@ from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.priors.shrinkage import ShrinkagePosterior
 from pybas.results.average import Average, row_slices
 from pybas.results.estimate import RowMoments
-from pybas.results.within import Components, ModelFits, Scales, WithinModels
+from pybas.results.within import MAX_INFLATION, Components, ModelFits, Scales, WithinModels
 from pybas.scoring.linear import LinearScorer
-from pybas.scoring.moments import Moments
+from pybas.scoring.moments import NONE, Moments
 from pybas.space.index_sets import IndexSets
 
 _ENTRIES_IN_CACHE = 2**16
+_MAX_COLLINEAR = 256
 _MOST_TO_BOUND = 200  # columns, for which a few decompositions cost less than fitting the models
 _Nodes = tuple[IntArray, FloatArray, FloatArray]  # as `complement_nodes` gives them
 
@@ -39,6 +40,8 @@ class LinearWithin(WithinModels):
 
     def fit(self, models: IndexSets, *, covariances: bool = False) -> ModelFits:
         fits = self.scorer.fit_models(models, covariances)
+        inflations = fits.inverse_diagonal * self.scorer.data.scales[models.indices] ** 2
+        needs_factors = covariances and inflations.max(initial=0) > MAX_INFLATION
         return ModelFits(
             models=models,
             rank=fits.rank,
@@ -48,6 +51,7 @@ class LinearWithin(WithinModels):
             slopes=fits.slopes,
             diagonal=fits.inverse_diagonal,
             covariances=fits.inverses if covariances else None,
+            factors=self.scorer.inverse_factors(models) if needs_factors else None,
         )
 
     def moments(self, fits: ModelFits, variance: Variance) -> Scales:
@@ -124,14 +128,28 @@ class LinearAverage(Average):
     """An average of many linear models. Its moments for rows need no loop over them."""
 
     within: LinearWithin
-    sum_over_all: Callable[[Variance], Moments] | None = field(default=None, kw_only=True)
+    sum_over_all: Callable[..., Moments] | None = field(default=None, kw_only=True)
 
     @cached_property
     def moments(self) -> Moments:
+        return self._sum_moments(NONE)
+
+    @cached_property
+    def _moments_for_rows(self) -> Moments:
+        """Summed again in a better basis, if some slopes vary far more than a prediction can."""
+        moments, scales = self.moments, self.within.scorer.data.scales[:-1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inflations = np.nan_to_num((moments.sd * scales) ** 2 / moments.noise, posinf=0)
+        if inflations.max(initial=0) < 10 * MAX_INFLATION:
+            return moments
+        worst = np.argsort(-inflations, kind="stable")[:_MAX_COLLINEAR]
+        return self._sum_moments(np.sort(worst[inflations[worst] > MAX_INFLATION / 100]))
+
+    def _sum_moments(self, collinear: IntArray) -> Moments:
         if self.sum_over_all is not None:
-            return self.sum_over_all(self.variance)
+            return self.sum_over_all(self.variance, collinear=collinear)
         summed = self.selection.summed
-        return self.within.scorer.moments(summed.models, summed.weights, self.variance)
+        return self.within.scorer.moments(summed.models, summed.weights, self.variance, collinear)
 
     def slope_moments(self) -> tuple[FloatArray, FloatArray]:
         return self.moments.mean, self.moments.sd
@@ -154,11 +172,15 @@ class LinearAverage(Average):
             centred[:, self._unused] = 0
             mean[rows] = centred @ moments.mean
             if variance:
-                spread[rows] = moments.variance_of(centred)
+                spread[rows] = self._variance_of(centred)
         mean += self.within.scorer.y_mean
         if not variance:
             return RowMoments(mean)
         return RowMoments(mean, spread + moments.noise / self.within.total_weight, moments.noise)
+
+    def _variance_of(self, centred: FloatArray) -> FloatArray:
+        is_at_means = not centred.any()  # as the intercept is, which needs no further pass
+        return (self.moments if is_at_means else self._moments_for_rows).variance_of(centred)
 
     def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
         """Those that explain too much, which their log marginals show.

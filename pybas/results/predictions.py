@@ -18,6 +18,7 @@ from pybas.results.intervals import Intervals
 from pybas.results.matrices import Ragged, with_intercept
 from pybas.results.mixtures import IntervalRequest
 from pybas.results.printing import Report, Reportable, describe_average
+from pybas.results.span import Span
 from pybas.results.within import predictor_moments
 
 
@@ -78,6 +79,14 @@ def rows_of(
         index=new.index[kept],
         lacks_weights=new.weights is None and design.weights is not None,
     )
+
+
+def rows_within(span: Span, design: Design, newdata: Any, **arguments: Any) -> Rows:
+    """`rows_of`, with a warning for the new rows that lie outside the span."""
+    rows = rows_of(design, newdata, **arguments)
+    if newdata is not None:
+        span.check(rows.x, rows.index)
+    return rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

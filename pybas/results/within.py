@@ -18,6 +18,8 @@ from pybas.space.index_sets import IndexSets
 
 # Work on many models goes in blocks whose arrays hold about this many numbers.
 BLOCK_SIZE = 2**20
+# Where collinearity inflates a variance by more, a quadratic form loses too many digits.
+MAX_INFLATION = 1e6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,10 +34,23 @@ class ModelFits:
     slopes: FloatArray  # 0 for an aliased column, as are its row and column of V
     diagonal: FloatArray  # of V, the slopes' covariance up to `Scales.slope_scale`
     covariances: FloatArray | None  # each model's k x k matrix V, one after another
+    # If some of those are ill conditioned: in their layout, matrices U for which V = U'U.
+    factors: FloatArray | None = None
 
     def project(self, x: FloatArray) -> tuple[FloatArray, FloatArray | None]:
         """With z = x - centres: z' slopes and, given `covariances`, z' V z. Models x rows."""
-        return project(self.models, self.centres, self.slopes, self.covariances, x)
+        matrices, is_factor = self._matrices
+        return project(self.models, self.centres, self.slopes, matrices, x, is_factor)
+
+    def correlate(self, owners: IntArray, normals: FloatArray) -> FloatArray:
+        """Standard normals as one N(0, V) vector for the model at each of `owners`, end to end."""
+        matrices, is_factor = self._matrices
+        return load("projection").correlate(self.models.sizes, matrices, owners, normals, is_factor)
+
+    @property
+    def _matrices(self) -> tuple[FloatArray | None, bool]:
+        is_factor = self.covariances is not None and self.factors is not None
+        return self.factors if is_factor else self.covariances, is_factor
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -109,10 +124,11 @@ def project(
     slopes: FloatArray,
     covariances: FloatArray | None,
     x: FloatArray,
+    is_factor: bool = False,
 ) -> tuple[FloatArray, FloatArray | None]:
     """See `ModelFits.project`. A missing value spoils only the models that hold its column."""
     return load("projection").project(
-        models.offsets, models.indices, centres, slopes, covariances, x
+        models.offsets, models.indices, centres, slopes, covariances, x, is_factor
     )
 
 

@@ -17,7 +17,7 @@ from pybas._typing import FloatArray, IntArray
 from pybas.design.design import Design
 from pybas.priors.linear import LinearPrior
 from pybas.scoring.cross_products import CrossProducts
-from pybas.scoring.moments import Moments, MomentSums
+from pybas.scoring.moments import NONE, Basis, Moments, MomentSums
 from pybas.scoring.shared_columns import sweep_shared
 from pybas.scoring.standardise import Standardised, standardise
 from pybas.space.index_sets import IndexSets
@@ -128,18 +128,31 @@ class LinearScorer:
             return ModelFits(*parts[0])
         return ModelFits(*map(np.concatenate, zip(*parts, strict=True)))
 
+    @one_blas_thread
+    def inverse_factors(self, models: IndexSets) -> FloatArray:
+        """In the layout of `ModelFits.inverses`, a matrix U whose U'U is each of them."""
+        return np.concatenate(
+            [
+                solver.inverse_factors(batch.offsets, batch.indices, self.data.scales[columns])
+                for solver, columns, batch, _ in self._batches(models)
+            ]
+        )
+
     def log_marginals(self, models: IndexSets) -> FloatArray:
         fits = self.fit_models(models)
         return self.bayes_factor.scores(fits.rank, fits.unexplained)[0]
 
     @one_blas_thread
-    def moments(self, models: IndexSets, weights: FloatArray, variance: Variance) -> Moments:
+    def moments(
+        self, models: IndexSets, weights: FloatArray, variance: Variance, collinear: IntArray = NONE
+    ) -> Moments:
         """The moments of the slopes under a mixture of models whose weights sum to 1."""
         heaviest = models[int(np.argmax(weights))]
-        centre = self.standardised_means(heaviest)
+        centre, basis = self.standardised_means(heaviest), Basis.of(self.data.vectors, collinear)
+        always = np.append(heaviest, collinear)
 
         def parts() -> Iterator[MomentSums]:
-            for solver, columns, batch, positions in self._batches(models, also=heaviest):
+            for solver, columns, batch, positions in self._batches(models, also=always):
                 shares = np.ascontiguousarray(weights[positions], dtype=float)
                 sums = solver.moment_sums(
                     batch.offsets,
@@ -148,10 +161,11 @@ class LinearScorer:
                     self.bayes_factor,
                     variance,
                     centre[columns],
+                    basis.combinations(columns),
                 )
                 yield MomentSums(columns, *sums)
 
-        return Moments.from_sums(parts(), centre, self.data.scales)
+        return Moments.from_sums(parts(), centre, self.data.scales, basis)
 
     def standardised_means(self, model: IntArray) -> FloatArray:
         """One model's posterior means of all the slopes, on the standardised scale."""
@@ -242,7 +256,7 @@ class LinearScorer:
         return self.fit_models(IndexSets.from_sizes([len(self.means)], np.arange(len(self.means))))
 
     def _batches(
-        self, models: IndexSets, also: IntArray | None = None
+        self, models: IndexSets, also: IntArray = NONE
     ) -> Iterator[tuple[Any, IntArray, IndexSets, slice]]:
         """A solver, its columns, some models numbered within those, and their positions."""
         make_solver = _kernels.load("model_fits").ModelSolver
@@ -257,9 +271,9 @@ class LinearScorer:
             start, end = pending.pop()
             indices = models.indices[models.offsets[start] : models.offsets[end]]
             is_used = np.zeros(len(self.means), dtype=bool)
-            is_used[indices] = is_used[[] if also is None else also] = True
+            is_used[indices] = is_used[also] = True
             columns = np.flatnonzero(is_used)
-            if len(columns) > max(_COLUMNS_PER_BATCH, 3 * most):
+            if len(columns) > max(_COLUMNS_PER_BATCH, 3 * most + len(also)):
                 pending += [((start + end) // 2, end), (start, (start + end) // 2)]
                 continue
             vectors = self.data.vectors[np.append(columns, -1)]

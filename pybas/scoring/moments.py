@@ -5,13 +5,53 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.design.dependencies import ALIASED
+
+NONE = np.zeros(0, dtype=np.intp)  # no columns
 
 
 def symmetric(half: FloatArray) -> FloatArray:
     """From a kernel's sums, in which each term went to one of its pair's two places."""
     return half + half.T - np.diag(np.diag(half))
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """An orthonormal basis of some nearly dependent columns.
+
+    Their slopes have huge variances that cancel in a prediction, and with them go the digits. The
+    slopes along the basis, `factor` times theirs, have ordinary variances.
+    """
+
+    columns: IntArray  # ascending
+    factor: FloatArray  # upper triangular
+
+    @classmethod
+    def of(cls, vectors: FloatArray, columns: IntArray) -> Self:
+        factor = np.zeros((len(columns), len(columns)))
+        if len(columns):
+            factor[: vectors.shape[1]] = np.linalg.qr(vectors[columns].T, mode="r")
+            aliased = np.flatnonzero(np.abs(factor.diagonal()) < ALIASED)
+            factor[aliased, aliased] = 1  # any invertible matrix is a valid change of variables
+        return cls(columns, factor)
+
+    def combinations(self, columns: IntArray) -> FloatArray:
+        """For a `MomentStore` of the given ascending columns, which include those of the basis."""
+        combinations = np.zeros((len(self.columns), len(columns)))
+        combinations[:, columns.searchsorted(self.columns)] = self.factor
+        return combinations
+
+    def express(self, rows: FloatArray) -> FloatArray:
+        """Standardised rows, with their part in the basis's columns moved to further ones."""
+        if not len(self.columns):
+            return rows
+        own = rows[:, self.columns].T
+        extended = np.hstack([rows, solve_triangular(self.factor, own, "T", check_finite=False).T])
+        extended[:, self.columns] = 0
+        return extended
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,25 +73,29 @@ class Moments:
     _second: Any  # standardised second moments about a centre: dense, or SciPy's sparse array
     _shift: FloatArray  # the standardised mean less that centre
     _units: FloatArray  # of each slope
+    _basis: Basis  # whose slopes follow the others in `_second` and `_shift`
 
     @classmethod
-    def from_sums(cls, parts: Iterable[MomentSums], centre: FloatArray, scales: FloatArray) -> Self:
+    def from_sums(
+        cls, parts: Iterable[MomentSums], centre: FloatArray, scales: FloatArray, basis: Basis
+    ) -> Self:
         """`scales` are the norms of the centred columns and, last, of the response."""
-        p = len(centre)
+        n_columns, p = len(centre), len(centre) + len(basis.columns)
         noise, shift, infinite = 0.0, np.zeros(p), np.zeros(p, dtype=bool)
         second: Any = None
         entries = []
         for part in parts:
-            size = len(part.columns)
+            places = np.append(part.columns, np.arange(n_columns, p))
+            size = len(places)
             noise += part.values[0]
-            shift[part.columns] += part.values[1 : 1 + size]
-            infinite[part.columns] |= part.infinite
+            shift[places] += part.values[1 : 1 + size]
+            infinite[places] |= part.infinite
             block = symmetric(part.values[1 + size :].reshape(size, size))
             if size == p:
                 second = block if second is None else second + block
             else:
                 rows, columns = np.nonzero(block)
-                entries.append((block[rows, columns], part.columns[rows], part.columns[columns]))
+                entries.append((block[rows, columns], places[rows], places[columns]))
         if entries:
             from scipy.sparse import csr_array
 
@@ -59,19 +103,19 @@ class Moments:
             sparse = csr_array((values, (rows, columns)), shape=(p, p))
             second = sparse if second is None else second + sparse
         units = scales[-1] / scales[:-1]
-        return cls(
-            (centre + shift) * units, noise * scales[-1] ** 2, infinite, second, shift, units
-        )
+        mean = (centre + shift[:n_columns]) * units
+        return cls(mean, noise * scales[-1] ** 2, infinite[:n_columns], second, shift, units, basis)
 
     @property
     def sd(self) -> FloatArray:
-        finite = np.sqrt((self._second.diagonal() - self._shift**2).clip(min=0)) * self._units
-        return np.where(self.infinite, np.inf, finite)
+        variances = (self._second.diagonal() - self._shift**2)[: len(self.mean)]
+        return np.where(self.infinite, np.inf, np.sqrt(variances.clip(min=0)) * self._units)
 
     def covariance(self) -> FloatArray:
         """The p x p matrix. Covariances with a column of infinite variance are NaN."""
         second = self._second if isinstance(self._second, np.ndarray) else self._second.toarray()
-        covariance = (second - np.outer(self._shift, self._shift)) * self._units
+        p = len(self.mean)
+        covariance = (second - np.outer(self._shift, self._shift))[:p, :p] * self._units
         covariance *= self._units[:, None]
         covariance[self.infinite] = covariance[:, self.infinite] = np.nan
         np.fill_diagonal(covariance, self.sd**2)
@@ -79,7 +123,7 @@ class Moments:
 
     def variance_of(self, centred_rows: FloatArray) -> FloatArray:
         """The variance of each row's product with the slopes."""
-        rows = centred_rows * self._units
+        rows = self._basis.express(centred_rows * self._units)
         variance = np.einsum("ij,ij->i", rows @ self._second, rows) - (rows @ self._shift) ** 2
-        unbounded = (rows[:, self.infinite] != 0).any(axis=1) & ~np.isnan(variance)
+        unbounded = (centred_rows[:, self.infinite] != 0).any(axis=1) & ~np.isnan(variance)
         return np.where(unbounded, np.inf, variance.clip(min=0))

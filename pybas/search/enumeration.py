@@ -15,7 +15,7 @@ from pybas._kernels.best_models import masks_to_columns
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.linear import MAX_COLUMNS_TO_ENUMERATE, LinearScorer
-from pybas.scoring.moments import Moments, MomentSums, symmetric
+from pybas.scoring.moments import NONE, Basis, Moments, MomentSums, symmetric
 from pybas.search.posterior import Posterior
 from pybas.search.tally import Best, Tally, Task, sum_over_models
 from pybas.space.counting import count_models
@@ -105,15 +105,18 @@ def coefficient_moments(
     posterior: Posterior,
     variance: Variance,
     runner: Runner,
+    collinear: IntArray = NONE,
 ) -> Moments:
-    """The mean and covariance of the slopes over all models."""
+    """The mean and covariance of the slopes over all models, with a `Basis` of the `collinear`."""
     # Coverage rounds to 1 even where the unstored models hold all of some column's moments.
     n_models = posterior.n_visited + posterior.n_skipped
     if n_models <= max(space.n_columns, 64) and n_models == len(posterior.postprobs):
-        return scorer.moments(posterior.models, posterior.postprobs, variance)
+        return scorer.moments(posterior.models, posterior.postprobs, variance, collinear)
     best = posterior.details["best_model"]
     centre = scorer.standardised_means(best)
+    basis, every = Basis.of(scorer.data.vectors, collinear), np.arange(space.n_columns)
     options = {"gram": scorer.gram, "variance": variance, "centre": centre}
+    options["combinations"] = basis.combinations(every)
     # A variance is of the order of its column's probability times (1 - R^2) / n. Where that is
     # tiny, a mass that is negligible as a probability is not negligible beside it.
     least_variance = (
@@ -128,8 +131,8 @@ def coefficient_moments(
         "CoefficientMoments", scorer, space, posterior, runner, lambda: options, strictness
     )
     values, infinite = reduce(lambda a, b: (a[0] + b[0], a[1] | b[1]), parts)
-    sums = MomentSums(np.arange(space.n_columns), values, infinite)
-    return Moments.from_sums([sums], centre, scorer.data.scales)
+    sums = MomentSums(every, values, infinite)
+    return Moments.from_sums([sums], centre, scorer.data.scales, basis)
 
 
 def joint_inclusion(

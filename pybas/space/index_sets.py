@@ -72,7 +72,7 @@ class IndexSets:
         members[self.owners, self.indices] = True
         return members
 
-    def sum_by_set(self, values: FloatArray) -> FloatArray:
+    def sum_by_set(self, values: FloatArray | BoolArray) -> FloatArray:
         """For each set, the sum of `values` at its indices."""
         sums = np.bincount(self.owners, values[self.indices], minlength=len(self))
         return sums.astype(np.float64, copy=False)

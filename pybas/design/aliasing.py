@@ -1,0 +1,208 @@
+"""Decides once, for every route to a result, which columns depend on each other.
+
+A total beside its parts, stored to seven digits, differs from their sum by rounding error. A model
+would fit that error as a predictor, and whether it does would depend on the order of its columns.
+So a dependency that holds to the data's rounding is made to hold exactly, by moving one of its
+columns by no more than that. The kernels then see only exact dependencies and clear independence.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from pybas._blas import one_blas_thread
+from pybas._typing import FloatArray, IntArray
+from pybas.design.dependencies import (
+    ALIASED,
+    NEARLY_DEPENDENT,
+    Dependencies,
+    Dependency,
+    Standardized,
+    is_well_conditioned,
+    residuals_given,
+    sample_rows,
+)
+from pybas.design.rounding import rounding_errors
+from pybas.design.spelling import listing
+
+MAX_COLUMNS_AT_ONCE = 4096
+
+_CLEARLY_ALIASED = ALIASED / 100
+_MAX_EXCESS = 2  # of a residual over the rounding error that explains it
+_MAX_SHORTFALL = 10  # a column whose rounding error would exceed the residual so far has none
+_MAX_CHANCE = 1e-6  # that independent columns come so close, which they do with few rows to spare
+_MAX_DEGREE = 5
+_MAX_DENOMINATOR = 1000
+_MAX_NAMED = 3  # sets of columns in a warning
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    """Columns whose dependencies have been decided."""
+
+    x: FloatArray  # the given array itself, if no column had to move
+    moved: list[IntArray]  # the columns of each dependency that was made exact
+    close: list[tuple[IntArray, float]]  # those of each that is real, and its inflation of an SD
+
+    def warnings(self, names: Sequence[str]) -> list[str]:
+        if not self.close:
+            return []
+        worst = sorted(self.close, key=lambda pair: -pair[1])
+        sets = "; ".join(listing(names[j] for j in np.sort(one)) for one, _ in worst[:_MAX_NAMED])
+        more = f"; and {len(worst) - _MAX_NAMED:,} more sets" * (len(worst) > _MAX_NAMED)
+        return [
+            f"some columns are nearly linearly dependent: {sets}{more}. A model that holds them "
+            f"together has standard deviations up to {worst[0][1]:.1g} times as large for their "
+            "coefficients. Leave one out, or centre a variable before taking its powers or products"
+        ]
+
+
+def is_too_wide(n_rows: int, n_columns: int) -> bool:
+    """Whether the columns cannot be examined all at once, as any n of them are dependent."""
+    return n_columns > min(n_rows - 2, MAX_COLUMNS_AT_ONCE)
+
+
+@one_blas_thread
+def settle(
+    x: FloatArray,
+    subsets: Sequence[IntArray] | None = None,
+    inherited: Callable[[], FloatArray] | None = None,
+) -> Settled:
+    """Make exact each dependency that holds to the rounding of its columns.
+
+    Args:
+        x: Rows by columns. It is not changed.
+        subsets: The sets of columns to look within. By default all of them together or, if they
+            are too many for that, each set of near copies.
+        inherited: Gives the typical error that each column takes from the rounded variables that
+            it was computed from.
+    """
+    if subsets is None and not is_too_wide(*x.shape):
+        subsets = [np.arange(x.shape[1])]
+    settled, moved, close = x, [], []
+    for columns in _near_copies(x) if subsets is None else subsets:
+        if is_well_conditioned(settled, columns):
+            continue
+        judge = _Judge(settled[:, columns], columns, inherited)
+        for dependency in judge.found:
+            members = columns[dependency.members]
+            if dependency.largest_residual < _CLEARLY_ALIASED:
+                continue
+            if not judge.is_rounding(dependency):
+                judge.found.admit()
+                if dependency.least_residual < NEARLY_DEPENDENT and not judge.is_chance(dependency):
+                    close.append((members, 1 / dependency.least_residual))
+                continue
+            settled = x.copy(order="F") if settled is x else settled
+            settled[:, members[-1]] = _exact_column(judge.found.data, dependency)
+            moved.append(members)
+    settled.flags.writeable = x.flags.writeable
+    return Settled(settled, moved, close)
+
+
+def settle_around(x: FloatArray, columns: IntArray) -> Settled:
+    """For wide data: within these columns, and between them and any one other."""
+    residuals = residuals_given(x, columns)
+    near = np.flatnonzero((residuals > _CLEARLY_ALIASED / 100) & (residuals < NEARLY_DEPENDENT))
+    return settle(x, [np.union1d(columns, near[:MAX_COLUMNS_AT_ONCE])])
+
+
+class _Judge:
+    """Tells rounding error from a real difference between columns."""
+
+    def __init__(
+        self, x: FloatArray, columns: IntArray, inherited: Callable[[], FloatArray] | None
+    ) -> None:
+        self.x, self.found = x, Dependencies(x)
+        self._inherited, self._columns = inherited, columns
+
+    def is_rounding(self, dependency: Dependency) -> bool:
+        if dependency.least_residual < 2 * ALIASED:  # beyond what the kernels resolve
+            return True
+        if dependency.least_residual > NEARLY_DEPENDENT or self.is_chance(dependency):
+            return False
+        members = dependency.members
+        errors = np.array([np.linalg.norm(rounding_errors(self.x[:, j]), axis=1) for j in members])
+        if not self._explains(dependency, errors):
+            errors = np.column_stack([errors, self._inherited_errors[members]])
+        return self._explains(dependency, errors) and not self._is_curvature(dependency)
+
+    def is_chance(self, dependency: Dependency) -> bool:
+        closeness = dependency.least_residual * np.sqrt(len(self.x))
+        return bool(min(closeness, 1) ** dependency.df > _MAX_CHANCE)
+
+    @cached_property
+    def _inherited_errors(self) -> FloatArray:
+        if self._inherited is None:
+            return np.zeros(len(self._columns))
+        return self._inherited()[self._columns] * np.sqrt(len(self.x))
+
+    def _explains(self, dependency: Dependency, errors: FloatArray) -> bool:
+        """`errors` has the norms of the rounding errors that each member may have."""
+        residual = dependency.residual * np.sqrt(len(self.x) / dependency.df)
+        weights = np.abs(dependency.null_vector) / self.found.data.scales[dependency.members]
+        parts = errors * weights[:, None]
+        parts[parts > _MAX_SHORTFALL * residual] = 0  # whole years, say, are exact
+        return bool(residual <= _MAX_EXCESS * np.linalg.norm(parts.max(axis=1)))
+
+    def _is_curvature(self, dependency: Dependency) -> bool:
+        """Whether the residual is a smooth function of a member, as that of a raw cubic is."""
+        z = self.found.data.z[:: len(self.x) // 4096 + 1, dependency.members]
+        residuals = z @ dependency.null_vector
+        for column in z.T:
+            values, firsts = np.unique(column, return_index=True)
+            if (degree := min(len(values) - 2, _MAX_DEGREE)) < 2:
+                continue
+            powers = np.polynomial.chebyshev.chebvander(values / np.abs(values).max(), degree)
+            before = residuals[firsts] - np.median(residuals[firsts])
+            after = before - powers @ np.linalg.lstsq(powers, before)[0]
+            # Medians, since the few largest values of a skewed column are easily fitted.
+            by_chance = 0.5 * 1e-4 ** (1 / (len(values) - 1 - degree))
+            if np.median(np.abs(after)) < by_chance * np.median(np.abs(before)):
+                return True
+        return False
+
+
+def _exact_column(data: Standardized, dependency: Dependency) -> FloatArray:
+    """The dependent column as a combination of the others, in the data's units."""
+    column, others = dependency.column, data.z[:, dependency.others]
+    coefficients = _simplified(data, dependency).coefficients
+    return data.means[column] + data.scales[column] * (others @ coefficients)
+
+
+def _simplified(data: Standardized, dependency: Dependency) -> Dependency:
+    """With each coefficient that is a simple fraction to within its error set to that fraction.
+
+    Subtotals and their grand total imply further dependencies, which hold only if the ones cancel.
+    """
+    units = data.scales[dependency.column] / data.scales[dependency.others]
+    slopes, errors = dependency.coefficients * units, dependency.errors * units
+    fractions = [Fraction(slope).limit_denominator(_MAX_DENOMINATOR) for slope in slopes]
+    simple = np.array(fractions, dtype=np.float64)
+    is_simple = (np.abs(simple - slopes) < 6 * errors) & (simple != 0)
+    coefficients = np.where(is_simple, simple / units, 0)
+    others = data.z[:, dependency.others]
+    rest = data.z[:, dependency.column] - others @ coefficients
+    coefficients[~is_simple] = np.linalg.lstsq(others[:, ~is_simple], rest)[0]
+    residual = np.linalg.norm(data.z[:, dependency.column] - others @ coefficients)
+    fits = residual < _MAX_EXCESS * dependency.residual + _CLEARLY_ALIASED / 100
+    return replace(dependency, coefficients=coefficients) if fits else dependency
+
+
+def _near_copies(x: FloatArray) -> Iterator[IntArray]:
+    """Sets of columns that are nearly, but not exactly, multiples of each other.
+
+    Their products with any vector are nearly the same, so sorting by one brings them together.
+    """
+    z = Standardized.of(x[sample_rows(len(x), 0)]).z
+    products = np.sin(np.arange(len(z)) ** 2.0) @ z
+    order = np.argsort(np.abs(products), kind="stable")
+    order = order[products[order] != 0]
+    z = z[:, order] * np.sign(products[order])
+    gaps = np.linalg.norm(np.diff(z, axis=1), axis=0)
+    runs = np.cumsum(np.append(0, gaps > NEARLY_DEPENDENT))
+    for run in np.unique(runs[1:][(gaps > _CLEARLY_ALIASED) & (gaps <= NEARLY_DEPENDENT)]):
+        yield np.sort(order[slice(*runs.searchsorted([run, run + 1]))])

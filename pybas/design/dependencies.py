@@ -1,0 +1,194 @@
+"""Linear dependencies among the columns and the intercept, exact or nearly so."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack, qr, solve_triangular
+
+from pybas._blas import one_blas_thread
+from pybas._typing import FloatArray, IntArray
+
+# Residuals are norms, as shares of a column's centred norm.
+NEARLY_DEPENDENT = 1e-3  # less inflates a standard deviation a thousandfold
+ALIASED = 1e-8  # the root of the kernels' `alias_level`
+_ARITHMETIC = 1e-12  # what the arithmetic here leaves of an exact dependency
+_SPARE_ROWS = 64  # of a sample, beyond its columns
+_MIN_T = 6.0  # the t statistic of a column that belongs to a dependency
+_EPSILON = np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Standardized:
+    """Centred columns of unit norm. A constant one has zeros, and a scale of 0."""
+
+    z: FloatArray
+    means: FloatArray
+    scales: FloatArray
+
+    @classmethod
+    def of(cls, x: FloatArray) -> "Standardized":
+        magnitudes = np.abs(x).max(axis=0, initial=0)
+        units = np.ldexp(
+            1.0, np.frexp(magnitudes)[1].clip(-1000, 1000)
+        )  # squares must not overflow
+        z = np.divide(x, units, order="F")
+        means = z.mean(axis=0)
+        z -= means
+        z -= (shift := z.mean(axis=0))  # the rounding error of a large mean
+        norms = np.sqrt(np.einsum("ij,ij->j", z, z))
+        varies = norms > _EPSILON * np.sqrt(len(x))
+        z *= varies / np.where(varies, norms, 1)
+        with np.errstate(over="ignore"):
+            return cls(z, (means + shift) * units, varies * norms * units)
+
+
+@dataclass(frozen=True, eq=False)
+class Dependency:
+    """One standardized column that is, or nearly is, a combination of some others."""
+
+    column: int
+    others: IntArray  # none for a constant column
+    coefficients: FloatArray
+    errors: FloatArray  # their standard errors
+    residual: float
+    df: int  # of the residual
+
+    @cached_property
+    def members(self) -> IntArray:
+        return np.append(self.others, self.column)
+
+    @cached_property
+    def null_vector(self) -> FloatArray:
+        """Aligned with `members`."""
+        return np.append(-self.coefficients, 1.0)
+
+    @property
+    def least_residual(self) -> float:
+        """That of the member which the others explain best."""
+        return self.residual / np.abs(self.null_vector).max()
+
+    @property
+    def largest_residual(self) -> float:
+        return self.residual / np.abs(self.null_vector).min()
+
+
+def sample_rows(n_rows: int, n_columns: int) -> slice:
+    """Evenly spread rows. Columns that are independent in them are so in all."""
+    return slice(None, None, max(n_rows // (n_columns + _SPARE_ROWS), 1))
+
+
+@one_blas_thread
+def is_well_conditioned(x: FloatArray, columns: IntArray) -> bool:
+    """A quick look, which may say False when only some of the rows are ill conditioned."""
+    z = Standardized.of(x[sample_rows(len(x), len(columns)), columns]).z
+    gram = z.T @ z
+    gram.flat[:: len(gram) + 1] -= (3 * NEARLY_DEPENDENT) ** 2
+    return not len(gram) or lapack.dpotrf(gram, overwrite_a=True)[1] == 0
+
+
+class Dependencies:
+    """Finds the dependencies one by one, the loosest first, whatever the order of the columns.
+
+    Pivoted Cholesky picks a well-conditioned basis. Each other column is regressed on it, and on
+    the columns that the caller has since admitted as real.
+    """
+
+    @one_blas_thread
+    def __init__(self, x: FloatArray) -> None:
+        self.data = Standardized.of(x)
+        z = self.data.z
+        factor, pivots, rank, _ = lapack.dpstrf(z.T @ z, tol=NEARLY_DEPENDENT**2)
+        self._basis, self._rest = pivots[:rank] - 1, pivots[rank:] - 1
+        self._inverse = solve_triangular(np.triu(factor[:rank, :rank]), np.eye(rank))
+        self._coefficients, self._residuals = np.zeros((rank, len(self._rest))), z[:, self._rest]
+        basis = z[:, self._basis] if len(self._rest) else z[:, :0]
+        for _ in range(3 if len(self._rest) else 0):  # refinement regains what Z'Z lost
+            step = self._inverse @ (self._inverse.T @ (basis.T @ self._residuals))
+            self._coefficients += step
+            self._residuals -= basis @ step
+        self._is_open = np.ones(len(self._rest), dtype=bool)
+        self._norms = np.linalg.norm(self._residuals, axis=0)
+
+    def __iter__(self) -> Iterator[Dependency]:
+        while self._is_open.any():
+            self._latest = int(np.where(self._is_open, self._norms, -1).argmax())
+            self._is_open[self._latest] = False
+            yield self._fewest_columns(self._latest)
+
+    def admit(self) -> None:
+        """Take the column of the latest dependency as a real one, which may explain the rest."""
+        place, is_open = self._latest, self._is_open
+        direction = self._residuals[:, place] / self._norms[place]
+        slopes = np.zeros(len(self._rest))
+        for _ in range(2):
+            along = is_open * (direction @ self._residuals)
+            self._residuals -= np.outer(direction, along)
+            slopes += along / self._norms[place]
+        own = self._coefficients[:, place]
+        self._coefficients = np.vstack([self._coefficients - np.outer(own, slopes), slopes])
+        self._basis = np.append(self._basis, self._rest[place])
+        self._norms = np.linalg.norm(self._residuals, axis=0)
+
+    def _fewest_columns(self, place: int) -> Dependency:
+        """Rounding gives the other columns coefficients too. Backward elimination drops them."""
+        column, residual = int(self._rest[place]), float(self._norms[place])
+        coefficients = self._coefficients[:, place]
+        n = len(self.data.z) - 1
+        noise = max(residual / np.sqrt(max(n - len(self._basis), 1)), 10 * _ARITHMETIC)
+        is_kept = np.abs(coefficients) > min(_MIN_T * noise, NEARLY_DEPENDENT)
+        others = self._basis[is_kept]
+        if residual < _ARITHMETIC and np.abs(coefficients[is_kept]).min(initial=1) > 1e-6:
+            errors = np.zeros(len(others))
+            return Dependency(column, others, coefficients[is_kept], errors, 0.0, n - len(others))
+        factor = _triangle(self.data.z[:, [*others, column]])
+        while True:
+            inverse = solve_triangular(factor[:-1, :-1], np.eye(len(others)))
+            residual, df = abs(factor[-1, -1]), max(n - len(others), 1)
+            coefficients, errors = inverse @ factor[:-1, -1], np.linalg.norm(inverse, axis=1)
+            errors *= np.clip(residual / np.sqrt(df), noise, 10 * noise)
+            t = np.abs(coefficients) / errors
+            if t.min(initial=np.inf) > _MIN_T or len(others) == 1:
+                return Dependency(column, others, coefficients, errors, residual, df)
+            others = np.delete(others, t.argmin())
+            factor = _triangle(np.delete(factor, t.argmin(), axis=1))
+
+
+@one_blas_thread
+def exact_dependencies(x: FloatArray) -> tuple[Standardized, list[Dependency]]:
+    """Those that make a column aliased."""
+    found, exact = Dependencies(x), []
+    for dependency in found:
+        if dependency.least_residual < ALIASED:
+            exact.append(dependency)
+        else:
+            found.admit()
+    return found.data, exact
+
+
+@one_blas_thread
+def residuals_given(x: FloatArray, given: IntArray) -> FloatArray:
+    """What the intercept and the `given` columns leave of each other column, if that is little.
+
+    A residual of `NEARLY_DEPENDENT` or more is only a sample's. That of a given column is NaN.
+    """
+    residuals = np.zeros(x.shape[1])
+    residuals[given] = np.nan
+    for rows in (sample_rows(len(x), len(given)), slice(None)):
+        if not len(suspects := np.flatnonzero(residuals < NEARLY_DEPENDENT)):
+            break
+        z = Standardized.of(x[rows][:, suspects]).z
+        if len(given):
+            columns = Standardized.of(x[rows][:, given]).z
+            basis, factor, _ = qr(columns, mode="economic", pivoting=True)
+            basis = basis[:, np.abs(factor.diagonal()) >= ALIASED]
+            z -= basis @ (basis.T @ z)
+        residuals[suspects] = np.linalg.norm(z, axis=0)
+    return residuals
+
+
+def _triangle(matrix: FloatArray) -> FloatArray:
+    """The square R of its QR factorisation."""
+    factor = np.asarray(np.linalg.qr(matrix, mode="r"))
+    return np.pad(factor, [(0, factor.shape[1] - len(factor)), (0, 0)])

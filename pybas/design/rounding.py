@@ -1,0 +1,46 @@
+"""How finely a column was stored, as far as its values show it."""
+
+from decimal import Decimal
+
+import numpy as np
+
+from pybas._typing import FloatArray
+
+_SAMPLE_SIZE = 256  # values whose digits are counted
+_FLOAT32_DIGITS = 7
+
+
+def rounding_errors(values: FloatArray) -> FloatArray:
+    """The typical error of each value if it was rounded: to its decimals, and to a float32.
+
+    Returns the two as rows. The second is 0 unless the values passed through a float32, as those
+    of Stata do. It is a whole unit in the last place, since arithmetic in float32 adds to it.
+    """
+    magnitudes = np.abs(np.nan_to_num(values, posinf=0, neginf=0))
+    sample = np.unique(magnitudes[magnitudes > 0][:: len(values) // (4 * _SAMPLE_SIZE) + 1])
+    sample = sample[:: len(sample) // _SAMPLE_SIZE + 1]
+    if not len(sample):
+        return np.zeros((2, len(values)))
+    with np.errstate(over="ignore"):
+        singles = sample.astype(np.float32)
+    is_single = bool((singles == sample).all())
+    texts = map(str, singles) if is_single else (f"{value:.15g}" for value in sample)
+    decimals = [Decimal(text).normalize().as_tuple() for text in texts]
+    n_digits = max(len(number.digits) for number in decimals)
+    last_place = min(int(number.exponent) for number in decimals)
+
+    def steps(x: FloatArray) -> FloatArray:
+        """For significant digits or for fixed decimals, whichever is coarser."""
+        with np.errstate(divide="ignore"):
+            places = np.floor(np.log10(x)) + 1 - n_digits
+        return (x > 0) * 10.0 ** np.maximum(places, last_place)
+
+    if is_single:  # small whole numbers and halves fit exactly, and leave the last bits unused
+        was_single = bool((singles.view(np.uint32) & 1).any())
+    else:
+        is_near = np.abs(singles - sample) <= steps(sample) / 2 + 1e-15 * sample
+        is_shortest = np.isclose(singles.astype(str).astype(np.float64), sample, rtol=1e-14, atol=0)
+        is_long = n_digits >= _FLOAT32_DIGITS and last_place < 0
+        was_single = is_long and bool((is_near | is_shortest).all())
+    last_bits = np.ldexp(1.0, np.frexp(magnitudes)[1] - 24) * (magnitudes > 0)
+    return np.array([steps(magnitudes) / np.sqrt(12), was_single * last_bits])
