@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pybas.design.build import build_design
-from tests.design.examples import frame, random_formula
+from tests.design.examples import frame, random_formula, times
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas._warnings.PybasWarning")
 
@@ -36,8 +36,35 @@ function(text, data, new, contrasts, subset, env) {
 """
 
 
+# R reads a quoted time in the session's zone, so that is set to the zone of the stamps.
+WITH_TIMES = """
+function(text, data, new, ...) {
+  zone <- Sys.getenv("TZ", NA)
+  on.exit(if (is.na(zone)) Sys.unsetenv("TZ") else Sys.setenv(TZ = zone))
+  Sys.setenv(TZ = "America/New_York")
+  read <- function(rows) if (!is.null(rows)) transform(
+    rows, day = as.Date(day), stamp = as.POSIXct(stamp),
+    wait = as.difftime(replace(wait, is.na(wait), NA), units = "days")
+  )
+  (MODEL_MATRIX)(text, read(data), read(new), ...)
+}
+""".replace("MODEL_MATRIX", MODEL_MATRIX)
+
+
+def as_text(rows):
+    return rows.assign(
+        day=rows.day.dt.strftime("%Y-%m-%d"),
+        stamp=rows.stamp.dt.strftime("%Y-%m-%d %H:%M"),
+        wait=rows.wait / pd.Timedelta(days=1),
+    ).drop(columns="clock")
+
+
 def assert_same_design(r, formula, data, new=None, *, contrasts=None, subset=None, env=None):
-    expected = r.call(MODEL_MATRIX, formula, data, new, contrasts, subset, env)
+    if "stamp" in data:
+        texts = as_text(data), None if new is None else as_text(new)
+        expected = r.call(WITH_TIMES, formula, *texts, contrasts, subset, env)
+    else:
+        expected = r.call(MODEL_MATRIX, formula, data, new, contrasts, subset, env)
     design = build_design(
         formula, data, contrasts=contrasts, subset=subset, env=env, allow_no_intercept=True
     )
@@ -148,17 +175,68 @@ def test_contrasts(r, contrast):
     assert_same_design(r, "y ~ g * a + o + t + f:o", frame(), new_rows(), contrasts=contrasts)
 
 
-def test_polynomial_contrasts_of_many_levels(r):
-    data = frame().assign(m=pd.Categorical(np.arange(90) % 9, ordered=True))
-    assert_same_design(r, "y ~ m", data)
+@pytest.mark.parametrize("n_levels", [2, 4, 9, 15])
+@pytest.mark.parametrize("contrast", ["contr.poly", "contr.helmert", "contr.sum"])
+def test_contrasts_of_any_number_of_levels(r, contrast, n_levels):
+    data = frame().assign(m=pd.Categorical(np.arange(90) % n_levels, ordered=True))
+    assert_same_design(r, "y ~ m", data, contrasts={"m": contrast})
 
 
-def test_order_of_text_levels(r):
+@pytest.mark.parametrize(
+    "right",
+    [
+        *(f"I(day {operator} '2021-01-03')" for operator in ("==", "!=", "<", "<=", ">", ">=")),
+        *(f"I(stamp {operator} '2021-03-14 08:00')" for operator in ("==", "!=", "<", ">=")),
+        "day + wait", "I('2021/1/3' > day)", "I(stamp > '2021-03-14')", "I(day > 18629)",
+        "I(day %in% as.Date(c('2021-01-02', '2021-01-05')))", "factor(day)", "ordered(day)",
+        "factor(stamp)", "factor(wait)", "as.character(day)",
+        "factor(day, levels = c('2021-01-03', '2021-01-01'))", "factor(day + 30):wait",
+        "I(day - as.Date('2020-12-25'))", "I(day - as.Date('2021-01-01') > 2)", "I(wait >= 1.5)",
+        "I(day > as.Date('02/01/2021', format = '%d/%m/%Y'))", "as.numeric(day)",
+        "I(day == as.Date(2, origin = '2021-01-01'))", "as.Date(as.character(day))",
+        "factor(as.Date(stamp, tz = 'America/New_York'))", "factor(as.Date(stamp, tz = 'UTC'))",
+        "I(stamp > as.POSIXct('2021-03-14 09:00', tz = 'Asia/Tokyo'))",
+        "factor(pmin(day, as.Date('2021-01-03')))", "ifelse(day < '2021-01-03', 'before', 'after')",
+        "cut(day, as.Date(c('2021-01-01', '2021-01-03', '2021-02-01')))",
+        "cut(day, as.Date(c('2021-01-03', '2020-12-01', '2021-01-05')), right = TRUE)",
+        "interaction(day, wait > 1)",
+    ],
+)  # fmt: skip
+def test_times(r, right):
+    data = times()
+    data.loc[3, ["day", "stamp", "wait"]] = pd.NaT
+    assert_same_design(r, f"y ~ {right}", data, None if "levels" in right else data[1:6])
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "I(day > median(day))", "I(day - min(day))", "I(stamp == max(stamp))", "poly(day, 2)",
+        "relevel(factor(day), '2021-01-04')",
+    ],
+)  # fmt: skip
+def test_times_that_r_cannot_carry_to_new_rows(r, right):
+    assert_same_design(r, f"y ~ {right}", times())
+
+
+@pytest.mark.parametrize(
+    "alphabet",
+    [
+        "".join(map(chr, range(1, 128))),
+        "aAbBeE1 -_",
+        "aAeéÉèøoOßsSæzZłŁ01 -<≤≥±€£$%°µ½²\u2013\u2014\u2019\u201c\u00a0\u2212",
+        "\u03b1βΩω\u0431БйЙёאשعبकिかカ男女東京大小한국ก😀👍a1",
+    ],
+    ids=["ascii", "few", "latin", "scripts"],
+)
+def test_order_of_text_levels(r, alphabet):
     if not r.call("function() capabilities('ICU')")[0]:
         pytest.skip("this R has no ICU, so it sorts text by the machine's locale")
-    levels = "a|A|b|B|ab|aB|Ab|a_b|a.b|a-b|a b|é|e|E|z|Z|É|ø|o|p|ß|st|x10|x2|X1|_u|<5|(a)|1a|ü|u"
-    data = pd.DataFrame({"y": np.arange(90.0), "s": np.resize(levels.split("|"), 90)})
-    assert_same_design(r, "y ~ s", data)
+    rng = np.random.default_rng(0)
+    words = {"".join(rng.choice(list(alphabet), rng.integers(1, 5))) for _ in range(600)}
+    # R leaves levels that the collation cannot tell apart in the order of the rows.
+    data = pd.DataFrame({"y": 1.0, "s": sorted(words)})
+    assert_same_design(r, "y ~ factor(s)", data)
 
 
 def test_awkward_column_names(r):

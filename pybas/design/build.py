@@ -20,7 +20,7 @@ from pybas.design.predictors import Predictors
 from pybas.design.recipe import Recipe, check_env
 from pybas.design.response import check_response, code_response, trials
 from pybas.design.rows import check_weights, read_numbers, read_subset
-from pybas.design.spelling import listing, shorten
+from pybas.design.spelling import listing, shorten, spell_name
 from pybas.design.syntax import Call, Node
 from pybas.design.tables import ArrayTable, as_table
 from pybas.design.usable_rows import removed_variables, usable_rows
@@ -147,6 +147,9 @@ def build_design(
             array.flags.writeable = False
     if recipe.layout.renamed and not isinstance(table, ArrayTable):  # a matrix keeps its names
         notes.append(f"columns whose name was taken are called {listing(recipe.layout.renamed)}")
+    for name, column in evaluator.memory.columns.items():
+        if isinstance(column, Factor) and column.assumption:
+            notes.append(f"{shorten(spell_name(name))} {column.assumption}")
     for note in (*expansion.notes, *notes):
         warn(note)
     return Design(

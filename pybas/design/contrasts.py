@@ -10,6 +10,7 @@ import pandas as pd
 from pybas._checks import check_choice
 from pybas._typing import FloatArray
 from pybas.design.limits import MAX_DEGREE, check_size
+from pybas.design.polynomials import on_even_grid
 from pybas.design.reading import read_value
 from pybas.design.spelling import listing, shorten, spell_name, suggestion
 from pybas.design.syntax import deparse, parse
@@ -105,12 +106,21 @@ def contrast_matrix(factor: Factor) -> FloatArray:
     """Levels by columns, for a contrast that is not made of dummies."""
     if isinstance(factor.contrast, Matrix):
         return factor.contrast.values
-    from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
+    return _MATRICES[str(factor.contrast)](len(factor.levels))
 
-    kinds = {
-        "contr.sum": SumContrasts,
-        "contr.helmert": HelmertContrasts,
-        "contr.poly": PolyContrasts,
-    }
-    coding = kinds[str(factor.contrast)]().get_coding_matrix(list(range(len(factor.levels))))
-    return np.asarray(coding, dtype=np.float64)
+
+def _sum_to_zero(n_levels: int) -> FloatArray:
+    """Each level but the last, against the last."""
+    matrix = np.eye(n_levels, n_levels - 1)
+    matrix[-1] = -1
+    return matrix
+
+
+def _helmert(n_levels: int) -> FloatArray:
+    """Each level but the first, against those before it."""
+    matrix = np.triu(np.full((n_levels, n_levels - 1), -1.0))
+    np.fill_diagonal(matrix[1:], np.arange(1, n_levels))
+    return matrix
+
+
+_MATRICES = {"contr.sum": _sum_to_zero, "contr.helmert": _helmert, "contr.poly": on_even_grid}

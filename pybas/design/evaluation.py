@@ -26,10 +26,12 @@ from pybas.design.syntax import (
     Node,
     Parentheses,
     Unary,
+    check_unchained,
     deparse,
     names_in,
 )
 from pybas.design.tables import Table
+from pybas.design.times import Time
 from pybas.design.values import (
     NO_ROWS,
     Factor,
@@ -69,7 +71,7 @@ class Evaluator:
         self.env = env
 
     def variable(self, node: Node) -> Value:
-        """The value of a whole variable, which has an entry for each row."""
+        """The value of a whole variable, which has an entry for each row. Times become days."""
         with np.errstate(all="ignore"):  # NaN and infinity are reported by column and row
             value = self.value(node)
         if length(value) != self.table.n_rows:
@@ -77,7 +79,7 @@ class Evaluator:
                 f"{shorten(deparse(node))} has length {length(value):,}, but"
                 f" {self.table.argument} has {self.table.n_rows:,} rows"
             )
-        return value
+        return value.values if isinstance(value, Time) else value
 
     def value(self, node: Node) -> Value:
         match node:
@@ -108,6 +110,7 @@ class Evaluator:
             case Unary(operator, operand) if operator != "~":
                 return unary(operator, self.value(operand))
             case Chain(first, rest) if rest[0][0] != "~":
+                check_unchained(node)
                 result = self.value(first)
                 for operator, operand in rest:
                     right = self.value(operand)

@@ -1,8 +1,4 @@
-"""R's term algebra: from the tree of a formula to its variables and its ordered terms.
-
-formulaic's operators are not used here: its sums take quadratic time, and its powers form every
-product of terms, repeats included, with no point at which a limit could stop them.
-"""
+"""R's term algebra: from the tree of a formula to its variables and its ordered terms."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -2,6 +2,8 @@
 
 import datetime
 import numbers
+from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -9,25 +11,32 @@ import numpy as np
 import pandas as pd
 
 from pybas._typing import BoolArray, FloatArray
-from pybas.design.spelling import shorten, spell_level
-from pybas.design.values import Factor, Logical, Matrix, Value, text, with_levels
+from pybas._warnings import warn
+from pybas.design import arrow
+from pybas.design.spelling import shorten, spell_level, spell_name
+from pybas.design.times import Time, read_clock_times, read_dates, read_durations, spell_times
+from pybas.design.values import Factor, Logical, Matrix, Value, as_factor, text, with_levels
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_DAY = np.timedelta64(1, "D")
+_TIME_READERS: dict[str, Callable[[Any], Time]] = {  # by dtype.kind, or by what pandas infers
+    **dict.fromkeys(("M", "date", "datetime", "datetime64"), read_dates),
+    **dict.fromkeys(("m", "timedelta", "timedelta64"), read_durations),
+    "time": read_clock_times,
+}
 
 
 def read_value(raw: Any, name: str) -> Value:
     """The result may share memory with `raw`, so it must be copied before it is kept."""
     if isinstance(raw, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        return _read_column(raw, name)
+        return (_read_arrow if isinstance(raw.dtype, pd.ArrowDtype) else _read_column)(raw, name)
+    if arrow.is_arrow(raw):
+        return _read_arrow(raw, name)
     if isinstance(raw, pd.DataFrame):
         if any(dtype.kind not in "biuf" for dtype in raw.dtypes):
             raise TypeError(
                 f"{shorten(name)} is used as a matrix, so all its columns must be numeric"
             )
         return Matrix(raw.to_numpy(np.float64, na_value=np.nan), tuple(map(str, raw.columns)))
-    if _library(raw) in ("polars", "pyarrow"):
-        return read_value(_from_arrow_library(raw), name)
     if np.ma.isMaskedArray(raw):
         raw = raw.tolist()  # None where masked
     # NumPy would turn the numbers and NaNs in a list that has some text into strings.
@@ -37,7 +46,7 @@ def read_value(raw: Any, name: str) -> Value:
     if array.dtype == object and array.ndim == 2:
         flat = _read_column(array.ravel(), name)
         if not isinstance(flat, Factor | Matrix):
-            array = (flat.values if isinstance(flat, Logical) else flat).reshape(array.shape)
+            array = (flat if isinstance(flat, np.ndarray) else flat.values).reshape(array.shape)
     if array.ndim > 2 or array.dtype.kind not in "biuf":
         raise TypeError(f"{shorten(name)} must be a vector, or a matrix of numbers")
     return Matrix(array.astype(np.float64, copy=False))
@@ -45,40 +54,36 @@ def read_value(raw: Any, name: str) -> Value:
 
 def read_missing(raw: Any) -> BoolArray:
     """Which rows are missing, whatever their cells hold."""
-    if _library(raw) in ("polars", "pyarrow"):
-        raw = _from_arrow_library(raw)
+    if arrow.is_arrow(raw):
+        raw = arrow.unpack(raw)
     missing = np.atleast_1d(pd.isna(pd.Series(raw) if isinstance(raw, list | tuple) else raw))
     return np.asarray(missing.any(axis=tuple(range(1, missing.ndim))))
 
 
-def _library(raw: Any) -> str:
-    return type(raw).__module__.partition(".")[0]
+def read_arrow_table(table: Any) -> pd.DataFrame:
+    """The pandas frame that gives the same fit, which PyArrow's `to_pandas` does not always."""
+    columns, index = arrow.split_table(table)
+    arrays = list(map(arrow.unpack, columns))
+    for column, array in zip(columns, arrays, strict=True):
+        if isinstance(array, pd.Categorical):
+            name = spell_name(column.field.name)
+            if assumption := arrow.assumption(column, as_factor(_read_column(array, name))):
+                warn(f"{shorten(name)} {assumption}")
+    frame = pd.DataFrame(dict(enumerate(arrays)), range(index) if isinstance(index, int) else index)
+    return frame.set_axis([column.field.name for column in columns], axis="columns")
 
 
-def _from_arrow_library(raw: Any) -> Any:
-    """A Polars or PyArrow object as a NumPy or pandas one. Polars then needs no PyArrow."""
-    if _library(raw) == "pyarrow" and not hasattr(raw, "schema"):
-        return pd.arrays.ArrowExtensionArray(raw)
-    import narwhals as nw
-
-    native = nw.from_native(raw, eager_only=True, allow_series=True)
-    if isinstance(native, nw.DataFrame):
-        return pd.DataFrame(native.to_numpy(), columns=native.columns)
-    if isinstance(native.dtype, nw.Enum):
-        return pd.Categorical(native.to_numpy(), native.dtype.categories)
-    if native.dtype == nw.Categorical:  # its categories have no order of their own
-        sorted_text = _read_text(native.to_numpy(), "")
-        return pd.Categorical.from_codes(sorted_text.codes, sorted_text.levels)
-    return native.to_numpy()
+def _read_arrow(raw: Any, name: str) -> Value:
+    value = read_value(arrow.unpack(raw), name)
+    if isinstance(value, Factor) and (assumption := arrow.assumption(raw, value)):
+        return replace(value, assumption=assumption)
+    return value
 
 
 def _read_column(column: Any, name: str) -> Value:
     dtype = column.dtype
-    if isinstance(dtype, pd.ArrowDtype) and dtype.type is pd.CategoricalDtype.type:
-        column = pd.array(column).__arrow_array__().to_pandas()
-        dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        labels = tuple(map(_label, dtype.categories.tolist()))
+        labels = _category_labels(dtype.categories)
         codes = getattr(column, "array", column).codes.astype(np.intp)
         return with_levels(Factor(codes, labels, ordered=bool(dtype.ordered)), labels)
     if dtype.kind in "iuf":
@@ -86,7 +91,7 @@ def _read_column(column: Any, name: str) -> Value:
     if dtype.kind == "b":
         return Logical(_floats(column))
     if dtype.kind in "mM":
-        return _days(column, is_duration=dtype.kind == "m")
+        return _TIME_READERS[dtype.kind](column)
     if isinstance(dtype, pd.StringDtype):
         return _read_text(column, name)
     return _read_objects(np.asarray(column, dtype=object), name)
@@ -99,14 +104,10 @@ def _floats(column: Any) -> FloatArray:
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _days(column: Any, is_duration: bool) -> FloatArray:
-    """Durations in days, and dates and times in days since 1970, as R counts a Date."""
-    if not isinstance(column.dtype, np.dtype | pd.DatetimeTZDtype):
-        column = np.asarray(column, dtype=object)
-    if is_duration:
-        return np.asarray(pd.to_timedelta(column)) / _DAY
-    moments = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None)
-    return (moments.to_numpy() - np.datetime64(0, "s")) / _DAY
+def _category_labels(categories: pd.Index) -> tuple[str, ...]:
+    if categories.inferred_type in ("date", "datetime", "datetime64"):
+        return tuple(spell_times(read_dates(categories)))
+    return tuple(map(_label, categories.tolist()))
 
 
 def _read_objects(cells: np.ndarray, name: str) -> Value:
@@ -119,8 +120,8 @@ def _read_objects(cells: np.ndarray, name: str) -> Value:
         except OverflowError:
             raise ValueError(f"{shorten(name)} has a number too large for a double") from None
         return Logical(values) if kind == "boolean" else values
-    if kind in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):
-        return _days(cells, is_duration=kind.startswith("timedelta"))
+    if kind in _TIME_READERS:
+        return _TIME_READERS[kind](cells)
     if kind == "mixed" and all(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
         if len({len(cell) for cell in cells}) > 1:
             raise ValueError(f"the cells of {shorten(name)} are sequences of different lengths")
@@ -137,7 +138,7 @@ def _read_text(column: Any, name: str) -> Factor:
     for cell in (distinct := distinct.tolist()):
         if not isinstance(cell, scalars):
             raise TypeError(
-                f"{shorten(name)} must hold numbers, text, True and False, or dates, but holds"
+                f"{shorten(name)} must hold numbers, text, True and False, or times, but holds"
                 f" a {type(cell).__name__}: {shorten(repr(cell), 40)}"
             )
     return text(codes, [_label(cell) for cell in distinct])

@@ -1,25 +1,27 @@
 """All that is needed to build a fit's columns again, for new rows or after loading it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pybas._typing import FloatArray
+from pybas._warnings import warn
 from pybas.design.contrasts import resolve_contrasts
 from pybas.design.evaluation import Evaluator, Memory
 from pybas.design.expansion import Expansion, expand_model
+from pybas.design.format1 import find_fault
 from pybas.design.layout import Layout, Term, lay_out
 from pybas.design.predictors import Predictors, check_finite
 from pybas.design.response import code_response, trials
 from pybas.design.rows import check_weights, read_numbers
-from pybas.design.spelling import listing
+from pybas.design.spelling import listing, shorten
 from pybas.design.storage import damaged, dump_values, entry, load_values, string_entries
 from pybas.design.syntax import Name
 from pybas.design.tables import ArrayTable, Table, as_table
-from pybas.design.values import Factor, Logical, Matrix, Value, check_seen, conform, numbers, vector
+from pybas.design.values import Factor, Matrix, Value, check_seen, conform, numbers, vector
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,6 +44,7 @@ class Recipe:
         offset: The `offset` argument if it was text, True if it was an array, else False.
         weights: The `weights` argument if it was the name of a column.
         is_from_arrays: Whether the columns were a matrix, which new rows may then be too.
+        fault: What an earlier release got wrong in the columns of this saved fit, if anything.
     """
 
     formula: str
@@ -53,6 +56,7 @@ class Recipe:
     offset: str | bool
     weights: str | None = None
     is_from_arrays: bool = False
+    fault: str | None = None
 
     @property
     def dot_columns(self) -> list[str]:
@@ -92,6 +96,8 @@ class Recipe:
         self, newdata: Any, weights: Any = None, offset: Any = None, response: bool = False
     ) -> NewRows:
         """See `Design.new_rows`."""
+        if self.fault:
+            raise ValueError(f"this fit cannot take new rows: {_describe(self.fault)}")
         table = self._table(newdata)
         evaluator = Evaluator(table, self.memory, env=None)
         predictors = Predictors(self.expansion, evaluator, self.layout.codings)
@@ -164,6 +170,7 @@ class Recipe:
             "offset": self.offset,
             "weights": self.weights,
             "is_from_arrays": self.is_from_arrays,
+            "fault": self.fault,
         }
 
     @classmethod
@@ -177,7 +184,7 @@ class Recipe:
         expansion = expand_model(formula, string_entries(saved, "dot"))
         codings = load_values(saved, "codings")
         if not codings.keys() <= set(expansion.predictors) or any(
-            isinstance(coding, np.ndarray | Logical)
+            not isinstance(coding, Factor | Matrix)
             or (isinstance(coding, Factor) and len(coding.levels) < 2)
             for coding in codings.values()
         ):
@@ -204,7 +211,20 @@ class Recipe:
         )
         if len(recipe.names) != len(recipe.layout.names):
             raise damaged("'dot'")
-        return recipe
+        if "fault" not in saved:  # format 1
+            fault = find_fault(expansion, offset, recipe.layout, recipe.memory)
+        elif not isinstance(fault := saved["fault"], str | None):
+            raise damaged("'fault'")
+        if fault:
+            warn(f"this saved fit is shown as it was stored, but {_describe(fault)}")
+        return replace(recipe, fault=fault)
+
+
+def _describe(fault: str) -> str:
+    return (
+        "its numbers are wrong, because the release that made it built the wrong columns"
+        f" ({shorten(fault, 500)}). Fit it again"
+    )
 
 
 def check_env(env: object) -> Mapping[str, Any]:

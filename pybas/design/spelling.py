@@ -1,9 +1,8 @@
-"""How R writes names and numbers and sorts text, and how messages quote them."""
+"""How R writes names and numbers, and how messages quote them."""
 
 import difflib
 import math
 import re
-import unicodedata
 from collections.abc import Iterable
 
 NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.\u0300-\u036f]*"
@@ -13,10 +12,6 @@ _RESERVED = {
     "TRUE", "FALSE", "NULL", "Inf", "NaN", "NA", ".",
 }  # fmt: skip
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
-# Unicode's root collation puts these before digits and letters, in this order.
-_PUNCTUATION = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
-_PUNCTUATION_RANKS = {ord(mark): rank for rank, mark in enumerate(_PUNCTUATION)}
-_UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})
 
 
 def quote(text: str, mark: str) -> str:
@@ -42,15 +37,6 @@ def spell_number(number: float) -> str:
 def spell_level(number: float) -> str:
     """A number as a factor level. Whole numbers are written in full, like R's integers."""
     return str(int(number)) if number.is_integer() and abs(number) < 2**53 else spell_number(number)
-
-
-def collation_key(text: str) -> tuple[str, str, str]:
-    """R's order in an English locale: by letter, then by accent, then lower case first."""
-    folded = unicodedata.normalize("NFD", text.casefold())
-    letters = folded
-    if not folded.isascii():
-        letters = "".join(c for c in folded if not unicodedata.combining(c)).translate(_UNACCENTED)
-    return letters.translate(_PUNCTUATION_RANKS), folded, text.swapcase()
 
 
 def shorten(text: str, width: int = 80) -> str:

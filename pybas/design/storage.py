@@ -8,6 +8,7 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas.design.limits import MAX_COLUMNS
+from pybas.design.times import NOUNS, Time
 from pybas.design.values import Factor, Logical, Matrix, Value, is_binary
 
 _T = TypeVar("_T")
@@ -58,6 +59,8 @@ def _dump(value: Value) -> dict[str, Any]:
         return {"kind": "numbers", "values": _dump_numbers(value)}
     if isinstance(value, Logical):
         return {"kind": "logical", "values": _dump_numbers(value.values)}
+    if isinstance(value, Time):
+        return {"kind": value.kind, "values": _dump_numbers(value.values), "zone": value.zone}
     if isinstance(value, Matrix):
         return {
             "kind": "matrix",
@@ -79,6 +82,9 @@ def _load(saved: Any) -> Value:
         return _load_numbers(saved)
     if kind == "logical" and is_binary(values := _load_numbers(saved)):
         return Logical(values)
+    if kind in NOUNS:
+        zone = None if saved.get("zone") is None else entry(saved, "zone", str)
+        return Time(_load_numbers(saved), kind, zone)
     if kind == "matrix":
         return _load_matrix(saved)
     if kind not in ("text", "ordered", "factor"):

@@ -132,10 +132,10 @@ def deparse(node: Node) -> str:
 
 def names_in(node: Node) -> set[str]:
     """The names that an expression reads, those of functions aside."""
-    return {node.name} if isinstance(node, Name) else set().union(*map(names_in, _children(node)))
+    return {node.name} if isinstance(node, Name) else set().union(*map(names_in, children(node)))
 
 
-def _children(node: Node) -> list[Node]:
+def children(node: Node) -> list[Node]:
     match node:
         case Name():  # by far the most common, in a long formula
             return []
@@ -148,6 +148,17 @@ def _children(node: Node) -> list[Node]:
         case ColumnIndex(matrix, columns):
             return [matrix, columns]
     return []
+
+
+def check_unchained(node: Chain) -> None:
+    """R's grammar has no `a < b < c`. The parser lets it by, as format 1 files may hold one."""
+    if len(node.rest) > 1 and _BINARY[node.rest[0][0]] == _BINARY["=="]:
+        lefts = [node.first, *(operand for _, operand in node.rest[:-1])]
+        pairs = (deparse(Chain(left, (link,))) for left, link in zip(lefts, node.rest, strict=True))
+        raise ValueError(
+            f"unexpected {node.rest[1][0]!r}: comparisons cannot be chained;"
+            f" write {shorten(' & '.join(pairs), 200)}"
+        )
 
 
 def _too_deep() -> ValueError:
@@ -205,7 +216,7 @@ class _Parser:
         # Operators of falling precedence deepen the tree without deepening the parser's calls.
         level = [node]
         for _ in range(MAX_NESTING):
-            if not (level := [child for parent in level for child in _children(parent)]):
+            if not (level := [child for parent in level for child in children(parent)]):
                 return node
         raise _too_deep()
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._typing import FloatArray, IntArray
+from pybas.design import arrow
 from pybas.design.reading import read_value
 from pybas.design.spelling import shorten, spell_name
 from pybas.design.values import Value, vector
@@ -189,10 +190,12 @@ class ArrayTable(_BlockTable):
             yield self.x[rows, as_slice(columns)].astype(np.float64, copy=False)
 
 
-class _ArrowTable(_BlockTable):
-    """A Polars frame, a PyArrow table, or another that narwhals knows."""
+class _NarwhalsTable(_BlockTable):
+    """A Polars frame, or another that narwhals knows."""
 
     def __init__(self, argument: str, frame: Any) -> None:
+        if unnamed_index := list(filter(arrow.is_unnamed_index, frame.columns)):
+            frame = frame.drop(unnamed_index)
         super().__init__(argument, frame.columns, len(frame))
         self.frame = frame
 
@@ -200,13 +203,32 @@ class _ArrowTable(_BlockTable):
         return self.frame.get_column(name).to_native()
 
     def numeric_names(self) -> set[str]:
-        schema = self.frame.schema.items()
-        return {name for name, dtype in schema if dtype.is_float() or dtype.is_integer()}
+        return {name for name, dtype in self.frame.schema.items() if arrow.fits_numpy(dtype)}
 
     def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
         part = self.frame[:, as_slice(columns)]
         for rows in row_ranges:
             yield part[rows].to_numpy().astype(np.float64, copy=False)
+
+
+class _ArrowTable(_BlockTable):
+    """A PyArrow table or record batch."""
+
+    def __init__(self, argument: str, table: Any) -> None:
+        self.columns, index = arrow.split_table(table)
+        super().__init__(argument, [column.field.name for column in self.columns], index)
+
+    def raw(self, name: str) -> Any:
+        return self.columns[self.position(name)]
+
+    def numeric_names(self) -> set[str]:
+        return {column.field.name for column in self.columns if column.is_numeric}
+
+    def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
+        arrays = [self.columns[column].array for column in columns.tolist()]
+        for rows in row_ranges:
+            parts = arrays if len(row_ranges) == 1 else [array[rows] for array in arrays]
+            yield np.array([part.to_numpy(zero_copy_only=False) for part in parts], np.float64).T
 
 
 class _MappingTable(Table):
@@ -255,11 +277,13 @@ def as_table(data: Any, argument: str) -> Table:
         return _MappingTable(argument, data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _MappingTable(argument, {name: data[name] for name in data.dtype.names})
+    if arrow.is_table(data):
+        return _ArrowTable(argument, data)
     import narwhals as nw
 
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return _ArrowTable(argument, frame)
+        return _NarwhalsTable(argument, frame)
     advice = "; call .collect() on it first" if isinstance(frame, nw.LazyFrame) else ""
     if isinstance(data, pd.Series):
         advice = "; for one row of a frame, use frame.iloc[[i]]"

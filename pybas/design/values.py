@@ -1,4 +1,4 @@
-"""What a column or an expression can be: numbers, truth values, a factor or a matrix."""
+"""What a column or an expression can be: numbers, truth values, times, a factor or a matrix."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pybas._typing import BoolArray, FloatArray, IntArray
-from pybas.design.spelling import collation_key, listing, shorten, spell_level
+from pybas.design.collation import collate
+from pybas.design.spelling import listing, shorten, spell_level
+from pybas.design.times import NOUNS, Kind, Time, check_zones, date_key, parse_times, spell_times
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +37,11 @@ class Factor:
     is_text: bool = False  # strings that nobody has declared to be a factor
     contrast: str | Matrix | None = None
     n_unseen: int = 0  # so many levels, the last ones, occur in new rows only
+    assumption: str = ""  # what had to be assumed because its container did not say
 
 
 # Plain numbers are a one-dimensional array, with NaN where missing. A constant has length one.
-Value: TypeAlias = FloatArray | Logical | Matrix | Factor
+Value: TypeAlias = FloatArray | Logical | Time | Matrix | Factor
 Rows: TypeAlias = IntArray | slice
 
 NO_ROWS = np.empty(0, dtype=np.intp)
@@ -141,7 +144,7 @@ def used_levels(factor: Factor) -> list[str]:
 def text(codes: IntArray, labels: Sequence[str]) -> Factor:
     """Strings, given as codes into `labels`, with their levels in R's order."""
     unsorted = Factor(codes, tuple(labels), is_text=True)
-    return with_levels(unsorted, sorted(labels, key=collation_key))
+    return with_levels(unsorted, collate(labels))
 
 
 def strings(labels: Sequence[str]) -> Factor:
@@ -159,12 +162,31 @@ def as_factor(value: Value) -> Factor:
     if isinstance(value, Logical):
         return Factor(np.nan_to_num(value.values, nan=-1).astype(np.intp), ("FALSE", "TRUE"))
     codes, distinct = pd.factorize(vector(value), sort=True)
-    labels = tuple(spell_level(number) for number in distinct.tolist())
+    if isinstance(value, Time):
+        labels = tuple(spell_times(replace(value, values=distinct)))
+    else:
+        labels = tuple(spell_level(number) for number in distinct.tolist())
     return with_levels(Factor(codes, labels), labels)
+
+
+def as_times(factor: Factor, kind: Kind, zone: str | None) -> Time:
+    """The times that the cells spell."""
+    factor = with_levels(factor, used_levels(factor))
+    parsed = parse_times(factor.levels, kind, zone)
+    return replace(parsed, values=np.append(parsed.values, np.nan)[factor.codes])
+
+
+def measured_like(model: Value, values: FloatArray) -> Value:
+    """Numbers as times of the model's kind, if it has one."""
+    return replace(model, values=values) if isinstance(model, Time) else values
 
 
 def like_training(factor: Factor, training: Factor) -> Factor:
     """New cells under the levels of the fit, followed by any that it has not seen."""
+    if unseen := set(factor.levels).difference(training.levels):  # a date may be spelt otherwise
+        dates = {key: level for level in training.levels if (key := date_key(level))}
+        respelt = {level: dates[key] for level in unseen if (key := date_key(level)) in dates}
+        factor = replace(factor, levels=tuple(map(respelt.get, factor.levels, factor.levels)))
     recoded = with_levels(factor, [*training.levels, *used_levels(factor)])
     n_unseen = len(recoded.levels) - len(training.levels)
     return replace(training, codes=recoded.codes, levels=recoded.levels, n_unseen=n_unseen)
@@ -182,6 +204,13 @@ def check_seen(factor: Factor, name: str = "the factor") -> None:
 def conform(value: Value, training: Value | None, name: str) -> Value:
     """A value of new rows as the kind that it was in the fit; None stands for plain numbers."""
     name = shorten(name)
+    if isinstance(training, Time):
+        try:
+            return _like_times(value, training)
+        except ValueError as error:
+            raise ValueError(
+                f"{name} held {NOUNS[training.kind]} in the fit, but in newdata {error}"
+            ) from None
     if isinstance(value, Factor) and isinstance(training, Logical):
         as_truth = with_levels(value, ["FALSE", "TRUE"])
         if (is_missing(as_truth) == is_missing(value)).all():  # booleans held as a category
@@ -210,3 +239,14 @@ def conform(value: Value, training: Value | None, name: str) -> Value:
             )
         return Logical(values)
     return values
+
+
+def _like_times(value: Value, training: Time) -> Time:
+    """Text is read as times, and numbers as days."""
+    if isinstance(value, Factor):
+        return as_times(value, training.kind, training.zone)
+    if isinstance(value, Time) and not is_missing(value).all():
+        if value.kind != training.kind:
+            raise ValueError(f"it holds {NOUNS[value.kind]}")
+        check_zones(value.zone, training.zone)
+    return replace(training, values=vector(value))

@@ -1,5 +1,7 @@
 """A frame with a column of every kind, and seeded random formulas on it."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 
@@ -35,6 +37,21 @@ def frame(n=90, seed=0):
             "o": pd.Categorical(labels(["lo", "mid", "hi"]), ["lo", "mid", "hi"], ordered=True),
             "t": labels([True, False]),
             "unused": pd.Categorical(labels(["p", "q"]), ["never", "p", "q"]),
+        }
+    )
+
+
+def times(n=40):
+    """Times of every kind. The stamps cross a change of the clocks, and midnight in UTC."""
+    steps = np.arange(n)
+    start = pd.Timestamp("2021-03-12 22:00", tz="America/New_York")
+    return pd.DataFrame(
+        {
+            "y": np.sin(steps),
+            "day": pd.Timestamp("2021-01-01") + pd.to_timedelta(steps % 5, unit="D"),
+            "stamp": start + pd.to_timedelta(steps % 8 * 11, unit="h"),
+            "clock": [datetime.time(8 + k % 4, 30) for k in steps],
+            "wait": pd.to_timedelta(steps % 6 * 12, unit="h"),
         }
     )
 

@@ -52,7 +52,7 @@ FORMS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:dropped")
+@pytest.mark.filterwarnings("ignore:dropped", "ignore:g is an Arrow dictionary")
 @pytest.mark.parametrize("has_gaps", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 def test_any_form_gives_the_same_design(form, has_gaps):
@@ -170,7 +170,9 @@ def test_the_design_and_the_data_are_independent():
     assert design.new_rows({"a": 1, "lambda": 0}).x.tolist() == [[1, 3, 0]]
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame.copy, pl.from_pandas, lambda d: dict(d.items())])
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame.copy, pl.from_pandas, pa.table, lambda d: dict(d.items())]
+)
 @pytest.mark.parametrize("subset", [None, np.arange(10, 150), [140, 3, 3, 77, 20, 139]])
 def test_copying_in_tiles(form, subset, monkeypatch):
     monkeypatch.setattr(tables, "_TILE_CELLS", 32 * 40)
@@ -213,6 +215,6 @@ def test_an_ordinary_formula_on_pandas_imports_nothing_slow():
     program = (
         "import sys, pandas; from pybas.design.build import build_design;"
         "build_design('y ~ log(a) * f', pandas.DataFrame({'y': 1, 'a': 2, 'f': list('abab')}));"
-        "print(sorted({'narwhals', 'formulaic'} & set(sys.modules)))"
+        "print(sorted({'narwhals', 'pyuca'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

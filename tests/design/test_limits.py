@@ -13,7 +13,7 @@ import pytest
 from pybas.design.build import build_design
 from pybas.design.functions import FUNCTIONS
 from pybas.design.recipe import Recipe
-from tests.design.examples import frame, random_formula
+from tests.design.examples import frame, random_formula, times
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::pybas._warnings.PybasWarning")
 
@@ -59,7 +59,7 @@ def test_the_data_is_copied_once(shape):
         ("I(x1" + "^x1" * 10_000 + ")", "nested"),
         ("I(" + "(" * 30 + "x1" + "^1*1+1<1&1|1)" * 30 + ")", "nested"),
         ("factor(x1):factor(x2):factor(x3):factor(x4)", "columns"),
-        (f"I(x1 == '{'long' * 30_000}'):.^2", "names are too long"),
+        (f"ifelse(x1 > 0.5, 'a', '{'long' * 30_000}'):.^2", "names are too long"),
         ("poly(x1, 1e9)", "degree"),
         ("poly(x1, x2, x3, x4, x5, x6, degree = 40, raw = TRUE)", "columns"),
         ("ns(x1, 1e9)", "df"),
@@ -110,7 +110,7 @@ def test_a_formula_is_not_python(template, tmp_path):
 ATOMS = [
     "a", "x", "k", "f", "g", "o", "t", "X", "gap", "0", "1", "2", "3", "-1", "0.5", "12", "1e308",
     "NA", "Inf", "NULL", "TRUE", "FALSE", "'a'", "'lo'", "''", "c(1, 2)", "0:3", "sum", ".",
-    "rep(1, 0)", "c('a', NA)",
+    "rep(1, 0)", "c('a', NA)", "day", "stamp", "clock", "wait", "'2021-01-03'", "'9:30'", "'UTC'",
 ]  # fmt: skip
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "%/%", "%*%", "==", "<", "&", "|", "~"]
 KEYWORDS = [
@@ -174,6 +174,7 @@ def check_or_refuse(formula, data, response="numeric"):
 def fuzz_data():
     data = frame(n=12)
     columns = {name: data[name].array for name in "yaxkfgot"}
+    columns |= {name: column.array for name, column in times(n=12).drop(columns="y").items()}
     return columns | {"X": data[["a", "b"]].to_numpy(), "gap": data.b.where(data.t).to_numpy()}
 
 

@@ -1,5 +1,7 @@
 """R's names and numbers, worked out by hand so that they are checked without R."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,6 +68,9 @@ def test_terms_know_their_variables_and_columns():
         ("log(x, 3)", np.log(DATA.x) / np.log(3)),
         ("I(x > 2 & !t | f %in% c('a'))", (DATA.x > 2) & ~DATA.t | (DATA.f == "a")),
         ("I(o > 'lo')", DATA.o != "lo"),
+        ("I((k > 1) == (x > 1))", (DATA.k > 1) == (DATA.x > 1)),
+        ("I(k == '2' | factor(k) == 3)", DATA.k.isin([2, 3])),
+        ("I(t == 'TRUE' & !f %in% NA)", DATA.t),
         ("ifelse(t, a, 0)", DATA.a * DATA.t),
         ("scale(b)", (DATA.b - DATA.b.mean()) / DATA.b.std()),
         ("as.numeric(g)", DATA.g.cat.codes + 1),
@@ -75,6 +80,16 @@ def test_terms_know_their_variables_and_columns():
 )
 def test_values(term, expected):
     np.testing.assert_allclose(build_design(f"y ~ {term}", DATA).x[:, 0], expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("n_levels", [2, 7, 60, 101])
+def test_polynomial_contrasts_are_exact_at_any_number_of_levels(n_levels):
+    data = {"y": np.zeros(n_levels), "o": pd.Categorical(range(n_levels), ordered=True)}
+    basis = build_design("y ~ o", data).x
+    np.testing.assert_allclose(basis.T @ basis, np.eye(n_levels - 1), atol=1e-14)
+    last = n_levels - 1  # the highest degree is the binomial coefficients, with alternating signs
+    highest = np.array([(-1.0) ** (last - i) * math.comb(last, i) for i in range(n_levels)])
+    np.testing.assert_allclose(basis[:, -1], highest / np.linalg.norm(highest), atol=1e-14)
 
 
 def test_polynomials_are_orthonormal_in_any_units():
@@ -188,6 +203,15 @@ def test_names_are_unique():
         ("y ~ poly(a, order = 2)", "no argument order"),
         ("y ~ a:offset(b)", "can only be added"),
         ("y ~ I(a + 1:2)", "lengths 2 and 90"),
+        ("y ~ I(1 <= k <= 3)", "cannot be chained; write 1 <= k & k <= 3$"),
+        ("y ~ a + (0 < a < x + 1 == b)", r"write 0 < a & a < x \+ 1 & x \+ 1 == b"),
+        ("y ~ I(k == 'two')", "numbers are compared with text such as 'two'"),
+        ("y ~ I(k != '2.0')", "numbers are compared with text such as '2.0'"),
+        ("y ~ I(f %in% 1:2)", "numbers are compared with text such as 'a'"),
+        ("y ~ I(ifelse(t, '01', '10') == 1)", "numbers are compared with text such as '01'"),
+        ("y ~ I(t == 'True')", "TRUE or FALSE is compared with text such as 'True'"),
+        ("y ~ I(t %in% c('yes', NA))", "TRUE or FALSE is compared with text such as 'yes'"),
+        ("y ~ I(f == TRUE)", "TRUE or FALSE is compared with text"),
         ("y ~ diag(21)", "number of rows, 90"),
         ("y ~ factor(x > 0)", "single level 'TRUE'"),
         ("f ~ a", "response f must be numeric"),

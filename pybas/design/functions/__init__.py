@@ -1,5 +1,9 @@
 """The R functions that a formula may call. Nothing else is reachable, apart from `env`."""
 
-from pybas.design.functions import arithmetic, bases, factors, vectors
+from pybas.design.functions import arithmetic, bases, dates, factors, vectors
 
-FUNCTIONS = arithmetic.FUNCTIONS | bases.FUNCTIONS | factors.FUNCTIONS | vectors.FUNCTIONS
+FUNCTIONS = {
+    name: function
+    for module in (arithmetic, bases, dates, factors, vectors)
+    for name, function in module.FUNCTIONS.items()
+}

@@ -14,8 +14,11 @@ from pybas.design.functions.arguments import (
     labels_of,
     whole,
 )
+from pybas.design.functions.comparable import comparable, read_number
+from pybas.design.functions.dates import add_times, keeping_times
 from pybas.design.limits import check_size
 from pybas.design.spelling import shorten
+from pybas.design.times import Time, date_key
 from pybas.design.values import (
     Factor,
     Logical,
@@ -91,12 +94,15 @@ def unary(operator: str, operand: Value) -> Value:
 
 
 def binary(operator: str, left: Value, right: Value) -> Value:
+    types = {type(left), type(right)}
+    if operator in ("+", "-") and Time in types and Matrix not in types:
+        return add_times(operator, left, right)
     if operator in _ARITHMETIC:
         return elementwise(_ARITHMETIC[operator], left, right)
     if operator in _COMPARISONS:
         return _compare(operator, left, right)
     if operator == "%in%":
-        return _is_in(left, right)
+        return _is_in(*comparable(left, right))
     if operator == "%*%":
         return _matrix_product(numbers(left), numbers(right))
     decisive = 0.0 if operator == "&" else 1.0  # FALSE & NA is FALSE, and TRUE | NA is TRUE
@@ -109,8 +115,10 @@ def binary(operator: str, left: Value, right: Value) -> Value:
 
 
 def _compare(operator: str, left: Value, right: Value) -> Value:
+    need_order = operator not in ("==", "!=")
+    left, right = comparable(left, right, need_order)
     if isinstance(left, Factor) or isinstance(right, Factor):
-        left, right = _ranks(left, right, need_order=operator not in ("==", "!="))
+        left, right = _ranks(left, right, need_order)
 
     def compare(x: FloatArray, y: FloatArray) -> FloatArray:
         return np.where(np.isnan(x) | np.isnan(y), np.nan, _COMPARISONS[operator](x, y))
@@ -126,8 +134,10 @@ def _ranks(left: Value, right: Value, need_order: bool) -> list[FloatArray]:
         scale = next((side for side in sides if side.ordered), None)
         if scale is None:
             unordered = left if isinstance(left, Factor) else sides[1]
+            is_dates = any(map(date_key, unordered.levels[:1]))
             raise ValueError(
                 f"this is neither numeric nor an ordered factor{example_cell(unordered)}"
+                + ("; as.Date() makes dates of text or of days" if is_dates else "")
             )
         check_seen(scale)
         if strangers := set(levels) - set(scale.levels):
@@ -196,7 +206,9 @@ def _round(context: Context, x: Value, digits: Value | None = None) -> Value:
 def _parallel(with_missing: np.ufunc, without_missing: np.ufunc) -> Function:
     def function(context: Context, x: Value, *more: Value, na_rm: Value | None = None) -> Value:
         operation = without_missing if flag("na.rm", na_rm) else with_missing
-        return elementwise(lambda *arrays: reduce(operation, arrays), x, *more)
+        return keeping_times(
+            lambda *parts: elementwise(lambda *arrays: reduce(operation, arrays), *parts), x, *more
+        )
 
     return function
 
@@ -205,6 +217,8 @@ def _ifelse(context: Context, test: Value, yes: Value, no: Value) -> Value:
     def choose(test: FloatArray, yes: FloatArray, no: FloatArray) -> FloatArray:
         return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
 
+    if isinstance(yes, Time) or isinstance(no, Time):
+        return keeping_times(lambda *sides: _ifelse(context, test, *sides), yes, no)
     if isinstance(yes, Factor) or isinstance(no, Factor):
         levels = list(dict.fromkeys(as_factor(yes).levels + as_factor(no).levels))
         codes = vector(elementwise(choose, test, *_ranks(yes, no, need_order=False)))
@@ -214,18 +228,11 @@ def _ifelse(context: Context, test: Value, yes: Value, no: Value) -> Value:
     return elementwise(choose, test, yes, no)
 
 
-def _read_number(level: str) -> float:
-    try:
-        return float(level)
-    except ValueError:
-        return np.nan
-
-
 def _as_numeric(context: Context, x: Value) -> Value:
     if not isinstance(x, Factor):
         return vector(x)
     if x.is_text:
-        return np.array([*map(_read_number, x.levels), np.nan])[x.codes]
+        return np.array([*map(read_number, x.levels), np.nan])[x.codes]
     check_seen(x)
     return np.where(x.codes < 0, np.nan, x.codes + 1.0)
 

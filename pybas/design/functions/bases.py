@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pybas._typing import FloatArray
+from pybas.design import polynomials
 from pybas.design.functions.arguments import Context, Function, common_length, flag, observed, whole
 from pybas.design.limits import MAX_DEGREE, MAX_KNOTS, check_size
 from pybas.design.values import Logical, Matrix, Value, as_matrix, length, vector
@@ -45,24 +46,18 @@ def _scale(
 
 def _learn_recurrence(x: FloatArray, degree: int) -> FloatArray:
     """The centre and spread of x, and the three-term recurrence of its standardised values."""
-    from formulaic.transforms import poly
-
     x = observed(x)
     if len(np.unique(x)) <= degree:
         raise ValueError("the degree must be less than the number of distinct values")
     centre, spread = x.mean(), np.ptp(x) / 4  # monic polynomials on [-2, 2] stay near 1 in size
-    state: dict[str, dict[int, float]] = {}
-    poly((x - centre) / spread, degree, _state=state)
-    alpha = [state["alpha"][k] for k in range(degree)]
-    return np.array([centre, spread, *alpha, *(state["norms2"][k] for k in range(degree + 1))])
+    return np.concatenate(
+        [[centre, spread], *polynomials.recurrence((x - centre) / spread, degree)]
+    )
 
 
 def _orthogonal_powers(x: FloatArray, degree: int, constants: FloatArray) -> FloatArray:
-    from formulaic.transforms import poly
-
-    centre, spread, *rest = constants
-    state = {"alpha": dict(enumerate(rest[:degree])), "norms2": dict(enumerate(rest[degree:]))}
-    return np.asarray(poly((x - centre) / spread, degree, _state=state))
+    centre, spread, alpha, norms = np.split(constants, [1, 2, 2 + degree])
+    return polynomials.evaluate((x - centre) / spread, alpha, norms)
 
 
 def _exponents(n_variables: int, degree: int) -> list[tuple[int, ...]]:

@@ -15,8 +15,10 @@ from pybas.design.functions.arguments import (
     observed,
     whole,
 )
+from pybas.design.functions.dates import on_one_scale
 from pybas.design.limits import MAX_ORDER, MAX_SEQUENCE, check_size
 from pybas.design.spelling import listing
+from pybas.design.times import Time, microseconds
 from pybas.design.values import (
     NO_ROWS,
     Factor,
@@ -28,6 +30,7 @@ from pybas.design.values import (
     check_seen,
     length,
     like_training,
+    measured_like,
     used_levels,
     vector,
     with_levels,
@@ -61,6 +64,8 @@ def _factor(
     if levels is None:
         factor = _with_learnt_levels(context, factor)
     else:
+        if isinstance(x, Time):
+            levels = on_one_scale(x, levels)[1]
         factor = with_levels(factor, labels_of(levels))
     if labels is not None:
         check_seen(factor)
@@ -172,7 +177,11 @@ def _cut(
     ordered_result: Value | None = None,
 ) -> Value:
     values = vector(x)
-    if length(breaks) == 1:
+    is_by_times = isinstance(x, Time) and isinstance(breaks, Time | Factor)
+    if is_by_times:
+        x, breaks = on_one_scale(x, breaks)
+        values, ends = microseconds(vector(x)), microseconds(np.sort(vector(breaks)))
+    elif length(breaks) == 1:
         n_intervals = whole("the number of intervals", breaks, 2, MAX_SEQUENCE)
         ends = context.learn_numbers(
             lambda: _even_breaks(observed(x), n_intervals), n_intervals + 1
@@ -181,7 +190,9 @@ def _cut(
         ends = np.sort(vector(breaks))
     if len(ends) < 2 or not (ends[1:] > ends[:-1]).all():
         raise ValueError("the breaks must be distinct numbers")
-    is_right, closed = flag("right", right, default=True), flag("include.lowest", include_lowest)
+    # As in R's ?cut.Date, an interval between two dates includes its start and is named after it.
+    is_right = flag("right", right, default=not is_by_times)
+    closed = flag("include.lowest", include_lowest)
     codes = np.searchsorted(ends, values, side="left" if is_right else "right") - 1
     codes[codes == len(ends) - 1] = -1
     if closed:
@@ -189,7 +200,10 @@ def _cut(
     if isinstance(labels, Logical) and not flag("labels", labels):
         return np.where(codes < 0, np.nan, codes + 1.0)
     digits = 3 if dig_lab is None else whole("dig.lab", dig_lab, 1, 22)
-    names = _interval_names(ends, digits, is_right, closed)
+    if is_by_times:
+        names = labels_of(measured_like(breaks, np.sort(vector(breaks))[:-1]))
+    else:
+        names = _interval_names(ends, digits, is_right, closed)
     factor = Factor(codes, tuple(names), ordered=flag("ordered_result", ordered_result))
     return factor if labels is None else _relabelled(factor, labels)
 

@@ -15,8 +15,10 @@ from pybas.design.functions.arguments import (
     observed,
     scalar,
 )
+from pybas.design.functions.dates import keeping_times
 from pybas.design.limits import MAX_SEQUENCE, check_size
 from pybas.design.spelling import shorten
+from pybas.design.times import Time
 from pybas.design.values import (
     Factor,
     Logical,
@@ -25,10 +27,13 @@ from pybas.design.values import (
     as_factor,
     as_matrix,
     length,
+    measured_like,
     take,
     text,
+    used_levels,
     vector,
     width,
+    with_levels,
 )
 
 
@@ -84,8 +89,14 @@ def _rep(
 def _c(context: Context, first: Value, *more: Value) -> Value:
     parts = [first, *more]
     _check_length(sum(map(length, parts)), context.n_rows)
+    if any(isinstance(part, Time) for part in parts):
+        return keeping_times(lambda *days: _c(context, *days), *parts)
     if any(isinstance(part, Factor) for part in parts):
         factors = [as_factor(part) for part in parts]
+        factors = [  # NA would bring along the levels FALSE and TRUE
+            with_levels(factor, used_levels(factor)) if isinstance(part, Logical) else factor
+            for part, factor in zip(parts, factors, strict=True)
+        ]
         levels = list(dict.fromkeys(level for factor in factors for level in factor.levels))
         position = {level: code for code, level in enumerate(levels)}
         codes = [
@@ -143,11 +154,12 @@ def pick_columns(matrix: Value, columns: Value) -> Value:
     return Matrix(matrix.values[:, chosen], matrix.names and tuple(matrix.names[j] for j in chosen))
 
 
-def _summary(statistic: Callable[[FloatArray], Any]) -> Function:
+def _summary(statistic: Callable[[FloatArray], Any], is_location: bool = False) -> Function:
     """A statistic of the fit's rows, which new rows reuse. Missing cells never count."""
 
     def function(context: Context, x: Value, *, na_rm: Value | None = None) -> Value:
-        return context.learn_numbers(lambda: np.atleast_1d(statistic(observed(x))))
+        found = context.learn_numbers(lambda: np.atleast_1d(statistic(observed(x))))
+        return measured_like(x, found) if is_location else found
 
     return function
 
@@ -162,7 +174,7 @@ def _quantile(
     shares = np.linspace(0, 1, 5) if probs is None else vector(probs)
     if not ((shares >= 0) & (shares <= 1)).all():
         raise ValueError("probs must lie between 0 and 1")
-    return context.learn_numbers(lambda: np.quantile(observed(x), shares))
+    return measured_like(x, context.learn_numbers(lambda: np.quantile(observed(x), shares)))
 
 
 def _row_summary(is_mean: bool) -> Function:
@@ -185,11 +197,11 @@ FUNCTIONS: dict[str, Function] = {
     "as.matrix": lambda context, x: x,
     "rowSums": _row_summary(is_mean=False),
     "rowMeans": _row_summary(is_mean=True),
-    "mean": _summary(np.mean),
-    "median": _summary(np.median),
+    "mean": _summary(np.mean, is_location=True),
+    "median": _summary(np.median, is_location=True),
     "sum": _summary(np.sum),
-    "min": _summary(np.min),
-    "max": _summary(np.max),
+    "min": _summary(np.min, is_location=True),
+    "max": _summary(np.max, is_location=True),
     "var": _summary(_variance),
     "sd": _summary(lambda x: np.sqrt(_variance(x))),
     "quantile": _quantile,
