@@ -195,14 +195,18 @@ def draw(Posteriors posteriors, const Py_ssize_t[::1] order, bit_generator):
 
 
 def nodes(Posteriors posteriors, double least):
-    """How many nodes of each model weigh more than `least`, the nodes, and their weights."""
+    """How many nodes of each model are kept, the nodes, and their weights.
+
+    A node is kept if it holds more than `least` of the mass, or of the mean. In a near-perfect fit
+    with few rows, the mean, and so E[sigma^2], comes from far lighter nodes near g = 0.
+    """
     cdef Grid grid = Grid()
     sizes, result = np.ones(posteriors.count, dtype=np.intp), np.empty((posteriors.count, 2))
     cdef Py_ssize_t[::1] counts = sizes
     cdef double[:, ::1] out = result
     cdef Py_ssize_t used = 0, size, i, j
     cdef Posterior posterior
-    cdef double floor, total
+    cdef double floor, mean_floor, total
     for i in range(posteriors.count):
         posterior, size = posteriors.of(i), 1
         if isnan(posterior.point):
@@ -216,8 +220,9 @@ def nodes(Posteriors posteriors, double least):
             used += 1
             continue
         floor, total, counts[i] = least * vector_sum(&grid.term[0], size), 0.0, 0
+        mean_floor = least * vector_dot(&grid.term[0], &grid.t[0], size)
         for j in range(size):
-            if grid.term[j] > floor:
+            if grid.term[j] > floor or grid.term[j] * grid.t[j] > mean_floor:
                 out[used + counts[i], 0] = grid.t[j] / posterior.v
                 out[used + counts[i], 1] = grid.term[j]
                 total += grid.term[j]

@@ -49,7 +49,8 @@ class ShrinkagePosterior:
 
         Returns:
             The number of nodes of each model, then all the nodes and all the weights. Those that
-            weigh less than `least` are dropped, and the rest add up to 1 within a model.
+            hold less than `least` of both the mass and the mean are dropped, and the rest add up to
+            1 within a model.
         """
         return load("shrinkage").nodes(self.posteriors, least)
 

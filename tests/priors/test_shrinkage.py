@@ -1,5 +1,6 @@
 """Draws, nodes, densities and variances within a model."""
 
+import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -100,3 +101,24 @@ def test_flat_priors_give_the_variance_of_a_t(name):
 def test_three_rows_have_infinite_variances_unless_the_slopes_are_zero():
     assert prior_of("JZS", n=3).moments(1, 0.4)[2:].tolist() == [np.inf, np.inf]
     assert prior_of("EB-local", n=3).moments(1, 0.9).tolist() == [1, 0, 0, np.inf]
+
+
+@pytest.mark.parametrize("e", [1e-10, 1e-14, 1e-22])
+def test_both_routes_to_the_noise_variance_in_a_nearly_saturated_model(e):
+    n, k = 5, 1
+
+    def integral(power):
+        """Of (1 - R^2 g / (1 + g))^power under the posterior of log g, with hyper-g-n."""
+
+        def integrand(log_g):
+            g = mpmath.exp(log_g)
+            left = (1 + e * g) / (1 + g)
+            return g * (1 + g / n) ** -1.5 * (1 + g) ** (-k / 2) * left ** (power - (n - 1) / 2)
+
+        return mpmath.quad(integrand, np.arange(-40, 141, 10))
+
+    prior = resolve_linear_prior("hyper-g-n-exact", None, n, k)
+    _, nodes, weights = prior.shrinkage_posterior([k], [e]).complement_nodes()
+    expected = float(integral(1) / integral(0)) / (n - 3)
+    assert_allclose(prior.moments([k], [e])[3], expected, rtol=1e-10)
+    assert_allclose((e + (1 - e) * weights @ nodes) / (n - 3), expected, rtol=1e-10)
