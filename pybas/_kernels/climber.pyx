@@ -110,6 +110,27 @@ cdef class Climber:
         """Add a unit, if it is absent, and the parents that it needs."""
         self.position.move(&self.changes[0], self.with_parents(unit))
 
+    def build(self, units):
+        """Go to the model of as many of the first units, with their parents, as the space allows.
+
+        Returns False, and stays, if it allows none.
+        """
+        cdef list before = self.units.held_units().tolist(), joined = []
+        cdef int unit, i, n_allowed = 0
+        for unit in before:
+            self.units.toggle(unit)
+        for unit in units:
+            for i in range(self.with_parents(unit)):
+                self.units.toggle(self.changes[i])
+                joined.append(self.changes[i])
+            if self.units.log_prior() > -INFINITY:
+                n_allowed = len(joined)
+        for unit in joined + before:
+            self.units.toggle(unit)
+        if n_allowed:
+            self.position.go_to(joined[:n_allowed])
+        return n_allowed > 0
+
     cdef int flip(self) except -1 nogil:
         self.position.neighbours(&self.scores[0])
         return self.take_best(-1)

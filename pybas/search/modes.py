@@ -15,6 +15,7 @@ from pybas._kernels.climber import Climber
 from pybas._kernels.position import Position
 from pybas._typing import FloatArray, IntArray
 from pybas.scoring.base import Scorer
+from pybas.search.candidates import candidate_modes
 from pybas.search.starts import random_start
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
@@ -43,6 +44,7 @@ def survey(
     kernel = scorer.kernel()
     hunt = _Hunt(Climber(Position(kernel.cursor(), space, first), _WORK))
     hunt.settle()
+    hunt.try_candidates(scorer, space, 1.0, rng)
     affordable = int(np.clip(1e8 / (kernel.cost * space.n_units), 4, 100))
     largest = min(affordable, max((len(scorer.design.y) - len(space.forced)) // 2, 1))
     for size in [largest, largest // 2, largest // 4, 3]:
@@ -76,6 +78,13 @@ class _Hunt:
         self.heights.setdefault(mode, self.position.log_posterior)
         if origin is not None and mode != origin:
             self.links.append((origin, mode))
+
+    def try_candidates(
+        self, scorer: Scorer, space: ModelSpace, effort: float, rng: np.random.Generator
+    ) -> None:
+        for units in candidate_modes(scorer, space, sorted(self.good_modes()[0]), effort, rng):
+            self.position.go_to(units)
+            self.settle()
 
     def explore(self, mode: Mode, thoroughly: bool) -> None:
         units = sorted(mode)

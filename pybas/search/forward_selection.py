@@ -1,0 +1,99 @@
+"""Forward selection for many responses at once, and the sums of columns that it finds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pybas._typing import FloatArray, IntArray
+
+_MAX_STEPS = 64
+_MIN_SQUARES = 1e-4  # of a residual that single precision can still follow
+_MIN_BLOCK, _BLOCK_ENTRIES = 64, 2**16  # responses that are taken together, and those x columns
+
+
+@dataclass(frozen=True, eq=False)
+class Selections:
+    chosen: IntArray  # responses x steps, padded with -1
+    residuals: FloatArray
+    work: float  # in rough nanoseconds
+
+
+def forward_selection(
+    vectors: FloatArray,
+    responses: FloatArray,
+    n_rows: int,
+    min_f: float,
+    barred: IntArray | None = None,
+) -> Selections:
+    """Add the best column to each regression while its F statistic is at least `min_f`.
+
+    Args:
+        vectors: Columns x rows, each of norm 1 or 0.
+        responses: Responses x rows, likewise.
+        n_rows: Of the data, which may have been rotated into fewer.
+        min_f: The F statistic that a column needs.
+        barred: For each response, a column that it may not use.
+    """
+    n_steps, active = min(_MAX_STEPS, n_rows // 2), np.arange(len(responses))
+    chosen, residuals = np.full((len(responses), n_steps), -1), responses.copy()
+    # By response and column: the product and the sum of squares of what the chosen ones leave.
+    products = responses @ vectors.T
+    squares = np.ones_like(products)
+    if barred is not None:
+        squares[active, barred] = np.inf
+    basis = np.empty((len(responses), 0, vectors.shape[1]), dtype=vectors.dtype)
+    n_passes = 0
+    for step in range(n_steps if len(vectors) else 0):
+        n_passes += len(active)
+        squares[squares < _MIN_SQUARES] = np.inf
+        gains = products**2 / squares
+        best = gains.argmax(axis=1)
+        gain, left = gains[np.arange(len(best)), best], (residuals[active] ** 2).sum(axis=1)
+        goes_on = ((n_rows - step - 2) * gain > min_f * (left - gain).clip(min=0)) & (
+            left > _MIN_SQUARES
+        )
+        if not goes_on.all():
+            active, best, basis, products, squares = (
+                array[goes_on] for array in (active, best, basis, products, squares)
+            )
+        if not len(active):
+            break
+        chosen[active, step] = best
+        direction = vectors[best, None]
+        direction -= direction @ basis.transpose(0, 2, 1) @ basis
+        direction /= np.linalg.norm(direction, axis=2, keepdims=True)
+        basis, direction = np.hstack([basis, direction]), direction[:, 0]
+        slopes = (direction * residuals[active]).sum(axis=1, keepdims=True)
+        residuals[active] -= slopes * direction
+        row = direction @ vectors.T
+        products -= slopes * row
+        squares -= row**2
+    return Selections(chosen, residuals, n_passes * len(vectors) * (4 + vectors.shape[1] / 25))
+
+
+def near_dependencies(
+    vectors: FloatArray, order: IntArray, residual: FloatArray, n_rows: int, work: float
+) -> list[IntArray]:
+    """Columns that nearly equal a sum of others, each with those, if what is left explains y.
+
+    Such columns pay only all together, so the response gives no hint of them. They show in X alone,
+    with each column as the response, in the given order until `work` is done. The sets that explain
+    most of `residual` come first.
+    """
+    n_columns, min_f = len(vectors), 2 * math.log(len(vectors))
+    block_size = max(_BLOCK_ENTRIES // n_columns, _MIN_BLOCK)
+    residual = residual / max(float(np.linalg.norm(residual)), 1e-150)
+    found: list[tuple[float, IntArray]] = []
+    for block in np.split(order, range(block_size, n_columns, block_size)):
+        fits = forward_selection(vectors, vectors[block], n_rows, min_f, barred=block)
+        squares = (fits.residuals**2).sum(axis=1).clip(min=1e-12)
+        sizes = (fits.chosen >= 0).sum(axis=1)
+        surplus = n_rows * (fits.residuals @ residual) ** 2 / squares - min_f - 2 * sizes
+        found += [
+            (surplus[i], np.append(block[i], fits.chosen[i, : sizes[i]]))
+            for i in np.flatnonzero((surplus > 0) & (sizes > 0))
+        ]
+        if (work := work - fits.work) <= 0:
+            break
+    return [columns for _, columns in sorted(found, key=lambda pair: -pair[0])]
