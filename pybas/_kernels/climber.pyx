@@ -57,6 +57,16 @@ cdef class Climber:
             with nogil:
                 has_moved = self.flip() or self.swap()
 
+    def overshoot(self, int count):
+        """Add the best units one by one, `count` of them, whether or not they improve the model."""
+        cdef int unit
+        for _ in range(count):
+            PyErr_CheckSignals()
+            unit = self.best_addition()
+            if unit < 0 or self.is_spent:
+                return
+            self.position.move(&unit, 1)
+
     def probe(self, double work):
         """Look for units that pay only together: add each with its parents, then the best two.
 
@@ -171,6 +181,13 @@ cdef class Climber:
                 top, best = self.scores[unit], unit
         return best
 
+    cdef int best_addition(self) except -2 nogil:
+        cdef int i
+        self.position.neighbours(&self.scores[0])
+        for i in range(self.units.n_held):
+            self.scores[self.units.members[i]] = -INFINITY
+        return self.best_unit()
+
     cdef double probe_unit(self, int unit, int* followers) except? -1 nogil:
         cdef int count = self.with_parents(unit), step, i, best
         cdef double height = -INFINITY
@@ -179,10 +196,7 @@ cdef class Climber:
         self.position.move(&self.changes[0], count)
         for step in range(LOOKAHEAD):
             height = max(height, self.position.log_posterior)
-            self.position.neighbours(&self.scores[0])
-            for i in range(self.units.n_held):
-                self.scores[self.units.members[i]] = -INFINITY
-            best = followers[step] = self.best_unit()
+            best = followers[step] = self.best_addition()
             if best < 0:
                 break
             height = max(height, self.scores[best])

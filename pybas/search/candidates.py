@@ -7,9 +7,11 @@ among the columns find a total and its items.
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
 from pybas._blas import one_blas_thread
@@ -43,13 +45,12 @@ def candidate_modes(
     if n_rows < _MIN_ROWS + len(space.forced) or space.n_units < 3:
         return []
     search = _Search(linear_approximation(scorer), space, known, effort)
-    if n_columns < 0.9 * n_rows:
-        search.try_full_model()
+    starts = search.start_from_full_model() if n_columns < 0.9 * n_rows else []
     if n_columns > 0.5 * n_rows:
         search.try_propagation(rng)
-    search.try_dependencies()
+        search.try_dependencies()
     ranked = sorted(search.heights, key=search.heights.__getitem__, reverse=True)
-    return [list(mode) for mode in ranked if list(mode) != known][:_MAX_CANDIDATES]
+    return starts + [list(mode) for mode in ranked if list(mode) != known][:_MAX_CANDIDATES]
 
 
 class _Search:
@@ -64,7 +65,7 @@ class _Search:
         self.units = space.unit_of_column[self.columns]  # -1 for a forced column
         self.y = linear.data.vectors[-1]
         # Single precision is enough for a start, and twice as fast.
-        self.vectors = linear.data.vectors[:-1].astype(np.float32)
+        self.vectors: NDArray[Any] = linear.data.vectors[:-1].astype(np.float32)
         if len(self.columns) < space.n_columns:
             self.vectors = self.vectors[self.columns]
         self.known = tuple(known)
@@ -102,8 +103,8 @@ class _Search:
         self.heights[mode] = self.climber.position.log_posterior
         return mode
 
-    def try_full_model(self) -> None:
-        """Start from the columns whose t statistic there exceeds 2."""
+    def start_from_full_model(self) -> list[list[int]]:
+        """The columns whose t statistic there exceeds 2, if there are any."""
         gram = self.linear.gram
         factor, order, rank, _ = lapack.dpstrf(gram[np.ix_(self.columns, self.columns)], 1e-12)
         if rank:
@@ -112,7 +113,10 @@ class _Search:
             effects = gram[-1, self.columns[kept]] @ inverse
             gains = (inverse @ effects) ** 2 / (inverse**2).sum(axis=1)
             variance = max(1 - effects @ effects, 1e-12) / (self.n_rows - 1 - rank)
-            self.climb_from(kept[_largest(gains, np.count_nonzero(gains > 4 * variance))])
+            units = self.units[kept[_largest(gains, int((gains > 4 * variance).sum()))]]
+            if self.climber.build(units[units >= 0].tolist()):
+                return [self.climber.position.units.held_units().tolist()]
+        return []
 
     def try_propagation(self, rng: np.random.Generator) -> None:
         """Look for many effects, for as long as the signs of them warrant."""
@@ -121,7 +125,7 @@ class _Search:
         propagation = Propagation(self.vectors, self.row_products, basis, self.y, self.n_rows - 1)
         affordable = min(self._work(_PROPAGATION_WORK) / propagation.round_work, _MAX_ROUNDS)
         n_rounds = math.ceil(affordable * propagation.chance_of_effects - _MIN_ROUNDS)
-        for inclusion in propagation.solutions(n_rounds, rng):
+        for inclusion in propagation.solutions(n_rounds, rng) if n_rounds else []:
             count = int(min(3 * inclusion.sum(), _MAX_START * propagation.n_rows))
             mode = self.climb_from(np.append(evident, _largest(inclusion, count)))
             is_confirmed = inclusion[self._columns_of(mode)].sum() > inclusion.sum() / 2

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pybas import _kernels
+from pybas._kernels.model_table import ModelTable, model_keys
 from pybas._kernels.position import Position
 from pybas._kernels.scorer import KernelScorer
 from pybas._kernels.walk import Walk
@@ -19,9 +20,18 @@ from pybas.search.partial import size_probs
 from pybas.search.plateau import choose_ceiling
 from pybas.search.posterior import Posterior
 from pybas.search.saturation import is_saturated
-from pybas.search.starts import dispersed_starts, first_start
-from pybas.search.stopping import DEFAULT_WORK, Length, finish, most_batches
-from pybas.search.visits import VisitLog
+from pybas.search.starts import dispersed_starts, first_start, model_of
+from pybas.search.stopping import (
+    DEFAULT_WORK,
+    Length,
+    Restart,
+    conclude,
+    finish,
+    has_split,
+    most_batches,
+    run_chains,
+)
+from pybas.search.visits import VisitLog, Visits
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
@@ -31,6 +41,7 @@ _PILOT = (256, 3e7, 16)
 _SHORTEST_RUN = (2048, 1e8, 64)
 _EAGERNESS = 0.8  # 1 would be quicker still, but goes round in circles where the odds are even
 _MOST_TRACKED = 48
+_SURPRISE = 3.0  # how far above the survey's best, in log posterior, a model shows a missed mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +75,49 @@ def informed(
     scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
 ) -> Posterior:
     rng, *streams = (options.generator(i) for i in range(options.chains + 1))
-    landscape = survey(scorer, space, first_start(space, options, rng), options.chains, rng)
-    moves = Sweeps(_EAGERNESS, np.ones(space.n_units), landscape.jumps, landscape.jump_rates)
+    known, n_scored, max_work = [first_start(space, options, rng)], 0, DEFAULT_WORK
+    # A chain that finds a far higher mode stays there alone, so all begin again with a new survey.
+    for margin in (_SURPRISE, _SURPRISE, math.inf):
+        landscape = survey(scorer, space, known, options.chains, rng)
+        moves = Sweeps(_EAGERNESS, np.ones(space.n_units), landscape.jumps, landscape.jump_rates)
+        log = VisitLog(keep, rng)
+        _record(log, model_of(space, landscape.starts[0]), landscape.height)
+        pilot = Chains(scorer, space, runner, moves, log, landscape.starts, streams)
+        pilot.n_scored = n_scored + landscape.n_scored
+        chains, length, restart = _prepare(pilot, moves, options, keep, max_work, rng)
+        length = replace(length, max_height=landscape.height + margin)
+        chains, found, is_met = run_chains(chains, length, restart)
+        if is_met or not has_split(chains, found, length):
+            break
+        best = chains.log.best()
+        known = [units_of(space, best.models[int(best.values.argmax())]), *landscape.starts]
+        streams, n_scored = chains.streams, chains.n_scored
+        max_work = max(max_work - chains.work, DEFAULT_WORK / 4)
+    return conclude(chains, found, is_met, length, "informed")
 
-    # The burn-in doubles as a pilot, which shows what a sweep costs and which units are in doubt.
-    pilot = Chains(scorer, space, runner, moves, VisitLog(keep, rng), landscape.starts, streams)
-    pilot.n_scored = landscape.n_scored
+
+def units_of(space: ModelSpace, model: IntArray) -> IntArray:
+    return np.setdiff1d(space.unit_of_column[model], -1)
+
+
+def _record(log: VisitLog, model: IndexSets, log_posterior: float) -> None:
+    """Store a model with no visits, so that the audit sees it even if the chains do not."""
+    keys = model_keys(model.offsets, model.indices)
+    log.add(Visits(keys, np.array([log_posterior]), np.zeros(1), model), Visits.of(ModelTable()), 0)
+
+
+def _prepare(
+    pilot: Chains,
+    moves: Sweeps,
+    options: SearchOptions,
+    keep: int,
+    max_work: float,
+    rng: np.random.Generator,
+) -> tuple[Chains, Length, Restart]:
+    """Run the burn-in, which doubles as a pilot, and return the arguments of `run_chains`."""
+    scorer, space = pilot.scorer, pilot.space
     pilot.burn_in((options.burnin_iterations or 0) * space.n_units)
-    n_sweeps = _run_pilot(pilot)
+    n_sweeps = _run_pilot(pilot)  # which shows what a sweep costs and which units are in doubt
 
     def restart(earlier: Chains, growth: float) -> Chains | None:
         ceiling = choose_ceiling(earlier, growth)
@@ -95,13 +141,13 @@ def informed(
         scorer, space, size_probs(space, draws.models, draws.weights), log_evidence
     )
     length = Length(
-        max_work=pilot.work + DEFAULT_WORK / 20 if saturated else DEFAULT_WORK,
+        max_work=pilot.work + DEFAULT_WORK / 20 if saturated else max_work,
         first=math.ceil(planned * options.chains),
         mc_error=options.mc_error or scorer.default_mc_error,
         most=options.mcmc_iterations,
         grain=space.n_units,
     )
-    return finish(chains, length, "informed", restart)
+    return chains, length, restart
 
 
 def _tuned(earlier: Chains, moves: Sweeps, log: VisitLog) -> Chains:

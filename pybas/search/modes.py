@@ -6,6 +6,7 @@ good mode, singly and together, to see what takes their place. Flipping the diff
 is a symmetric proposal, which the chains then use to weigh one against the other.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -24,6 +25,7 @@ Mode = frozenset[int]
 
 # Work, in the kernels' rough nanoseconds.
 _WORK, _WORK_PER_PROBING = 4e9, 2e8
+_BRIEF_EFFORT = 0.1  # of that which a survey spends on candidates
 _MARGIN = 12.0  # how far below the best, in log posterior, a mode may still hold some mass
 _MOST_EXPLORED, _MOST_PROBES_CLIMBED, _MOST_PAIRED, _MOST_JUMPS = 6, 6, 8, 64
 _JUMPS_PER_SWEEP = 2.0
@@ -36,16 +38,18 @@ class Landscape:
     jumps: IndexSets  # of units
     jump_rates: FloatArray
     n_scored: int
+    height: float  # the log posterior of the first start, which is the highest
 
 
 def survey(
-    scorer: Scorer, space: ModelSpace, first: IntArray, n_starts: int, rng: np.random.Generator
+    scorer: Scorer,
+    space: ModelSpace,
+    known: list[IntArray],
+    n_starts: int,
+    rng: np.random.Generator,
 ) -> Landscape:
-    kernel = scorer.kernel()
-    hunt = _Hunt(Climber(Position(kernel.cursor(), space, first), _WORK))
-    hunt.settle()
-    hunt.try_candidates(scorer, space, 1.0, rng)
-    affordable = int(np.clip(1e8 / (kernel.cost * space.n_units), 4, 100))
+    hunt = _begin_hunt(scorer, space, known, _WORK, 1.0, rng)
+    affordable = int(np.clip(1e8 / (scorer.kernel().cost * space.n_units), 4, 100))
     largest = min(affordable, max((len(scorer.design.y) - len(space.forced)) // 2, 1))
     for size in [largest, largest // 2, largest // 4, 3]:
         if not hunt.climber.is_spent:
@@ -59,7 +63,31 @@ def survey(
             break
         hunt.explore(mode, thoroughly=all(hunt.heights[mode] > hunt.heights[m] for m in explored))
         explored.add(mode)
-    return Landscape(hunt.starts(n_starts), *hunt.jumps(), hunt.position.n_scored)
+    height = max(hunt.heights.values())
+    return Landscape(hunt.starts(n_starts), *hunt.jumps(), hunt.position.n_scored, height)
+
+
+def highest_mode(
+    scorer: Scorer, space: ModelSpace, known: IntArray, work: float, rng: np.random.Generator
+) -> IntArray:
+    """The best that a brief hunt finds, with about so much work for its climbs."""
+    return _begin_hunt(scorer, space, [known], work, _BRIEF_EFFORT, rng).starts(1)[0]
+
+
+def _begin_hunt(
+    scorer: Scorer,
+    space: ModelSpace,
+    known: list[IntArray],
+    work: float,
+    effort: float,
+    rng: np.random.Generator,
+) -> "_Hunt":
+    """Climb from the known models and from the candidates, and then past the best mode."""
+    hunt = _Hunt(Climber(Position(scorer.kernel().cursor(), space, known[0]), work))
+    hunt.settle_from(known)
+    hunt.settle_from(candidate_modes(scorer, space, sorted(hunt.good_modes()[0]), effort, rng))
+    hunt.overshoot(room=len(scorer.design.y) // 2 - len(space.forced))
+    return hunt
 
 
 class _Hunt:
@@ -79,12 +107,20 @@ class _Hunt:
         if origin is not None and mode != origin:
             self.links.append((origin, mode))
 
-    def try_candidates(
-        self, scorer: Scorer, space: ModelSpace, effort: float, rng: np.random.Generator
-    ) -> None:
-        for units in candidate_modes(scorer, space, sorted(self.good_modes()[0]), effort, rng):
+    def settle_from(self, starts: Iterable[IntArray | list[int]]) -> None:
+        for units in starts:
             self.position.go_to(units)
             self.settle()
+
+    def overshoot(self, room: int) -> None:
+        """Grow the best mode regardless and climb back, while that leads to a better one."""
+        tried = None
+        while tried != (mode := self.good_modes()[0]) and not self.climber.is_spent:
+            tried = mode
+            for count in (len(mode) // 2 + 2, 3 * len(mode) // 2 + 4):
+                self.position.go_to(sorted(mode))
+                self.climber.overshoot(min(count, room - len(mode)))
+                self.settle()
 
     def explore(self, mode: Mode, thoroughly: bool) -> None:
         units = sorted(mode)

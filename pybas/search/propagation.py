@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.linalg
 
-from pybas._typing import FloatArray
+from pybas._typing import FloatArray, IntArray
 
 # Guesses at the truth: effects per row, the share of y that is noise, and the share of the slab's
 # variance that is in its two peaks at +-mu. Effects of one size are the hardest for other searches.
@@ -94,9 +94,9 @@ class Propagation:
             guesses = rng.choice(len(_GUESSES), len(guesses), p=weights / weights.sum())
             # Gumbel noise turns the largest values into a sample without replacement.
             keys = log_chances[guesses] + rng.gumbel(size=fields.shape)
-            fields = _CLAMP * (keys >= np.sort(keys)[:, -_N_CLAMPED, None])
+            fields[:] = _CLAMP * (keys >= np.sort(keys)[:, -_N_CLAMPED, None])
 
-    def _run(self, guesses: FloatArray, fields: FloatArray) -> Iterator[FloatArray]:
+    def _run(self, guesses: IntArray, fields: FloatArray) -> Iterator[FloatArray]:
         """Runs x columns: the inclusion probabilities now and then, and at the end."""
         n_columns = len(self.vectors)
         density, _, peaked, variance, ridge = (

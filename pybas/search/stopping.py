@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from pybas._typing import IntArray
+from pybas._typing import FloatArray, IntArray
 from pybas._warnings import warn
 from pybas.search.chains import Chains
 from pybas.search.convergence import Estimate
@@ -35,6 +35,7 @@ class Length:
     mc_error: float | None = None  # go on until this is met...
     most: int | None = None  # ...or this, or else `max_work`
     max_work: float = DEFAULT_WORK
+    max_height: float = math.inf  # chains that disagree stop if one has met a higher log posterior
     grain: int = 1  # the steps in a sweep; 1 for chains that estimate by counting
     counts_visits: bool = False
 
@@ -62,11 +63,15 @@ def most_batches(n_chains: int, n_units: int) -> int:
     return max(total // n_chains, 16)
 
 
-def finish(
-    chains: Chains, length: Length, method: str, restart: Restart | None = None
-) -> Posterior:
+def finish(chains: Chains, length: Length, method: str) -> Posterior:
     """Run chains that are past their burn-in to the end."""
-    chains, found, is_met = run_chains(chains, length, restart)
+    return conclude(*run_chains(chains, length), length, method)
+
+
+def conclude(
+    chains: Chains, found: Estimate, is_met: bool, length: Length, method: str
+) -> Posterior:
+    """The posterior from what `run_chains` returned, with any warnings."""
     posterior = from_chains(chains, found, method, length.grain)
     converged = _warn_unless_converged(chains, found, length, is_met, method)
     return replace(posterior, details={**posterior.details, "converged": converged})
@@ -91,7 +96,7 @@ def run_chains(
             if length.mc_error is None or found.error.max() <= length.mc_error:
                 return chains, found, True
             room = min((max_work - work_before) / max(chains.work - work_before, 1), most / total)
-            if total >= most or chains.work > max_work / 1.05:
+            if total >= most or chains.work > max_work / 1.05 or has_split(chains, found, length):
                 return chains, found, False
             needed = 1.15 * min(found.error.max() / length.mc_error, 1e6) ** 2
             growth = min(max(needed, 1.25), room)
@@ -100,6 +105,16 @@ def run_chains(
                 chains, work_before = fresh, fresh.work
                 growth /= 1 if needed > room else 2  # the new chains do better
             total = int(min(math.ceil(total * growth), most))
+
+
+def has_split(chains: Chains, found: Estimate, length: Length) -> bool:
+    """Whether some of the chains have left the others for a mode above `max_height`."""
+    disagree = _noticeable_rhat(found).max() > _DISAGREEMENT
+    return bool(disagree and chains.log.best().values.max() > length.max_height)
+
+
+def _noticeable_rhat(found: Estimate) -> FloatArray:
+    return np.where(found.error > _NOTICEABLE_ERROR, np.nan_to_num(found.rhat), 0)
 
 
 def _next_edges(chains: Chains, total: int, grain: int) -> IntArray:
@@ -121,7 +136,7 @@ def _warn_unless_converged(
     """Returns whether the chains converged."""
     names, units = chains.scorer.design.names, chains.space.units
     iterations = int(chains.batches.weights.sum()) * chains.thin // length.grain
-    rhat = np.where(found.error > _NOTICEABLE_ERROR, np.nan_to_num(found.rhat), 0)
+    rhat = _noticeable_rhat(found)
     better = "" if method == "informed" else ', or use method="informed"'
     if rhat.max() > _DISAGREEMENT:
         unit = int(rhat.argmax())

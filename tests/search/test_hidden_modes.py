@@ -1,0 +1,206 @@
+"""Modes whose columns pay only together: the default finds them, and other searches warn."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import pybas
+from pybas._kernels.climber import Climber
+from pybas._kernels.position import Position
+from pybas.search import informed, modes
+from pybas.search.forward_selection import forward_selection
+from pybas.search.propagation import _tilt
+from pybas.search.starts import model_of
+from pybas.space.membership import admits
+from tests.search.problems import SPACES, correlated, frame, quiet_fit
+
+
+def many_effects(n=100, p=500, k=20, noise=0.5):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((n, p))
+    return frame(x, x[:, :k] @ rng.choice([-1, 1], k) + noise * rng.standard_normal(n))
+
+
+def net_of_items(n=300, p=300, logistic=False):
+    """x1 is nearly the sum of x2 to x6, and y follows the difference."""
+    rng = np.random.default_rng(2)
+    x, net = rng.standard_normal((n, p)), rng.standard_normal(n)
+    x[:, 0] = x[:, 1:6].sum(axis=1) + 0.2 * net
+    return frame(x, rng.binomial(1, expit(2 * net)) if logistic else net + rng.standard_normal(n))
+
+
+def short_fit(data, formula="y ~ .", **options):
+    return quiet_fit(formula, data, **{"mcmc_iterations": 200, "mc_error": 0.1, **options})
+
+
+def assert_found(fit, count):
+    assert fit.probne0[[f"x{j + 1}" for j in range(count)]].min() > 0.95
+    assert not fit.search_warnings
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"prior": "ZS-null"},
+        {"include_always": ["x1", "x400"], "initprobs": [0.5] * 450 + [0] * 50},
+        {"modelprior": pybas.tr_beta_binomial(1, 500, 21)},
+        {"groups": [["x1", "x2"], ["x3", "x100"], ["x200", "x201", "x202"]]},
+    ],
+    ids=["plain", "forced and excluded", "size limit", "groups"],
+)
+def test_many_effects_are_found(options):
+    assert_found(short_fit(many_effects(), **options), 20)
+
+
+def test_many_effects_are_found_beside_large_ones():
+    data = many_effects(n=120).assign(y=lambda d: d.y + 30 * d.x21 - 10 * d.x22)
+    assert_found(short_fit(data, prior="ZS-null"), 22)
+
+
+def test_many_effects_are_found_under_weights():
+    data, is_noisy = many_effects(n=130), np.arange(130) < 30
+    data["y"] += 50 * is_noisy * np.random.default_rng(1).standard_normal(130)
+    assert_found(short_fit(data, weights=np.where(is_noisy, 1e-4, 1)), 20)
+
+
+def test_many_effects_are_found_in_counts_with_an_offset():
+    rng, data = np.random.default_rng(1), many_effects(n=60, p=150, k=12, noise=0)
+    offset = rng.uniform(3, 6, 60)
+    data["y"] = rng.poisson(np.exp(offset + 0.2 * data.y))
+    fit = short_fit(data, function=pybas.bas_glm, family="poisson", offset=offset, chains=1)
+    assert_found(fit, 12)
+
+
+@pytest.mark.parametrize("shape", [(300, 300), (600, 200), (260, 2600)])
+def test_a_total_is_found_with_its_items(shape):
+    assert_found(short_fit(net_of_items(*shape)), 6)
+
+
+def test_items_are_found_when_their_total_is_forced():
+    assert_found(short_fit(net_of_items(), include_always=["x1"]), 6)
+
+
+def test_a_total_is_found_when_an_item_needs_its_parents():
+    data = net_of_items()
+    data["x1"] += data.x7 * data.x8 - data.x6
+    fit = short_fit(data, "y ~ . + x7:x8", force_heredity=True)
+    assert_found(fit, 5)
+    assert fit.probne0[["x7", "x8", "x7:x8"]].min() > 0.95
+
+
+def test_a_total_is_found_in_a_logistic_model():
+    data = net_of_items(200, 120, logistic=True)
+    prior = pybas.tr_beta_binomial(1, 120, 10)
+    assert_found(short_fit(data, function=pybas.bas_glm, modelprior=prior), 6)
+
+
+@pytest.mark.parametrize("method", ["Gibbs", "MCMC", "MCMC+BAS", "BAS", "deterministic"])
+def test_other_searches_do_not_pass_for_converged(method):
+    length = {"Gibbs": 1000, "MCMC": 100_000}.get(method)
+    fit = quiet_fit("y ~ .", net_of_items(), method=method, mcmc_iterations=length, n_models=20_000)
+    assert fit.probne0["x1"] < 0.5
+    assert 'Use method="informed"' in fit.search_warnings[0]
+    if length:
+        assert "x1, x2, x3, x4, x5, x6" in fit.search_warnings[0]
+        assert fit.probne0_se["x1"] > 0.9
+        assert fit.coverage < 0.01
+        assert not fit.posterior.details["converged"]
+
+
+def test_a_mode_that_only_the_survey_met_reaches_the_diagnostics(monkeypatch):
+    class Astray(informed.Chains):
+        def __post_init__(self):
+            self.starts = [np.zeros(0, dtype=np.int32)] * len(self.starts)
+            self.moves = informed.Sweeps.without_jumps(self.space, 0.8, 1)
+            super().__post_init__()
+
+    monkeypatch.setattr(informed, "Chains", Astray)
+    fit = short_fit(net_of_items(), burnin_iterations=1)
+    assert "missed a mode" in fit.search_warnings[0]
+    assert fit.probne0_se["x1"] > 0.9
+
+
+def test_all_chains_follow_one_that_finds_a_higher_mode(monkeypatch):
+    def survey(scorer, space, known, n_starts, rng):
+        landscape = modes.survey(scorer, space, known, n_starts, rng)
+        if len(known) > 1:
+            return landscape
+        return replace(landscape, starts=[*landscape.starts[:-1], np.arange(6, dtype=np.int32)])
+
+    monkeypatch.setattr(modes, "candidate_modes", lambda *arguments: [])
+    monkeypatch.setattr(informed, "survey", survey)
+    assert_found(quiet_fit("y ~ .", net_of_items(), mc_error=0.02), 6)
+
+
+def test_a_diffuse_posterior_is_not_taken_for_a_missed_mode():
+    data = correlated(n=400, p=150, slopes=[0.15, -0.15] * 50, correlation=0.8)
+    for method in ("informed", "Gibbs"):
+        fit = short_fit(data, method=method, modelprior=pybas.uniform())
+        assert not any("missed a mode" in message for message in fit.search_warnings)
+
+
+@pytest.mark.parametrize("kind", ["copies", "constant", "exact", "few distinct rows"])
+def test_degenerate_columns_do_not_trouble_the_hunt(kind):
+    data = correlated(n=40, p=36, slopes=(3, -3))
+    if kind == "few distinct rows":
+        data.iloc[:, :-1] = data.iloc[np.arange(40) % 3, :-1].to_numpy()
+    changes = {
+        "copies": {"x3": data.x1, "x4": data.x1 + data.x2},
+        "constant": {f"x{j}": 1.0 for j in range(3, 37)},
+        "exact": {"y": data.x1 - data.x2},
+    }
+    fit = short_fit(data.assign(**changes.get(kind, {})), include_always=["x2"])
+    assert fit.probne0.between(0, 1).all()
+
+
+@pytest.mark.parametrize("name", ["truncated", "sizes with gaps", "groups", "weak heredity"])
+def test_a_model_is_built_from_its_first_units_within_the_space(name):
+    formula, data, options = SPACES[name]
+    fit, rng = quiet_fit(formula, data, **options), np.random.default_rng(0)
+    climber = Climber(Position(fit.scorer.kernel().cursor(), fit.space, []), np.inf)
+    n_built = 0
+    for _ in range(20):
+        order = rng.permutation(fit.space.n_units).tolist()
+        if climber.build(order):
+            n_built += 1
+            units = climber.position.units.held_units()
+            assert order[0] in units
+            assert admits(fit.space, model_of(fit.space, units))[0]
+    assert n_built > 10
+
+
+def test_forward_selection_takes_the_steps_of_least_squares():
+    x = correlated(n=50, p=20, slopes=(2, -1, 1, 1)).to_numpy().T
+    x = x / np.linalg.norm(x, axis=1, keepdims=True)
+    found = forward_selection(x, x, n_rows=50, min_f=4, barred=np.arange(21))
+
+    def residual(j, columns):
+        return x[j] - np.linalg.lstsq(x[columns].T, x[j])[0] @ x[columns]
+
+    for j, steps in enumerate(found.chosen):
+        chosen, left = [], 1
+        while True:
+            others = [i for i in range(21) if i not in [j, *chosen]]
+            squares = pd.Series({i: (residual(j, [*chosen, i]) ** 2).sum() for i in others})
+            if (48 - len(chosen)) * (left / squares.min() - 1) <= 4:
+                break
+            chosen, left = [*chosen, squares.idxmin()], squares.min()
+        assert steps[steps >= 0].tolist() == chosen
+        np.testing.assert_allclose(found.residuals[j], residual(j, chosen), atol=1e-12)
+
+
+@pytest.mark.parametrize("peaked", [0.0, 0.9])
+def test_the_moments_of_a_slope_match_quadrature(peaked):
+    observed, grid = np.array([[-2.0, 0.0, 0.7]]), np.linspace(-12, 12, 4801)[:, None]
+    mu, width = np.sqrt(2 * peaked), np.sqrt(2 * (1 - peaked))
+    slab = (stats.norm.pdf(grid, mu, width) + stats.norm.pdf(grid, -mu, width)) / 2
+    masses = 0.1 * 0.005 * slab * stats.norm.pdf(observed, grid, np.sqrt(0.3))
+    masses /= masses.sum(axis=0) + 0.9 * stats.norm.pdf(observed, 0, np.sqrt(0.3))
+    total, first, second = ((masses * grid**power).sum(axis=0) for power in range(3))
+    found = _tilt(observed, 0.3, np.log(0.1 / 0.9), 2.0, peaked)
+    expected = [*total, *first, (second - first**2).mean()]
+    np.testing.assert_allclose(np.hstack(found)[0], expected, atol=1e-10)
