@@ -3,30 +3,34 @@
 import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pybas._array_checks import as_array
 from pybas._blas import one_blas_thread
 from pybas._checks import check_flag
 from pybas._kernels.glm_estimates import Detail, Field
 from pybas._kernels.glm_newton import Outcome
 from pybas._typing import FloatArray, Seed
-from pybas._warnings import recording
+from pybas._warnings import recording, warn
 from pybas.design.build import build_design, design_from_arrays
 from pybas.design.design import Design
+from pybas.design.values import Matrix
 from pybas.priors.coefficients import CoefficientPrior, InformationCriterion, bic_prior
 from pybas.priors.glm import resolve_glm_prior
 from pybas.priors.models import ModelPrior
 from pybas.results.glm_fit import GlmFit
 from pybas.scoring.glm import GlmScorer
+from pybas.scoring.glm_arguments import resolve_family
 from pybas.scoring.glm_data import Control, GlmColumns, GlmData
-from pybas.scoring.glm_dispersion import estimate_theta
-from pybas.scoring.glm_family import Family, resolve_family
+from pybas.scoring.glm_dispersion import complete_family
+from pybas.scoring.glm_family import Family
+from pybas.scoring.glm_overdispersion import measure_overdispersion
 from pybas.search.problem import Settings
-from pybas.space.build import Groups, Heredity, Names
+from pybas.space.build import Groups, Heredity, Names, SizeBy
 from pybas.space.index_sets import IndexSets
 
 
@@ -49,6 +53,7 @@ def bas_glm(
     include_always: Names | None = None,
     force_heredity: Heredity = False,
     groups: Groups = None,
+    size_by: SizeBy | None = None,
     method: str = "auto",
     n_models: int | None = None,
     keep: int | None = None,
@@ -84,16 +89,18 @@ def bas_glm(
 
     Args:
         formula: An R formula, such as "type ~ ." or "claims ~ age + offset(log(holders))". A
-            binomial response is 0 or 1, True or False, text with two values, a factor (whose
-            first level is failure), `cbind(successes, failures)`, or shares with `weights`.
+            binomial response is 0 or 1, True or False, text or a factor with two values (the
+            first is failure), `cbind(successes, failures)`, or shares with `weights`.
         data: A pandas or Polars frame, or a mapping of names to arrays.
-        family: "binomial", "poisson", "gamma" or "negative_binomial", in any case; or as in R,
-            such as "binomial(link='probit')".
-        link: "logit" (the default), "probit" or "cloglog" for the binomial; "log" for the others.
-        dispersion: For the negative binomial, whose variance is mu + `dispersion` mu^2. By default
-            it is estimated once, in the model with every column.
-        theta: R's way to give it: 1 / `dispersion`.
-        weights: An array or a column's name. They multiply the rows' log likelihoods.
+        family: "binomial", "poisson", "gamma", "negative_binomial", "quasibinomial" or
+            "quasipoisson", in any case; or as in R, such as "binomial(link='probit')".
+        link: "logit" (the default), "probit" or "cloglog" for the two binomials; otherwise "log".
+        dispersion: The negative binomial has the variance mu + `dispersion` mu^2, and a quasi
+            family its parent's times `dispersion`. By default it is estimated once, in the model
+            with every column.
+        theta: R's way to give the negative binomial's: 1 / `dispersion`.
+        weights: An array or a column's name. They multiply the rows' log likelihoods, except
+            that Gamma weights are precisions: a row's shape is its weight over the dispersion.
         offset: An array or a column's name, added to every model's linear predictor.
         betaprior: On the coefficients: `robust()`, `bic_prior()`, `g_prior(100)` and so on, or a
             name that `bas_lm` takes. By default `cch(0.5, n, 0)`, with n the rows used.
@@ -125,9 +132,13 @@ def bas_glm(
             contrasts=contrasts,
             env=env,
             na_action=na_action,
-            response=_response_kind(family),
+            response=family.response_kind,
         )
-    return fit_design(design, family, betaprior, settings, warnings, control)
+    fit = fit_design(design, family, betaprior, settings, warnings, control)
+    # Weights beside cbind() may be frequencies, and a design cannot tell them from the trials.
+    if weights is not None and isinstance(design.recipe.response_coding, Matrix):
+        return fit
+    return _check_overdispersion(fit)
 
 
 @one_blas_thread
@@ -155,12 +166,13 @@ class SingleGlm:
         se: Their standard errors.
         mu: The fitted means.
         deviance: The residual deviance.
-        rank: With the intercept.
+        rank: With the intercept, if there is one.
         g: That at which g / (1 + g) is `shrinkage`; 1 under an information criterion, as in BAS.
         shrinkage: The posterior mean of g / (1 + g).
         regss: The Wald statistic of all the coefficients, the intercept included.
-        logmarglik: Under an information criterion, -(deviance + penalty x rank) / 2, as in BAS.
-            Otherwise the model's `logmarg` in `bas_glm`.
+        logmarglik: Under an information criterion, -(deviance + penalty x rank) / 2, as in BAS,
+            with a quasi family's deviance over its dispersion. Otherwise the model's `logmarg` in
+            `bas_glm`.
         separated: Whether the coefficients are Firth's, because the likelihood has no maximum.
         converged: Whether Newton's method reached its supremum.
     """
@@ -199,7 +211,8 @@ def bayesglm_fit(
     """Fit and score one generalized linear model.
 
     Args:
-        x: Rows by columns, with a column of ones for the intercept.
+        x: Rows by columns, or one column. A column of ones is the intercept. Without one the model
+            has none, and `coefprior` must be an information criterion.
         y: The response; shares, for the binomial family.
         weights: As in `bas_glm`, as are `offset`, `family`, `link`, `dispersion`, `theta` and
             `control`.
@@ -207,31 +220,38 @@ def bayesglm_fit(
         start: Like `etastart`, `mustart` and `intercept`, this has no effect, as in BAS.
     """
     family = resolve_family(family, link, dispersion, theta)
-    kind = _response_kind(family)
-    design = design_from_arrays(x, y, weights=weights, offset=offset, response=kind)
+    if np.ndim(as_array("x", x) if isinstance(x, list | tuple) else x) == 1:
+        x = np.asarray(x)[:, None]
+    design = design_from_arrays(x, y, weights=weights, offset=offset, response=family.response_kind)
     n_rows, n_columns = design.x.shape
-    if not len(ones := np.flatnonzero((design.x == 1).all(axis=0))):
-        raise ValueError("x must have a column of ones: every model has an intercept")
+    ones = np.flatnonzero((design.x == 1).all(axis=0))[:1]
+    design, n_slopes = replace(design, has_intercept=bool(len(ones))), n_columns - len(ones)
     chosen = bic_prior() if coefprior is None else coefprior
-    prior = resolve_glm_prior(chosen, n_rows, n_columns - 1, argument="coefprior")
+    prior = resolve_glm_prior(chosen, n_rows, n_slopes, argument="coefprior")
+    if not (design.has_intercept or prior.is_flat):
+        raise ValueError(
+            f"{prior.name} is a prior for slopes about an intercept, so x needs a column of ones. "
+            "Without one, coefprior must be aic_prior(), bic_prior() or ic_prior()"
+        )
     scorer = GlmScorer(_prepare(design, family, Control.from_argument(control)), prior)
-    scorer.check_size(n_columns - 1)
+    scorer.check_size(n_slopes)
     model = IndexSets.from_sizes([n_columns], np.arange(n_columns))
     scorer.check_models(model)
 
     fit = scorer.estimate(model, Detail.ESTIMATES)  # the ones are aliased with its own intercept
     found = {field: float(fit[field][0]) for field in Field if field != Field.N_FIELDS}
     coefficients, variances = fit.slopes, fit.variances
-    coefficients[ones[0]] = found[Field.LEVEL] - fit.centres @ fit.slopes
-    variances[ones[0]] = found[Field.INTERCEPT_VARIANCE]
+    coefficients[ones] = found[Field.LEVEL] - fit.centres @ fit.slopes
+    variances[ones] = found[Field.INTERCEPT_VARIANCE]
     effects = design.x @ coefficients
     eta = effects + (0 if design.offset is None else design.offset)
     information = scorer.data.family.derivatives(design.y, eta)[1] / found[Field.DISPERSION]
     information *= 1 if design.weights is None else design.weights
-    rank, complement = int(found[Field.RANK]) + 1, found[Field.COMPLEMENT]
+    rank, complement = int(found[Field.RANK]) + len(ones), found[Field.COMPLEMENT]
     logmarglik = found[Field.LOG_MARGINAL]
     if isinstance(prior.definition, InformationCriterion):
-        logmarglik = -(found[Field.DEVIANCE] + prior.definition.penalty_at(n_rows) * rank) / 2
+        deviance = found[Field.DEVIANCE] / (scorer.data.family.dispersion or 1)
+        logmarglik = -(deviance + prior.definition.penalty_at(n_rows) * rank) / 2
     return SingleGlm(
         coefficients=coefficients,
         se=np.sqrt(variances),
@@ -247,14 +267,24 @@ def bayesglm_fit(
     )
 
 
-def _response_kind(family: Family) -> str:
-    return "binomial" if family.name == "binomial" else "numeric"
+def _check_overdispersion(fit: GlmFit) -> GlmFit:
+    """The fit, with a warning if its data reject the family's variance."""
+    found = measure_overdispersion(fit.scorer, fit.posterior.models[0])
+    if found is None or not found.is_rejected:
+        return fit
+    message = (
+        f"the data are overdispersed for the {fit.family.name} family: the dispersion is {found}, "
+        "not 1. So inclusion probabilities are too high and intervals too narrow: "
+        f"{fit.family.overdispersion_advice}"
+    )
+    warn(message)
+    warned = replace(fit, data_warnings=(*fit.data_warnings, message))
+    warned.__dict__["scorer"] = fit.scorer  # the data need not be reduced again
+    return warned
 
 
 def _prepare(design: Design, family: Family, control: Control) -> GlmData:
     if len(design.y) < 2:
         raise ValueError("data has one usable row, and a regression needs at least two")
     columns = GlmColumns.of(design)
-    if family.name == "negative_binomial" and family.theta is None:
-        family = estimate_theta(design, family, columns)
-    return GlmData(design, family, control, columns)
+    return GlmData(design, complete_family(design, family, columns), control, columns)

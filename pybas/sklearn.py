@@ -26,10 +26,11 @@ from pybas._typing import FloatArray
 from pybas._warnings import warn
 from pybas.design.build import design_from_arrays
 from pybas.design.design import Design
+from pybas.design.spelling import listing
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.models import ModelPrior
 from pybas.results.fit import Fit
-from pybas.scoring.glm_family import resolve_family
+from pybas.scoring.glm_arguments import resolve_family
 from pybas.scoring.linear import ExactFitError
 from pybas.search.problem import Settings
 
@@ -247,19 +248,21 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
             y: Labels of two classes.
             weights: Multiplies each row's log likelihood.
         """
-        x, y = validate_data(self, X, y, ensure_min_samples=2)
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
+        x, labels = validate_data(self, X, y, ensure_min_samples=2)
+        check_classification_targets(labels)
+        row_weights = _weights(weights, len(x))
+        classes = np.unique(labels if row_weights is None else labels[row_weights > 0])
         if len(classes) > 2:
+            names = [repr(label) for label in classes.tolist()]
             raise ValueError(
-                f"Only binary classification is supported. y has {len(classes):,} classes: wrap "
+                f"Only binary classification is supported. y has {len(classes):,} classes: "
+                f"{listing(names)}. Fit one against the rest, as in y == {names[-1]}, or wrap "
                 "the classifier in sklearn.multiclass.OneVsRestClassifier"
             )
-        row_weights = _weights(weights, len(x))
-        if np.count_nonzero(np.bincount(codes, row_weights)) < 2:
+        if len(classes) < 2:
             among = "" if weights is None else " among the rows of positive weight"
             raise ValueError(f"y has only one class{among}, and two are needed")
-        design = self._design(x, codes, row_weights, "binomial")
+        design = self._design(x, labels == classes[1], row_weights, "binomial")
         family = resolve_family("binomial", self.link, None, None)
         fit = glm.fit_design(design, family, self.betaprior, self._settings(design.names), [])
         coefficients = self._keep(fit)

@@ -134,10 +134,17 @@ def test_a_noiseless_response_is_recovered(n, p):
     assert "exact linear function" in model.fit_.warnings[0]
 
 
+def test_a_class_without_weight_does_not_count():
+    x, y = np.sin(np.arange(30))[:, None], np.array(["a", "b", "c"] * 10)
+    model = BASClassifier().fit(x, y, weights=y != "b")
+    assert_array_equal(model.classes_, ["a", "c"])
+    assert_allclose(model.coef_, BASClassifier().fit(x[y != "b"], y[y != "b"]).coef_)
+
+
 def test_more_classes_through_one_versus_rest():
     labels = pd.qcut(PIMA["age"], 3, labels=["young", "middle", "old"]).astype(str)
     x = PIMA[["npreg", "bp", "glu"]]
-    with pytest.raises(ValueError, match="3 classes: wrap the classifier in"):
+    with pytest.raises(ValueError, match=r"3 classes: .*, .*, .* y == .* wrap the classifier in"):
         BASClassifier().fit(x, labels)
     assert OneVsRestClassifier(BASClassifier()).fit(x, labels).score(x, labels) > 0.5
 

@@ -1,4 +1,5 @@
 from enum import IntEnum
+from typing import Any
 
 from pybas._kernels.glm_scorer import GlmKernel
 from pybas._typing import FloatArray, IntArray
@@ -24,8 +25,9 @@ class Detail(IntEnum):
 
 class Estimator:
     def __init__(
-        self, kernel: GlmKernel, means: FloatArray, scales: FloatArray, n_rows: int
+        self, kernel: GlmKernel, means: FloatArray, scales: FloatArray, n_rows: int, null_df: int
     ) -> None: ...
     def estimate(
         self, offsets: IntArray, indices: IntArray, detail: Detail
     ) -> tuple[FloatArray, FloatArray, FloatArray]: ...
+    def linear_predictor(self, columns: IntArray) -> tuple[FloatArray, dict[str, Any]]: ...

@@ -53,16 +53,16 @@ cdef class Estimator:
     cdef Newton newton
     cdef Basis basis
     cdef const double[::1] means, scales
-    cdef Py_ssize_t n_rows
+    cdef Py_ssize_t n_rows, null_df
     cdef int[::1] places  # of the model's members among its columns
     cdef double[::1] coef, information, inverse
     cdef double[:, ::1] rows
     cdef const double* row_information
     cdef double[::1] reciprocal_weights
 
-    def __init__(self, GlmKernel kernel, means, scales, Py_ssize_t n_rows):
+    def __init__(self, GlmKernel kernel, means, scales, Py_ssize_t n_rows, Py_ssize_t null_df):
         self.kernel, self.newton, self.basis = kernel, kernel.newton, kernel.basis
-        self.means, self.scales, self.n_rows = means, scales, n_rows
+        self.means, self.scales, self.n_rows, self.null_df = means, scales, n_rows, null_df
         cdef Py_ssize_t room = self.basis.max_rank + 1
         self.places, self.coef = np.empty(room, dtype=np.intc), np.empty(room)
         self.information, self.inverse = np.empty((2, packed(room)))
@@ -102,6 +102,13 @@ cdef class Estimator:
                     self.write_covariance(&matrices[filled], dispersion)
                     filled += <Py_ssize_t>size * size
         return table.base, entries.base, matrices.base
+
+    def linear_predictor(self, const int[::1] columns):
+        """One model's, without the offset, where Newton's method stopped; and its summary."""
+        cdef int size = len(columns)
+        with nogil:
+            self.kernel.fit(&columns[0] if size else NULL, size)
+        return np.array(<double[:self.n_rows]>self.newton.state.predictor), self.newton.summary
 
     cdef void write_scores(self, double* out, Py_ssize_t stride) noexcept nogil:
         cdef const Summary* summary = &self.newton.summary
@@ -165,13 +172,16 @@ cdef class Estimator:
         cdef const double* score = self.newton.state.score
         return self.basis.products.product(
             &self.reciprocal_weights[0], score, score, 0.0, self.basis.length
-        ) / (self.n_rows - 1 - self.basis.rank)
+        ) / (self.null_df - self.basis.rank)
 
     cdef void find_estimate(self) noexcept nogil:
         """OUT coef, information and the inverse of its factor, all for the model's columns."""
         cdef int k = self.basis.rank, i
+        cdef bint needs_firth = self.newton.summary.outcome in (Outcome.SEPARATED, Outcome.FLAT)
+        if needs_firth and self.newton.basis.is_weighted:  # every row has information again
+            self.newton.basis.reweigh(&self.basis.shares[0], self.newton.coef)
         memcpy(&self.coef[0], self.newton.coef, (k + 1) * sizeof(double))
-        if self.newton.summary.outcome == Outcome.SEPARATED:
+        if needs_firth:
             self.maximise_penalised()
             # The next model starts from the supremum, which takes many steps to reach again.
             for i in range(k + 1):

@@ -25,7 +25,10 @@ cdef class Marginal:
     cdef double parameter  # g, or the penalty
     cdef double constant  # the log likelihood of a model without deviance
     cdef double null_deviance, null_information
-    cdef double gamma_weight  # the total weight if the dispersion is estimated, or else 0
+    # If each model has a dispersion: some weights that stand for the rows', and their counts.
+    cdef bint has_dispersion
+    cdef const double[::1] weights, counts
+    cdef double n_rows, total_weight
 
     cdef Evidence evidence(self, const Summary* fit) noexcept nogil
     cdef Score score(self, const Summary* fit) noexcept nogil

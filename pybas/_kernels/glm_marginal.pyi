@@ -1,5 +1,7 @@
 from enum import IntEnum
 
+from pybas._typing import FloatArray
+
 class Scoring(IntEnum):
     PENALTY = ...
     FIXED_G = ...
@@ -15,5 +17,5 @@ class Marginal:
         constant: float,
         null_deviance: float,
         null_information: float,
-        gamma_weight: float,
+        shape_weights: tuple[FloatArray, FloatArray] | None,
     ) -> None: ...

@@ -18,21 +18,25 @@ cdef class Marginal:
 
     def __init__(
         self, Scoring scoring, double parameter, double constant, double null_deviance,
-        double null_information, double gamma_weight,
+        double null_information, shape_weights,
     ):
         self.scoring, self.parameter, self.constant = scoring, parameter, constant
         self.null_deviance, self.null_information = null_deviance, null_information
-        self.gamma_weight = gamma_weight
+        self.has_dispersion = shape_weights is not None
+        if self.has_dispersion:
+            self.weights, self.counts = weights, counts = shape_weights
+            self.n_rows, self.total_weight = counts.sum(), (counts * weights).sum()
 
     cdef Evidence evidence(self, const Summary* fit) noexcept nogil:
-        cdef double shape
-        if self.gamma_weight:
-            shape = 1 / max(fit.deviance / self.gamma_weight, least_dispersion())
-            return Evidence(
-                self.constant + self.gamma_weight * (gamma_normaliser(shape) - 0.5),
-                fit.information * shape,
-                fit.wald * shape,
-            )
+        cdef double precision, total
+        cdef Py_ssize_t i
+        if self.has_dispersion:
+            # A Gamma row's shape is its weight over the dispersion, which is the mean deviance.
+            precision = self.n_rows / max(fit.deviance, least_dispersion() * self.total_weight)
+            total = self.constant - self.n_rows / 2
+            for i in range(self.weights.shape[0]):
+                total += self.counts[i] * gamma_normaliser(self.weights[i] * precision)
+            return Evidence(total, fit.information * precision, fit.wald * precision)
         cdef double log_likelihood = self.constant - fit.deviance / 2
         if fit.outcome == Outcome.SEPARATED:
             # These give the null model's marginal times the Bayes factor of the deviance.
@@ -48,7 +52,10 @@ cdef class Marginal:
         if self.scoring == PENALTY:
             score.log_marginal = value - self.parameter * fit.rank / 2
         elif self.scoring == TEST_BASED:
-            value += self.null_deviance / 2
+            # Only a constant, but one that must not grow with the scale of Gamma weights.
+            value += self.null_deviance / 2 * (
+                self.n_rows / self.total_weight if self.has_dispersion else 1.0
+            )
             score.log_marginal = value * g / (1 + g) - fit.rank * log1p(g) / 2
             score.complement = 1 / (1 + g) if fit.rank else 1.0
         else:

@@ -1,11 +1,13 @@
-from pybas._kernels.glm_basis cimport Basis
 from pybas._kernels.glm_rows cimport Products, Responses, RowState
+from pybas._kernels.glm_separation cimport SeparationTest
+from pybas._kernels.glm_weighted_basis cimport WeightedBasis
 
 cpdef enum Outcome:
     CONVERGED
     SEPARATED  # the likelihood has a supremum and no maximum
     UNCONVERGED
     EXACT  # a Gamma model without residuals, so without a dispersion
+    FLAT  # the likelihood has a maximum, but is flat to rounding in some direction
 
 # All that a prior sees of a fit. A Gamma model's dispersion is not in it yet.
 cdef struct Summary:
@@ -28,12 +30,14 @@ cdef inline double least_dispersion() noexcept nogil:
 
 
 cdef class Newton:
-    cdef Basis basis
+    cdef WeightedBasis basis
+    cdef SeparationTest separation
     cdef Responses responses
     cdef Products products
     cdef NullFit null
     cdef double saturated, total_weight, tolerance, least_pivot, least_gain
     cdef bint can_separate
+    cdef int verdict  # of `separation` on the model being solved, or -1 before it is asked
     cdef int max_steps
     cdef readonly Py_ssize_t n_passes
 
@@ -56,7 +60,9 @@ cdef class Newton:
     cdef double evaluate(self, bint with_products) noexcept nogil
     cdef void restart(self) noexcept nogil
     cdef void move(self, double distance) noexcept nogil
-    cdef bint hides_flat_direction(self) noexcept nogil
+    cdef double condition(self) noexcept nogil
+    cdef void reweigh(self) noexcept nogil
+    cdef bint is_separated(self) noexcept nogil
     cdef double reach(self) noexcept nogil
     cdef double line_search(self, double before, double gain) noexcept nogil
     cdef bint is_small(self, double log_likelihood) noexcept nogil

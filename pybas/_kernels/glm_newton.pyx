@@ -4,12 +4,13 @@ Every likelihood here is concave, so it has a maximum unless some direction impr
 edge of the response's range and harms none: separation. A step that changes no linear predictor
 by much proves that there is no such direction, for the scores that it predicts are orthogonal to
 the columns and keep their signs (Stiemke's theorem). Under separation the steps stay large while
-their gain falls geometrically, and the likelihood reaches its supremum to rounding.
+their gain falls geometrically, and the likelihood reaches its supremum to rounding. A maximum
+that lies far out looks the same, so `SeparationTest` has the last word.
 """
 
 import numpy as np
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from pybas._kernels.glm_rows cimport BLOCK, Likelihood, block_rows, count_blocks
@@ -19,6 +20,10 @@ from pybas._kernels.glm_rows import empty_rows
 
 cdef enum:
     MOST_CUTS = 60  # of one step
+    STEPS_BETWEEN_BASES = 8
+
+cdef double MAX_CONDITION = 1e9  # of a Hessian whose inverse keeps enough digits
+cdef double MIN_CURVATURE = 1e-10  # of a row that has information, for a weight of 1
 
 
 cdef class Newton:
@@ -29,10 +34,14 @@ cdef class Newton:
 
     def __init__(self, data, null):
         self.responses, self.products = data.responses, data.products
-        self.basis = Basis(data.columns, self.products)
+        self.basis = WeightedBasis(data.columns, self.products)
         self.null.intercept, self.null.log_likelihood, self.null.curvature = null
         self.saturated, self.total_weight = data.saturated, data.total_weight
         self.can_separate = data.can_separate
+        if self.can_separate:
+            self.separation = SeparationTest(
+                self.basis, self.responses, data.n_rows, data.design.has_intercept
+            )
         self.max_steps = data.control.maxit
         self.tolerance = sqrt(data.control.epsilon)
         self.least_pivot = max(1e-14 * self.null.curvature, 1e-290)
@@ -57,10 +66,11 @@ cdef class Newton:
         return (self.coef[0], self.evaluate(True), self.hessian[0]), self.summary
 
     cdef void solve(self) noexcept nogil:
-        cdef int size = self.basis.rank + 1, n_steps = 0, n_idle = 0
-        cdef double log_likelihood = self.evaluate(True), gain
+        cdef int size = self.basis.rank + 1, n_steps = 0, n_idle = 0, next_basis = 0
+        cdef double log_likelihood = self.evaluate(True), gain, condition
         cdef bint definite
         cdef Outcome outcome = UNCONVERGED
+        self.verdict = -1
         if not log_likelihood >= self.null.log_likelihood:
             self.restart()
             log_likelihood = self.evaluate(True)
@@ -68,23 +78,30 @@ cdef class Newton:
             if self.separates_completely():
                 self.summarise(SEPARATED, self.saturated)
                 return
-            definite = factorise(self.hessian, size, self.least_pivot, self.factor)
-            definite = definite and not self.hides_flat_direction()
+            condition = self.condition()
+            if condition > MAX_CONDITION and n_steps >= next_basis:
+                # Separation is cause enough, unless it has not ended the fit a few steps later.
+                if next_basis or not self.is_separated():
+                    self.reweigh()
+                    log_likelihood = self.evaluate(True)
+                    condition, n_idle = self.condition(), 0
+                next_basis = n_steps + STEPS_BETWEEN_BASES
+            definite = condition < INFINITY
             memcpy(self.step, self.gradient, size * sizeof(double))
             gain = solve_lower(self.factor, size, self.step)  # the deviance that it should save
             solve_upper(self.factor, size, self.step)
             n_steps += 1
             n_idle = n_idle + 1 if gain < self.least_gain else 0
-            if definite and self.is_small(log_likelihood):
+            if definite and self.verdict != 1 and self.is_small(log_likelihood):
                 outcome = CONVERGED
                 self.move(1.0)
                 log_likelihood = self.evaluate(False)
                 break
             if n_idle == 2 or n_steps == self.max_steps:
                 if gain < 1e5 * self.least_gain and self.can_separate and (
-                    not definite or self.is_escaping()
+                    self.verdict == 1 or not definite or self.is_escaping()
                 ):
-                    outcome = SEPARATED
+                    outcome = SEPARATED if self.is_separated() else FLAT
                 elif n_idle == 2:
                     outcome = CONVERGED
                 break
@@ -123,22 +140,45 @@ cdef class Newton:
         for i in range(self.basis.rank + 1):
             self.coef[i] += distance * self.step[i]
 
-    cdef bint hides_flat_direction(self) noexcept nogil:
-        """Small pivots magnify the rounding in later ones, which can pass for curvature."""
+    cdef double condition(self) noexcept nogil:
+        """About the Hessian's condition number; infinite if it is singular. OUT `factor`."""
         cdef int size = self.basis.rank + 1, i, j
         cdef double trace = 0, inverse_trace = 0, largest = 0
+        if not factorise(self.hessian, size, self.least_pivot, self.factor):
+            return INFINITY
         for i in range(size):
             trace += self.hessian[packed(i) + i]
             largest = max(largest, self.factor[packed(i) + i])
         if largest * largest * trace < 1e6:
-            return False
+            return largest * largest * trace
+        # Small pivots magnify the rounding in later ones, which can pass for curvature.
         for i in range(size):
             memset(self.step, 0, i * sizeof(double))
             self.step[i] = 1
             solve_upper(self.factor, i + 1, self.step)
             for j in range(i + 1):
                 inverse_trace += self.step[j] * self.step[j]
-        return inverse_trace * max(self.least_pivot, 1e-15 * trace) > 1
+        if inverse_trace * max(self.least_pivot, 1e-15 * trace) > 1:
+            return INFINITY
+        return inverse_trace * trace
+
+    cdef void reweigh(self) noexcept nogil:
+        """Change to a basis that is orthonormal under the curvature of the informative rows."""
+        cdef const double* curvature = self.state.curvature
+        cdef double total = 0, floor = MIN_CURVATURE * self.total_weight
+        cdef Py_ssize_t i
+        for i in range(self.basis.length):
+            self.scratch[i] = curvature[i] if curvature[i] > floor * self.basis.shares[i] else 0.0
+            total += self.scratch[i]
+        if 0 < total < INFINITY:
+            for i in range(self.basis.length):
+                self.scratch[i] /= total
+            self.basis.reweigh(self.scratch, self.coef)
+
+    cdef bint is_separated(self) noexcept nogil:
+        if self.verdict < 0:
+            self.verdict = self.can_separate and self.separation.run()
+        return self.verdict
 
     cdef double reach(self) noexcept nogil:
         """A bound on what `step` adds to any row's linear predictor."""

@@ -181,7 +181,7 @@ cdef class GlmKernel(KernelScorer):
         cdef double gain
         if (
             self.marginal.scoring in (Scoring.LOCAL_G, Scoring.TEST_BASED)
-            or self.marginal.gamma_weight
+            or self.marginal.has_dispersion
             or base.spread * chi_squared * chi_squared > 0.25
         ):
             summary.rank += change

@@ -7,19 +7,21 @@ from pybas.design.spelling import listing, shorten
 from pybas.design.tables import Table
 from pybas.design.values import Factor, Matrix, Value, example_cell, numbers, vector, width
 
+_MAX_CODES = 10  # distinct whole numbers that may be the levels of an outcome
+
 
 def check_response(label: str, value: Value, is_binomial: bool) -> None:
+    """For the rows of a fit, whose factors have lost their unused levels."""
     label = shorten(label)
     if isinstance(value, Factor) and not is_binomial:
         kind = "text" if value.is_text else "a factor"
         raise ValueError(
             f"the response {label} must be numeric, but is {kind}{example_cell(value)}"
         )
-    if isinstance(value, Factor) and value.is_text and len(value.levels) > 2:
+    if isinstance(value, Factor) and len(value.levels) > 2:
+        levels = [repr(shorten(level)) for level in value.levels]
         raise ValueError(
-            f"the response {label} must have two values, but has"
-            f" {listing(map(repr, value.levels))}; name the success, as in"
-            f" I({label} == {shorten(value.levels[-1])!r})"
+            f"the response {label} must have two values, but {_contrasts(label, levels)}"
         )
     if width(value) not in (1, 1 + is_binomial):
         allowed = "one column, or cbind(successes, failures)" if is_binomial else "one column"
@@ -53,7 +55,18 @@ def code_response(
         position = int(wrong.argmax())
         row = table.row_name(position if rows is None else rows[position])
         found = value.values[position].tolist() if isinstance(value, Matrix) else y[position]
-        raise ValueError(
-            f"the binomial response {shorten(label)} must {rule}, but is {found} in {row}"
-        )
+        message = f"the binomial response {shorten(label)} must {rule}, but is {found} in {row}"
+        codes = np.unique(y[~np.isnan(y)])
+        if width(value) == 1 and 2 < len(codes) <= _MAX_CODES and (codes % 1 == 0).all():
+            message += f". It {_contrasts(shorten(label), [f'{code:.0f}' for code in codes])}"
+        raise ValueError(message)
     return y
+
+
+def _contrasts(label: str, levels: list[str]) -> str:
+    """The ways to a binary outcome from one with these levels, which are spelt for a formula."""
+    return (
+        f"has {listing(levels)}. Write the contrast that you mean: one level against the rest, as"
+        f" in I({label} == {levels[-1]}) or I({label} != {levels[0]}); or two levels alone, by"
+        f' adding subset="{label} %in% c({levels[0]}, {levels[-1]})" to the first of those'
+    )

@@ -185,6 +185,10 @@ class _Generalized(Densities):
 
     nanoseconds, most_doubt = 1000.0, 0.05
 
+    def __init__(self, fit: Fit):
+        super().__init__(fit)
+        self._family.check_distribution()
+
     def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
         return partial(log_densities, self._family, *self._fit(models))
 
@@ -200,7 +204,7 @@ class _Generalized(Densities):
             score, information = family.derivatives(left.y, mean + left.offset)
             doubtful = variance * precision * information > _MOST_GLM_LEVERAGE
             doubtful |= variance * (precision * score) ** 2 > _MOST_GLM_SHIFT**2
-            if family.name == "gamma":  # Pearson's dispersion loses the row's own term
+            if family.has_own_dispersion:  # Pearson's dispersion loses the row's own term
                 df = self.fit.n - 1 - fits.rank[:, None]
                 factor = (df - precision * score**2) / np.maximum(df - 1, 0.5)
                 doubtful |= factor < _LEAST_DISPERSION_KEPT

@@ -13,7 +13,7 @@ from pybas.evidence.pool import Pool, Pools, RowSums
 from pybas.evidence.probes import probes_of
 from pybas.results.average import row_slices
 from pybas.results.fit import Fit
-from pybas.results.predictions import Rows
+from pybas.results.glm_densities import response_weights
 from pybas.results.within import blocks
 from pybas.scoring.glm import GlmScorer
 from pybas.scoring.glm_data import check_responses
@@ -42,14 +42,12 @@ def log_predictive_density(
     new = design.new_rows(newdata, weights=weights, offset=offset, response=True)
     assert new.y is not None
     if isinstance(fit.scorer, GlmScorer):
+        fit.scorer.data.family.check_distribution()
         check_responses(design.response_name, fit.scorer.data.family, new.y, new.index)
-    lacks_weights = new.weights is None and design.weights is not None
-    rows = Rows(
-        x=new.x, offset=0.0, weights=new.weights, index=new.index, lacks_weights=lacks_weights
-    )
     observed = Observed.of(new)
+    is_complete = ~np.isnan(observed.y + observed.offset)
     # A response of weight 0 has no density.
-    usable = np.flatnonzero((rows.response_weights() > 0) & ~np.isnan(observed.y + observed.offset))
+    usable = np.flatnonzero((response_weights(design, new) > 0) & is_complete)
     values = np.full(len(new.y), np.nan)
     if len(usable) < len(values):
         observed = observed.take(usable)

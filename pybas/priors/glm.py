@@ -1,6 +1,7 @@
 """A coefficient prior, resolved for a generalized linear model with n rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class GlmPrior:
             definition.tcch(self.n, rank).b > 0
         )
 
-    def marginal(self, max_rank: int, *likelihood: float) -> Marginal:
+    def marginal(self, max_rank: int, *likelihood: Any) -> Marginal:
         """The kernel that scores fits. `likelihood` is the last four arguments of `Marginal`."""
         definition = self.definition
         if isinstance(definition, coefficients.Mixture):

@@ -6,6 +6,7 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas.design.design import Design, NewRows
+from pybas.results.predictions import Rows
 from pybas.results.within import ModelFits, Scales, predictor_moments
 from pybas.scoring.glm_family import Family
 
@@ -60,6 +61,15 @@ def log_densities(
             log_term = family.log_density(y, eta, weights, dispersion)
             np.logaddexp(total, log_term - (eta - mean) ** 2 / (2 * variance) + log_weight, total)
     return total + np.log(width / np.sqrt(variance))
+
+
+def response_weights(design: Design, new: NewRows) -> FloatArray:
+    """Those of new rows, as `predict` takes them: NaN for 0, and 1 with a warning if they lack."""
+    lacks_weights = new.weights is None and design.weights is not None
+    rows = Rows(
+        x=new.x, offset=0.0, weights=new.weights, index=new.index, lacks_weights=lacks_weights
+    )
+    return rows.response_weights()
 
 
 @cache

@@ -17,7 +17,7 @@ from pybas.priors.glm import GlmPrior, resolve_glm_prior
 from pybas.results import estimators
 from pybas.results.average import Average
 from pybas.results.fit import Fit
-from pybas.results.glm_densities import log_densities
+from pybas.results.glm_densities import log_densities, response_weights
 from pybas.results.glm_predictions import GlmPrediction
 from pybas.results.glm_within import GlmAverage, GlmFits, GlmWithin
 from pybas.results.matrices import Ragged, with_intercept
@@ -26,6 +26,7 @@ from pybas.results.within import ModelFits
 from pybas.scoring.glm import GlmScorer
 from pybas.scoring.glm_data import Control, GlmData, check_responses
 from pybas.scoring.glm_family import Family
+from pybas.scoring.glm_overdispersion import measure_overdispersion
 from pybas.search.glm_enumeration import find_bulk
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings
@@ -39,7 +40,8 @@ class GlmFit(Fit):
     """The posterior over generalized linear models. `bas_glm` makes one.
 
     Attributes:
-        family: Its `name`, its `link` and, for the negative binomial, `theta`.
+        family: Its `name` and its `link`; the negative binomial's `theta`, and a quasi family's
+            `dispersion`.
         control: When Newton's method stops.
     """
 
@@ -68,8 +70,7 @@ class GlmFit(Fit):
     def call(self) -> str:
         """The formula, the family, the priors and the search's arguments, as a call in text."""
         arguments: dict[str, Any] = {"family": self.family.name, "link": self.family.link}
-        if self.family.theta is not None:
-            arguments["theta"] = self.family.theta
+        arguments |= self.family.parameters
         if self.control != Control():
             arguments["control"] = vars(self.control)
         return self._call("bas_glm", arguments | {"betaprior": self.betaprior})
@@ -77,13 +78,13 @@ class GlmFit(Fit):
     @property
     def null_deviance(self) -> float:
         """The deviance of the intercept and the offset."""
-        return self.scorer.data.null_deviance
+        return self.scorer.data.null_deviance * (self.family.dispersion or 1)
 
     @cached_property
     def mle(self) -> Ragged:
         """Unshrunk coefficients of the uncentred columns, aligned with `which`.
 
-        A separated model has Firth's estimates.
+        A separated or nearly separated model has Firth's estimates.
         """
         fits = self._stored_fits
         return with_intercept(fits.models, fits.level - self._centre_effects, fits.slopes)
@@ -111,7 +112,7 @@ class GlmFit(Fit):
 
     @property
     def dispersion(self) -> FloatArray:
-        """Pearson's estimate in a Gamma model, and 1 in the other families."""
+        """Pearson's estimate in a Gamma model, the shared one of a quasi family, or else 1."""
         return self._stored(Field.DISPERSION)
 
     @property
@@ -148,7 +149,7 @@ class GlmFit(Fit):
     ) -> FloatArray:
         """The log predictive density of each row's response in each stored model, models x rows.
 
-        The coefficients are integrated out. A weight multiplies its row's log likelihood.
+        The coefficients are integrated out. A weight acts as in the fit.
 
         Args:
             newdata: Rows with their responses. By default, those of the fit.
@@ -157,6 +158,7 @@ class GlmFit(Fit):
             offset: As in `predict`.
             leave_out: Predict each row of the fit from the others, to a quadratic approximation.
         """
+        self.family.check_distribution()
         if check_flag("leave_out", leave_out) and newdata is not None:
             raise ValueError("leave_out is for the rows of the fit, so newdata must be None")
         rows: Any = self.design
@@ -165,6 +167,8 @@ class GlmFit(Fit):
         if newdata is not None:
             rows = self.design.new_rows(newdata, weights=weights, offset=offset, response=True)
             check_responses(self.design.response_name, self.family, rows.y, rows.index)
+            if self.family.has_own_dispersion:  # which is in the units of the weights
+                rows = replace(rows, weights=response_weights(self.design, rows))
         selection = estimators.most_probable(self.posterior, self._top("top", top) or self.n_models)
         advice = "take fewer rows, or fewer models with top"
         check_table("the densities", len(selection.listed.weights), len(rows.y), advice)
@@ -210,7 +214,9 @@ class GlmFit(Fit):
         if levels := self.design.recipe.response_levels:
             success = repr(levels[1]) if len(levels) == 2 else f"any level but {levels[0]!r}"
             family += f"; success is {success}"
-        return {"Family": family, "Prior": self.coefficient_prior.name}
+        found = measure_overdispersion(self.scorer, self.posterior.models[0])
+        dispersion = {} if found is None else {"Dispersion": str(found)}
+        return {"Family": family, **dispersion, "Prior": self.coefficient_prior.name}
 
     def _stored(self, field: Field) -> FloatArray:
         assert isinstance(self._stored_fits, GlmFits)

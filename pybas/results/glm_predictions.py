@@ -71,8 +71,7 @@ class GlmPrediction(AveragedPrediction):
                 eta += offset[rows]
                 link = RowMoments(eta, variance, scales.noise[:, None])
                 total.add(rows, weights, self._through_link(link))
-        if self.estimate.within.family.name == "binomial":
-            total.mean.clip(0, 1, out=total.mean)
+        total.mean.clip(0, self.estimate.within.family.max_mean, out=total.mean)
         return total.result()
 
     def _summarise_models(self) -> RowMoments:
@@ -87,15 +86,16 @@ class GlmPrediction(AveragedPrediction):
         mean = family.mean(link.mean)
         if link.variance is None:
             return RowMoments(mean)
-        variance = family.mean_slope(link.mean, mean) ** 2 * link.variance
+        variance = family.link_function.inverse_derivative(link.mean, mean) ** 2 * link.variance
         # By the law of total variance, with the variance function expanded about the mean.
-        noise = (family.variance(mean) + family.variance_bend * variance).clip(min=0)
+        noise = (family.variance(mean) + family.variance_coefficients[1] * variance).clip(min=0)
         return RowMoments(mean, variance, noise * link.noise)
 
     def _intervals(self, parm: str, request: IntervalRequest) -> FloatArray:
         if parm == "mean":
             ends = super()._intervals(parm, request)
             return ends if self.type == "link" else self.estimate.within.mean_response(ends)
+        self.estimate.within.family.check_distribution()
         weights = self.rows.response_weights()
 
         def solve(block: RowBlock) -> FloatArray:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from pybas._files import check_writable
 from pybas._version import __version__
+from pybas._warnings import warn
 from pybas.design.design import Design
 from pybas.design.recipe import Recipe, check_env
 from pybas.design.spelling import listing, shorten
@@ -18,13 +20,16 @@ from pybas.results.glm_fit import GlmFit
 from pybas.results.linear_fit import LinearFit
 from pybas.saving import arguments
 from pybas.saving.archive import DOCUMENT, Members, Section, read_document, write_archive
+from pybas.saving.faults import GammaOfFormat1, faults_of
 from pybas.saving.labels import dump_index, load_index
 from pybas.saving.posteriors import dump_posterior, load_posterior
+from pybas.scoring.glm_arguments import resolve_family
 from pybas.scoring.glm_data import Control
-from pybas.scoring.glm_family import resolve_family
+from pybas.scoring.glm_families import Gamma
+from pybas.scoring.glm_family import Family
 from pybas.search.problem import settled_space
 
-FORMAT, FORMAT_VERSION = "pybas fit", 1
+FORMAT, FORMAT_VERSION = "pybas fit", 2
 # The document is the first member, and its name follows the 30 bytes of a ZIP header.
 _ZIP_SIGNATURE, _NAME_START = b"PK\x03\x04", 30
 
@@ -33,10 +38,10 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     """See `Fit.save`."""
     target, design = check_writable("path", path), fit.design
     if isinstance(fit, GlmFit):
-        family, control = fit.family, fit.control
+        control = fit.control
         model = {
             "model": "glm",
-            "family": {"name": family.name, "link": family.link, "theta": family.theta},
+            "family": _dump_family(fit.family),
             "control": {"epsilon": control.epsilon, "maxit": control.maxit},
             "prior": arguments.dump_glm_prior(fit.coefficient_prior),
         }
@@ -72,7 +77,8 @@ def load(path: str | os.PathLike[str], *, env: Mapping[str, Any] | None = None) 
             `env` are in the file.
 
     Returns:
-        A `LinearFit` or a `GlmFit`.
+        A `LinearFit` or a `GlmFit`. If a fault of the release that made it shaped its numbers,
+        it keeps them, and a warning says so.
 
     Raises:
         ValueError: If the file is not a saved fit, is damaged or is in a newer format; or if `env`
@@ -91,7 +97,12 @@ def load(path: str | os.PathLike[str], *, env: Mapping[str, Any] | None = None) 
                 f"pass them again, as in load(path, env={{{shorten(missing[0])!r}: ...}})"
             )
         with _blaming(path):
-            return _load_fit(saved, env)
+            fit = _load_fit(saved, env)
+    faults = list(faults_of(fit))
+    for fault in faults:
+        warn(fault)
+    new = [fault for fault in faults if fault not in fit.data_warnings]
+    return replace(fit, data_warnings=(*new, *fit.data_warnings)) if new else fit
 
 
 def _open(file: BinaryIO, path: object) -> Section:
@@ -154,16 +165,29 @@ def _linear_fit(saved: Section, state: dict[str, Any]) -> LinearFit:
 
 
 def _glm_fit(saved: Section, state: dict[str, Any]) -> GlmFit:
-    given = saved.section("family")
-    family = resolve_family(
-        given.value("name", str), given.value("link", str), theta=given.entries.get("theta")
-    )
-    given.require("theta", family.theta or family.name != "negative_binomial", "is missing")
+    family = _load_family(saved, state["design"])
     fit = GlmFit(
         **state, family=family, control=Control.from_argument(saved.value("control", dict))
     )
     fit.scorer.check_size(len(fit.space.forced) + fit.space.max_size)
     return fit
+
+
+def _dump_family(family: Family) -> dict[str, Any]:
+    entries = {"name": family.name, "link": family.link, **family.parameters}
+    return entries | ({"weights": "rows"} if isinstance(family, GammaOfFormat1) else {})
+
+
+def _load_family(saved: Section, design: Design) -> Family:
+    given = saved.section("family")
+    name, link = given.value("name", str), given.value("link", str)
+    family = resolve_family(name, link, given.entries.get("dispersion"), given.entries.get("theta"))
+    given.require(str(family.shared_parameter), not family.lacks_parameter, "is missing")
+    counts_rows = saved.count("format_version") == 1 or given.entries.get("weights") == "rows"
+    is_weighted = design.weights is not None and (design.weights != 1).any()
+    if isinstance(family, Gamma) and is_weighted and counts_rows:
+        return GammaOfFormat1(family.link)
+    return family
 
 
 def _load_design(saved: Section, recipe: Recipe) -> Design:

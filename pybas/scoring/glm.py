@@ -45,6 +45,17 @@ class Estimates:
         return self.table[field]
 
 
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Of one model at the supremum of its likelihood, for rows of weight 1."""
+
+    mean: FloatArray
+    variance: FloatArray
+    pearson: FloatArray
+    df: int
+    dispersion: float  # Pearson's, under the weights; NaN without degrees of freedom
+
+
 class GlmScorer:
     """The data of a GLM and a coefficient prior."""
 
@@ -61,9 +72,9 @@ class GlmScorer:
     @cached_property
     def marginal(self) -> Marginal:
         data = self.data
-        gamma_weight = data.total_weight if data.family.name == "gamma" else 0.0
+        shapes = data.family.shape_weights(data.weights)
         return self.prior.marginal(
-            self.max_rank, data.constant, data.null_deviance, data.null_information, gamma_weight
+            self.max_rank, data.constant, data.null_deviance, data.null_information, shapes
         )
 
     def cost(self, size: float) -> float:
@@ -80,13 +91,13 @@ class GlmScorer:
         self, models: IndexSets, detail: Detail, runner: Runner | None = None
     ) -> Estimates:
         """Maximum likelihood, or Firth's estimate where there is no maximum."""
-        columns = self.data.columns
 
         def fit_batch(bounds: tuple[int, int]) -> tuple[FloatArray, ...]:
             offsets = models.offsets[bounds[0] : bounds[1] + 1]
             indices = models.indices[offsets[0] : offsets[-1]]
-            estimator = Estimator(self.kernel(), columns.means, columns.scales, self.data.n_rows)
+            estimator = self._estimator()
             table, entries, covariances = estimator.estimate(offsets - offsets[0], indices, detail)
+            table[[Field.DEVIANCE, Field.DISPERSION]] *= self.data.family.dispersion or 1
             return table, *entries, covariances
 
         cost = self.cost(len(models.indices) / max(len(models), 1))
@@ -97,6 +108,17 @@ class GlmScorer:
 
     def estimate_one(self, columns: IntArray, detail: Detail) -> Estimates:
         return self.estimate(IndexSets.from_sizes([len(columns)], columns), detail)
+
+    def residuals(self, columns: IntArray) -> Residuals:
+        design, family = self.design, self.data.family
+        eta, summary = self._estimator().linear_predictor(columns.astype(np.int32))
+        eta += 0 if design.offset is None else design.offset
+        mean = family.mean(eta.clip(*family.link_function.safe_range))
+        variance, df = family.variance(mean), self.data.null_df - summary["rank"]
+        # Under complete separation, Newton's method stops long before the residuals vanish.
+        pearson = (design.y - mean) / np.sqrt(variance) * (summary["deviance"] > 0)
+        dispersion = float(np.sum(self.data.weights * pearson**2)) / df if df else np.nan
+        return Residuals(mean, variance, pearson, df, dispersion)
 
     def strengths(self, forced: IntArray) -> FloatArray:
         """Larger for the columns that improve the smallest model more."""
@@ -109,7 +131,9 @@ class GlmScorer:
         if n_columns < n_rows - 1:
             full = self.estimate_one(np.arange(n_columns), Detail.ESTIMATES)
             if full[Field.RANK][0] == n_columns:
-                df = n_rows - 1 - n_columns if self.data.family.name == "gamma" else np.inf
+                family = self.data.family
+                is_estimated = family.has_own_dispersion or family.dispersion
+                df = n_rows - 1 - n_columns if is_estimated else np.inf
                 return 2 * stdtr(df, -np.abs(full.slopes) / np.sqrt(full.variances))
         raise ValueError(
             f"the model with all {n_columns} columns has no p-values: it has aliased columns, or "
@@ -119,7 +143,7 @@ class GlmScorer:
     def check_size(self, size: int, n_forced: int = 0) -> None:
         """Refuse models of so many columns, if they would have no marginal likelihood."""
         n_rows, largest = self.data.n_rows, min(size, self.max_rank)
-        if self.data.family.name == "gamma" and largest == n_rows - 1:
+        if self.data.family.has_own_dispersion and largest == self.data.null_df:
             raise ValueError(
                 f"with {n_rows} rows, a model of {largest} columns has no residual degrees of "
                 "freedom, which the Gamma family needs for its dispersion: use "
@@ -138,9 +162,9 @@ class GlmScorer:
         """
         best = models.take(slice(_MOST_CHECKED))
         outcomes = self.estimate(best, Detail.SCORES)[Field.OUTCOME]
-        separated, unconverged, exact = (
+        separated, flat, unconverged, exact = (
             np.flatnonzero(outcomes == outcome)
-            for outcome in (Outcome.SEPARATED, Outcome.UNCONVERGED, Outcome.EXACT)
+            for outcome in (Outcome.SEPARATED, Outcome.FLAT, Outcome.UNCONVERGED, Outcome.EXACT)
         )
         if len(exact):
             needed = self._fewest_columns(best[exact[0]], Outcome.EXACT)
@@ -155,18 +179,31 @@ class GlmScorer:
             if len(columns) > self.data.n_rows // 4:  # so many would separate anything
                 columns = best[separated[np.argmin(best.sizes[separated])]]
             warn(f"separation in {len(separated):,} {among}: {self._explain_separation(columns)}")
+        if len(flat):
+            warn(
+                f"{len(flat):,} {among} are nearly separated, such as the one with "
+                f"{self._names(best[flat[0]])}. Some responses are predicted so well that the "
+                "likelihood is flat to rounding about its maximum, so such a model has Firth's "
+                "coefficients"
+            )
         if len(unconverged):
             warn(
                 f"{len(unconverged):,} {among} did not converge in {self.data.control.maxit} "
                 f"steps, such as the one with {self._names(best[unconverged[0]])}. They are scored "
                 "where they stopped, and fit.converged marks them: raise maxit in control"
             )
-        if n_flagged and not len(separated) + len(unconverged):
+        if n_flagged and not len(separated) + len(flat) + len(unconverged):
             columns = np.arange(len(self.design.names))
-            cause = f"they did not converge in {self.data.control.maxit} steps"
+            cause = (
+                f"they are nearly separated, or did not converge in {self.data.control.maxit} steps"
+            )
             if self._outcome(columns) == Outcome.SEPARATED:
                 cause = f"there is separation, as {self._explain_separation(columns)}"
             warn(f"{n_flagged:,} models, none {among}, have no ordinary fit: {cause}")
+
+    def _estimator(self) -> Estimator:
+        data, columns = self.data, self.data.columns
+        return Estimator(self.kernel(), columns.means, columns.scales, data.n_rows, data.null_df)
 
     def _explain_separation(self, columns: IntArray) -> str:
         """Name the causes in a separated model, as far as they have no column in common."""

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,7 +12,8 @@ from pybas import _kernels
 from pybas._blas import one_blas_thread
 from pybas._checks import check_choice, check_count, check_number
 from pybas._kernels.glm_newton import Newton, Outcome
-from pybas._kernels.glm_rows import Likelihood, empty_rows
+from pybas._kernels.glm_origin import ThroughOrigin
+from pybas._kernels.glm_rows import empty_rows
 from pybas._limits import check_magnitudes
 from pybas._typing import FloatArray
 from pybas.design.design import Design
@@ -62,7 +63,8 @@ class Control:
 class GlmColumns:
     """The columns, centred and scaled to unit variance under the weights.
 
-    A constant column has a vector of zeros and a scale of 1.
+    A constant column has a vector of zeros and a scale of 1. Without an intercept, no column is
+    centred.
     """
 
     vectors: FloatArray  # columns x padded rows
@@ -83,12 +85,14 @@ class GlmColumns:
         shares[:] = 1 / n_rows if design.weights is None else design.weights / design.weights.sum()
         low, high = design.x.min(axis=0), design.x.max(axis=0)
         magnitudes = np.maximum(high, -low)
-        varies = high / 2 - low / 2 > _EPSILON * magnitudes
+        spreads = high / 2 - low / 2 if design.has_intercept else magnitudes
+        varies = spreads > _EPSILON * magnitudes
         # Powers of two scale without rounding, and keep squares from overflowing.
         units = np.ldexp(1.0, np.frexp(magnitudes)[1].clip(-1000, 1000))
         np.multiply(design.x.T, (1 / units)[:, None], out=vectors)
         means = np.zeros(n_columns)
-        for _ in range(2):  # the second time takes out the rounding error of a large mean
+        # The second time takes out the rounding error of a large mean.
+        for _ in range(2 if design.has_intercept else 0):
             shift = np.einsum("ji,i->j", vectors, shares)
             vectors -= shift[:, None]
             means += shift
@@ -111,7 +115,7 @@ class GlmColumns:
             means=means * units,
             scales=scales,
             extents=np.maximum(high / units - means, means - low / units) / norms,
-            max_rank=min(n_columns, n_rows - 1),
+            max_rank=min(n_columns, n_rows - design.has_intercept),
             well_conditioned=is_regular,
         )
 
@@ -119,9 +123,12 @@ class GlmColumns:
 class GlmData:
     """The rows of a GLM, and the fit of its intercept alone. Threads may share one.
 
+    The kernels see a quasi family's weights over its dispersion, and so its deviances too.
+
     Attributes:
-        saturated: The kernels' log likelihood of a model without deviance.
-        constant: Its true log likelihood, as BAS counts it.
+        saturated: As in `KernelRows`, as is `constant`.
+        total_weight: It sets the scale of the kernels' thresholds.
+        null_df: The residual degrees of freedom of the null model.
     """
 
     def __init__(
@@ -130,10 +137,10 @@ class GlmData:
         self.design, self.family, self.control = design, family, control
         y, self.n_rows = design.y, len(design.y)
         check_responses(design.response_name, family, y, design.index)
-        weights = np.ones(self.n_rows) if design.weights is None else design.weights
-        self.total_weight = float(weights.sum())
-        self.mean_response = float(np.einsum("i,i", weights, y)) / self.total_weight
-        if self.mean_response == 0 or (family.name == "binomial" and y.min() == 1):
+        self.weights = np.ones(self.n_rows) if design.weights is None else design.weights
+        self.total_weight = float(self.n_rows if family.dispersion else self.weights.sum())
+        self.null_df = self.n_rows - design.has_intercept
+        if y.max() == 0 or y.min() == family.max_mean:
             raise self._constant_response()
         if design.offset is not None and np.ptp(design.offset) > _LARGEST_OFFSET_RANGE:
             raise ValueError(
@@ -142,69 +149,29 @@ class GlmData:
             )
         self.columns = columns or GlmColumns.of(design)
 
+        offset = np.zeros(self.n_rows) if design.offset is None else design.offset
+        rows = family.kernel_rows(y, self.weights / (family.dispersion or 1), offset)
+        self.saturated, self.constant = rows.saturated, rows.constant
+        self.can_separate = not (rows.up.all() and rows.down.all())
         padded = empty_rows(3, self.n_rows)
-        padded[:] = 0
-        offset, up, down = padded[:, : self.n_rows]
-        if design.offset is not None:
-            offset += design.offset
-        lay_out = self._binomial if family.name == "binomial" else self._log_linear
-        likelihood, intercept = lay_out(weights, offset, up, down)
-        self.can_separate = not (up.all() and down.all())
-        single_trials = family.name == "binomial" and bool((weights == 1).all())
+        padded[:, self.n_rows :] = 0
+        for out, values in zip(padded, (rows.offset, rows.up, rows.down), strict=True):
+            out[: self.n_rows] = values
         self.responses = _kernels.load("glm_likelihoods").VectorResponses(
-            likelihood, *padded, single_trials
+            rows.likelihood, *padded, rows.single_trials
         )
         self.products = _kernels.load("glm_products").VectorProducts()
+        if not design.has_intercept:
+            self.products = ThroughOrigin(self.products, rows.up.sum())
 
-        self.null, summary = Newton(self, (intercept, -math.inf, 0.0)).fit_null()
+        self.null, summary = Newton(self, (rows.intercept, -math.inf, 0.0)).fit_null()
         self.null_deviance, self.null_information = summary["deviance"], summary["information"]
         if summary["outcome"] == Outcome.EXACT or (design.offset is None and y.min() == y.max()):
             raise self._constant_response()
 
     def __reduce__(self) -> tuple[type["GlmData"], tuple[Design, Family, Control]]:
-        return GlmData, (self.design, self.family, self.control)
-
-    def _binomial(
-        self, weights: FloatArray, offset: FloatArray, up: FloatArray, down: FloatArray
-    ) -> tuple[Likelihood, float]:
-        """Fill in the rows. Returns the likelihood, and a guess of the null model's intercept."""
-        y = self.design.y
-        up[:], down[:] = weights * y, weights * (1 - y)
-        mixed = np.flatnonzero((y > 0) & (y < 1))
-        entropies = up[mixed] * np.log(y[mixed]) + down[mixed] * np.log1p(-y[mixed])
-        self.saturated = self.constant = float(entropies.sum())
-        log_odds = math.log(up.sum()) - math.log(down.sum())
-        guess = {"logit": log_odds, "probit": log_odds / 2.5, "cloglog": min(log_odds, 0.5)}
-        return Likelihood[self.family.link.upper()], guess[self.family.link] - float(offset.mean())
-
-    def _log_linear(
-        self, weights: FloatArray, offset: FloatArray, up: FloatArray, down: FloatArray
-    ) -> tuple[Likelihood, float]:
-        """As `_binomial`, for the families with the log link."""
-        y, theta, top = self.design.y, self.family.theta, float(offset.max())
-        exposure = float(np.einsum("i,i", weights, np.exp(offset - top))) / self.total_weight
-        intercept = math.log(self.mean_response) - math.log(exposure) - top
-        positive = np.where(y > 0, y, 1)
-        log_y = np.log(positive)
-        if self.family.name == "gamma":
-            offset -= log_y
-            up[:] = down[:] = weights
-            self.saturated, self.constant = 0.0, -float(np.einsum("i,i", weights, log_y))
-            return Likelihood.GAMMA, intercept
-        up[:] = weights * y
-        exact = np.where(y > 0, log_y, -1000.0)  # a predictor that fits the row exactly
-        self.constant = float(self.family.log_density(y, exact, weights, np.ones(1)).sum())
-        if theta is None:
-            offset -= log_y
-            down[:] = weights * positive
-            self.saturated = 0.0
-            return Likelihood.POISSON, intercept
-        offset -= math.log(theta)
-        down[:] = weights * theta
-        self.saturated = -float(
-            (up * np.log1p(theta / positive) + down * np.log1p(y / theta)).sum()
-        )
-        return Likelihood.NEGATIVE_BINOMIAL, intercept
+        # Tasks need no formula, and its functions from `env` may not pickle.
+        return GlmData, (replace(self.design, recipe=cast(Any, None)), self.family, self.control)
 
     def _constant_response(self) -> ValueError:
         y = self.design.y

@@ -79,8 +79,8 @@ def fit_one(design, family, columns):
     elif family.name == "poisson":
         terms = stats.poisson.logpmf(y, mu)
     elif family.name == "gamma":
-        phi = fit.deviance / w.sum()
-        terms, rows = stats.gamma.logpdf(y, 1 / phi, scale=mu * phi), rows / phi
+        phi = fit.deviance / len(y)
+        terms, rows = stats.gamma.logpdf(y, w / phi, scale=mu * phi / w) / w, rows / phi
     else:
         terms = stats.nbinom.logpmf(y, family.theta, family.theta / (family.theta + mu))
     centres = rows @ x / rows.sum()

@@ -101,7 +101,11 @@ def test_nearly_collinear_columns(kind):
     [
         {"force_heredity": True},
         {"force_heredity": "weak", "include_always": "~ x3"},
-        {"groups": [["x1", "x3"]], "modelprior": pybas.tr_beta_binomial(1, 2, 3)},
+        {
+            "groups": [["x1", "x3"]],
+            "size_by": "columns",
+            "modelprior": pybas.tr_beta_binomial(1, 2, 3),
+        },
         {"modelprior": pybas.bernoulli([0.2, 0.7, 0.4, 0.5, 0.1])},
         {"initprobs": [1, 0.5, 0, 0.5, 0.5], "betaprior": pybas.jeffreys()},
         {"modelprior": pybas.tr_poisson(2, 1), "betaprior": pybas.jeffreys()},
@@ -195,7 +199,7 @@ def test_draws_and_intervals_describe_the_same_posterior(averaged):
 
 def test_log_densities_integrate_over_the_predictor(averaged):
     fit, found, _, new, means, variances = averaged
-    densities = fit.log_densities(new)
+    densities = fit.log_densities(new, weights=np.ones(5))
     family, z = fit.family, np.linspace(-10, 10, 2001)[:, None]
     for row, model in zip(densities, plain.stored_models(fit), strict=True):
         place, y = list(found).index(model), new.y.to_numpy()

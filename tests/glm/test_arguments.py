@@ -5,7 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pybas
-from pybas.scoring.glm_family import Family, resolve_family
+from pybas.scoring.glm_arguments import resolve_family
+from pybas.scoring.glm_families import Binomial, Gamma, NegativeBinomial, QuasiBinomial
+from pybas.scoring.glm_family import Family
 from tests.glm import plain
 from tests.public_data import load
 
@@ -15,18 +17,28 @@ BINARY, COUNTS = plain.simulate("logit", n=40)[0], plain.simulate("poisson", n=4
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Binomial", Family("binomial", "logit")),
-        ("binomial()", Family("binomial", "logit")),
-        ("binomial(link='probit')", Family("binomial", "probit")),
-        ("binomial(cloglog)", Family("binomial", "cloglog")),
-        ('Gamma(link = "log")', Family("gamma", "log")),
-        ("negative binomial", Family("negative_binomial", "log")),
-        ("negative.binomial(2.5)", Family("negative_binomial", "log", 2.5)),
-        ("negative.binomial(theta = 3, link = log)", Family("negative_binomial", "log", 3)),
+        ("Binomial", Binomial("logit")),
+        ("binomial()", Binomial("logit")),
+        ("binomial(link='probit')", Binomial("probit")),
+        ("binomial(cloglog)", Binomial("cloglog")),
+        ('Gamma(link = "log")', Gamma("log")),
+        ("quasibinomial(probit)", QuasiBinomial("probit")),
+        ("negative binomial", NegativeBinomial("log")),
+        ("negative.binomial(2.5)", NegativeBinomial("log", 2.5)),
+        ("negative.binomial(theta = 3, link = log)", NegativeBinomial("log", 3)),
     ],
 )
 def test_spellings_of_a_family(text, expected):
     assert resolve_family(text) == resolve_family(expected) == expected
+
+
+def test_a_family_is_one_of_the_classes():
+    with pytest.raises(TypeError, match="abstract"):
+        Family("tweedie", "log")
+    with pytest.raises(ValueError, match="link of the gamma family"):
+        Gamma("logit")
+    with pytest.raises(ValueError, match="takes no theta"):
+        Binomial("logit", 2.0)
 
 
 def test_ways_to_give_a_binomial_response():
@@ -42,7 +54,7 @@ def test_theta_is_estimated_once_in_the_full_model():
     fit = pybas.bas_glm(formula, epil, family="negative_binomial")
 
     def profile(theta):
-        family = Family("negative_binomial", "log", theta)
+        family = NegativeBinomial("log", theta)
         return plain.fit_one(fit.design, family, range(4)).log_likelihood
 
     theta = fit.family.theta
@@ -93,7 +105,8 @@ def test_the_call_names_the_family():
 
 
 def test_the_intercept_alone():
-    fit = pybas.bas_glm("y ~ 1", COUNTS, family="poisson")
+    with pytest.warns(pybas.PybasWarning, match="overdispersed"):
+        fit = pybas.bas_glm("y ~ 1", COUNTS, family="poisson")
     assert fit.predict(COUNTS[:1]).fit[0] == pytest.approx(COUNTS.y.mean())
     assert fit.coef().postsd.iloc[0] == pytest.approx(COUNTS.y.sum() ** -0.5)
 

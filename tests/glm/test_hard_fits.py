@@ -49,6 +49,31 @@ def test_separation_agrees_with_linear_programming(kind):
     assert 5 < sum(verdicts) < len(verdicts) - 5
 
 
+@pytest.mark.parametrize("kind", SEPARABLE)
+def test_strong_effects_and_rare_dummies_agree_with_linear_programming(kind):
+    rng, is_binomial = np.random.default_rng(1), plain.FAMILIES[kind]["family"] == "binomial"
+    for _ in range(25):
+        x = np.column_stack([rng.normal(size=40), rng.random((40, 2)) < 0.08])
+        y = rng.random(40) < 1 / (1 + np.exp(-8 * x[:, 0]))
+        data = pd.DataFrame(x, columns=list("abc")).assign(y=y * (1 if is_binomial else 3))
+        fit = quietly("y ~ .", data, include_always=["a"], **plain.FAMILIES[kind])
+        expected = [is_separated(x[:, m], fit.design.y, is_binomial) for m in fit.posterior.models]
+        assert fit.separated.tolist() == expected and fit.converged.all()
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_a_maximum_that_is_flat_to_rounding_is_not_separation(link):
+    """The dummy's two rows are fitted to rounding, but they pull its coefficient opposite ways."""
+    data = plain.simulate("logit", p=1, slopes=[1.5])[0].assign(rare=0.0)
+    far = pd.concat([data, pd.DataFrame({"x1": [-90.0, 90], "y": [0.0, 1], "rare": 1.0})])
+    options = {"link": link, "include_always": ["x1"], "betaprior": pybas.g_prior(10)}
+    with pytest.warns(pybas.PybasWarning, match="1 of the 2 .* nearly separated.* x1, rare"):
+        fit = pybas.bas_glm("y ~ x1 + rare", far, **options)
+    assert fit.converged.all() and not fit.separated.any()
+    assert fit.logmarg[0] - fit.logmarg[1] == approx(np.log(11) / 2, abs=1e-7)
+    assert fit.coef().postsd.max() < 100
+
+
 @pytest.mark.parametrize("control", [None, {"epsilon": 1e-12}, {"maxit": 25}])
 def test_complete_separation_is_scored_from_the_deviance(control):
     data = {"y": [0, 0, 0, 0, 1, 1, 1, 1], "x": np.arange(1, 9)}
@@ -116,14 +141,18 @@ def test_separation_is_reported_though_no_such_model_is_stored():
         pybas.bas_glm("y ~ .", data, keep=1, modelprior=pybas.bernoulli(0.05))
 
 
-@pytest.mark.parametrize("outlier", [1e3, 1e6])
-def test_a_far_outlier_is_not_separation(outlier):
-    data = plain.simulate("logit", p=2)[0]
-    odd = pd.concat([data, pd.DataFrame({"x1": [outlier], "x2": 0.0, "y": 1.0})])
-    options = {"betaprior": pybas.g_prior(10), "include_always": ["x1"]}
-    fit, without = pybas.bas_glm("y ~ .", odd, **options), pybas.bas_glm("y ~ .", data, **options)
-    assert not fit.warnings
-    assert_allclose(fit.logmarg, without.logmarg, atol=1e-6)
+@pytest.mark.parametrize("outlier", [1e3, 1e6, 1e9, 1e11])
+@pytest.mark.parametrize("kind", SEPARABLE)
+def test_a_far_outlier_that_fits_changes_nothing(kind, outlier):
+    data = plain.simulate(kind, p=2)[0]
+    odd = pd.concat([data, pd.DataFrame({"x1": [-outlier], "x2": 0.0, "y": 0.0})])
+    options = {"betaprior": pybas.g_prior(10), "include_always": ["x1"], **plain.FAMILIES[kind]}
+    fit, without = quietly("y ~ .", odd, **options), quietly("y ~ .", data, **options)
+    assert fit.converged.all() and not any("separat" in text for text in fit.warnings)
+    rounding = max(1e-16 * outlier, 1e-8)  # of the other rows, once the column is centred
+    assert_allclose(fit.logmarg, without.logmarg, rtol=0, atol=rounding)
+    assert_allclose(fit.coef().postmean, without.coef().postmean, rtol=0, atol=rounding)
+    assert_allclose(fit.coef().postsd, without.coef().postsd, rtol=rounding)
 
 
 def test_separation_is_seen_in_an_ill_conditioned_model_from_any_start():
@@ -166,8 +195,8 @@ def test_results_do_not_depend_on_units_or_order(kind):
 
 def test_counts_of_very_different_sizes():
     data = {"y": [0, 1, 2, 0, 2e9, 3e9, 1e9, 2e9], "x": [0, 0, 0, 0, 1, 1, 1, 1]}
-    fit = pybas.bas_glm("y ~ x", data, family="poisson")
-    assert not fit.warnings
+    fit = quietly("y ~ x", data, family="poisson")
+    assert fit.converged.all() and not fit.separated.any()
     assert_allclose(np.exp(np.cumsum(fit.mle[0])), [0.75, 2e9], rtol=1e-5)
 
 

@@ -225,4 +225,4 @@ def test_single_fit():
         assert_allclose([one.coefficients[::-1], one.se[::-1]], [fit.mle[0], fit.mle_se[0]])
     assert one.mu.mean() == approx(y.mean())
     with pytest.raises(ValueError, match="column of ones"):
-        pybas.bayesglm_fit(x[:, :1], y)
+        pybas.bayesglm_fit(x[:, :1], y, coefprior=pybas.robust())

@@ -86,6 +86,8 @@ FITS = {
     "poisson": lambda: glm("count ~ a + f + offset(log(w))", family="poisson"),
     "gamma": lambda: glm("positive ~ a + c", family="gamma", weights="w", control={"maxit": 50}),
     "negative binomial": lambda: glm("count ~ a + c", family="negative_binomial"),
+    "quasi-Poisson": lambda: glm("positive ~ a + c", family="quasipoisson", weights="w"),
+    "quasibinomial": lambda: glm("cbind(count, w) ~ a + f", family="quasibinomial", keep=3),
     "informed GLM": lambda: glm(method="informed", mc_error=0.05),
     "MCMC GLM": lambda: glm(method="MCMC", **SHORT),
     "BAS GLM": lambda: glm(method="BAS", n_models=8),

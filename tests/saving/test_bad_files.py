@@ -155,8 +155,8 @@ def test_other_files_are_not_saved_fits(path):
 
 def test_a_newer_format_asks_for_an_upgrade(path):
     opened = Opened(linear(), path)
-    opened.document = {"format": "pybas fit", "format_version": 2, "pybas_version": "9.1"}
-    with pytest.raises(ValueError, match=r"pybas '9.1' in format 2, .* upgrade"):
+    opened.document = {"format": "pybas fit", "format_version": 99, "pybas_version": "9.1"}
+    with pytest.raises(ValueError, match=r"pybas '9.1' in format 99, .* upgrade"):
         opened.load()
 
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import pybas
-from pybas.saving.fits import FORMAT_VERSION
 from tests.saving.make_files import ENV, results
+
+FOLDERS = sorted(Path(__file__).parent.glob("format*"))
 
 
 @pytest.mark.parametrize("name", ["linear-exact", "linear-sampled", "glm-exact", "glm-sampled"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_released_file_gives_its_results(version, name):
-    folder = Path(__file__).parent / f"format{version}"
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_released_file_gives_its_results(folder, name):
     record = json.loads((folder / "expected.json").read_text("utf-8"))
     fit, expected = pybas.load(folder / f"{name}.pybas", env=ENV), record["expected"][name]
     found = results(fit, record["newdata"])

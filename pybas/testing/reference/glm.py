@@ -63,11 +63,11 @@ def _fit(problem: Problem, columns: BoolArray) -> Table:
     elif family == "poisson":
         loglik = w @ (xlogy(y, y) - y - gammaln(y + 1)) - deviance / 2
     else:
-        shape = w.sum() / deviance
-        scaled = shape * y / np.exp(eta)
-        loglik = w @ (shape * np.log(scaled) - scaled - np.log(y) - gammaln(shape))
-        information = shape * w
-        pearson = shape * np.sum(scores**2 / w) / (n - k - 1)
+        precision = n / deviance
+        information = shapes = precision * w
+        scaled = shapes * y / np.exp(eta)
+        loglik = np.sum(shapes * np.log(scaled) - scaled - np.log(y) - gammaln(shapes))
+        pearson = precision * np.sum(scores**2 / w) / (n - k - 1)
 
     separated = np.abs(eta).max() > 15 and _is_separated(family, y, z)
     if separated:
@@ -149,7 +149,8 @@ def _scores(
     if prior in ("g.prior", "testBF.prior", "EB.local"):
         g = given.get("g", np.maximum(q / np.maximum(k, 1) - 1, 0))
         if prior == "testBF.prior":
-            fit = (loglik + null_deviance / 2) * g / (1 + g)
+            unit = problem.weights.mean() if problem.family == "gamma" else 1
+            fit = (loglik + null_deviance / unit / 2) * g / (1 + g)
         else:
             fit = base - q / (2 * (1 + g))
         return fit - k * np.log1p(g) / 2, np.where(k > 0, g / (1 + g), prior == "EB.local")

@@ -1,0 +1,45 @@
+"""Fits that the first release got wrong. It wrote these files and their results, in faults.json."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pybas
+from tests.saving.cases import glm, table
+from tests.saving.make_files import results
+from tests.saving.test_bad_files import Opened
+
+FOLDER = Path(__file__).parent / "format1"
+RECORD = json.loads((FOLDER / "faults.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [("gamma-weights", "each Gamma weight as so many rows"), ("three-levels", "'C', 'B', 'A'")],
+)
+def test_they_keep_their_numbers_and_say_so(name, fault, tmp_path):
+    path, newdata = FOLDER / f"{name}.pybas", RECORD["newdata"]
+    for _ in range(2):  # the second time from today's format
+        with pytest.warns(pybas.PybasWarning, match=f"{fault}.* wrong.*fit it again"):
+            fit = pybas.load(path)
+        assert len(fit.warnings) == 1 and fault in " ".join(str(fit).split())
+        fit = pickle.loads(pickle.dumps(fit))
+        found = results(fit, newdata)["numbers"]
+        found["densities"] = fit.log_predictive_density(newdata)
+        for field, values in RECORD["expected"][name]["numbers"].items():
+            np.testing.assert_allclose(found[field], values, 1e-7, 1e-10, err_msg=field)
+        fit.save(path := tmp_path / "again.pybas")
+    again = fit.update(fit.betaprior)
+    np.testing.assert_allclose(again.logmarg, fit.logmarg, rtol=1e-9)
+    assert again.warnings == fit.warnings and np.isfinite(fit.loo().elpd)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("weights", [None, np.ones(len(table()))])
+def test_a_gamma_fit_without_weights_was_right(weights, tmp_path):
+    opened = Opened(glm("positive ~ a", family="gamma", weights=weights), tmp_path / "fit.pybas")
+    opened.document["format_version"] = 1
+    assert not opened.load().warnings
