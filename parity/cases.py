@@ -1,6 +1,7 @@
 """The data of the parity tests, and the same call in pybas and in BAS."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -55,7 +56,17 @@ def linear_problems():
 
 def fit_quietly(fitter, formula, data, **arguments):
     with warnings.catch_warnings(action="ignore", category=pybas.PybasWarning):
-        return getattr(pybas, fitter)(formula, data, threads=1, **arguments)
+        fit = getattr(pybas, fitter)(formula, data, threads=1, **arguments)
+    unset = dict.fromkeys(("weights", "offset", "subset", "contrasts", "env"))
+    return replace(fit, design=fit.design.with_source({**unset, "data": data, **arguments}))
+
+
+def lm(formula, data, **arguments):
+    return fit_quietly("bas_lm", formula, data, **arguments)
+
+
+def glm(formula, data, **arguments):
+    return fit_quietly("bas_glm", formula, data, **arguments)
 
 
 def in_both(fitter, formula, data, queries=(COEF,), *, then=None, **arguments):

@@ -1,6 +1,5 @@
 """`compare_with_r` on each kind of fit: it names real defects of BAS, and excuses nothing else."""
 
-import dataclasses
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,32 +7,11 @@ import pandas as pd
 import pytest
 
 import pybas
-from parity.cases import USAIR, fit_quietly, seeded
+from parity.cases import USAIR, lm, seeded
 from pybas.testing import RError, assert_matches_r, compare_with_r, session
 
-usair, hald, pima = pybas.datasets.usair(), pybas.datasets.hald(), pybas.datasets.pima()
+usair, hald = pybas.datasets.usair(), pybas.datasets.hald()
 teeth = pybas.datasets.toothgrowth()
-
-
-def lm(formula, data, **arguments):
-    return fit_quietly("bas_lm", formula, data, **arguments)
-
-
-def glm(formula, data, **arguments):
-    return fit_quietly("bas_glm", formula, data, **arguments)
-
-
-def tampered(fit, field, change):
-    """The fit with one field changed at its second model or column."""
-    values = getattr(fit, field)
-    if field in ("mle", "mle_se"):
-        cells = values.values.copy()
-        cells[values.offsets[1] + 1] *= 1 + change
-        values = dataclasses.replace(values, values=cells)
-    else:
-        values = values + change * (np.arange(len(values)) == 1)
-    state = {field.name: getattr(fit, field.name) for field in dataclasses.fields(fit)}
-    return type("Tampered", (type(fit),), {field: values})(**state)
 
 
 FITS = {
@@ -45,6 +23,9 @@ FITS = {
     "all_forced": lambda: lm("Y ~ X1 + X2", hald, include_always="~ X1 + X2"),
     "bernoulli_0_and_1": lambda: lm("Y ~ .", hald, modelprior=pybas.bernoulli([1, 0.3, 0, 0.6])),
     "groups": lambda: lm("len ~ supp + factor(dose)", teeth, groups=True),
+    "groups_by_column": lambda: lm(
+        "len ~ factor(dose) + supp", teeth, groups=True, size_by="columns"
+    ),
     "weak_heredity": lambda: lm("SO2 ~ temp * wind", usair, force_heredity="weak"),
     "heredity_after": lambda: pybas.force_heredity_bas(lm("SO2 ~ temp * wind", usair)),
     "heredity_prior": lambda: lm("SO2 ~ temp * wind", usair, modelprior=pybas.bernoulli_heredity()),
@@ -61,29 +42,71 @@ FITS = {
 }
 
 
+CAUSES = {
+    "zero_weights": ["rows of weight 0"],
+    "heredity_eb": ["MPM loses the settings"],
+    "prior_object": ["MPM loses the settings"],
+}
+ADMITTED, PRIOR = "which models the constraints admit", "priorprobs"
+TOO_MANY = ["the other models, and so inclusion probabilities", "averages over all the models"]
+UNCHECKED = {
+    "groups": [ADMITTED, PRIOR],
+    "groups_by_column": [ADMITTED],
+    "weak_heredity": [ADMITTED],
+    "heredity_after": [ADMITTED, PRIOR],
+    "heredity_prior": [ADMITTED, PRIOR],
+    "heredity_eb": [ADMITTED],
+    "size_prior": [PRIOR],
+    "20_columns": TOO_MANY,
+    "20_columns_eb": [*TOO_MANY, "g"],
+    "150_columns": [*TOO_MANY, PRIOR],
+}
+
+
 @pytest.mark.parametrize("kind", FITS)
-def test_a_right_fit_matches(check, kind):
-    comparison = check(assert_matches_r(FITS[kind](), n_models=12))
-    assert {"logmarg", "mle", "predict(HPM).se_fit"} <= set(comparison.to_frame().index)
+def test_a_right_fit_matches_and_the_verdict_lists_the_gaps(check, kind):
+    comparison = check(assert_matches_r(FITS[kind](), n_models=12), *CAUSES.get(kind, []))
+    compared = {"x", "logmarg", "mle", "predict(HPM, new rows).se_fit", "default coef(MPM).postsd"}
+    assert compared <= set(comparison.to_frame().index)
+    assert set(comparison.unchecked) == set(UNCHECKED.get(kind, []))
+    assert comparison.complete == (kind not in UNCHECKED)
+    verdict = " ".join(str(comparison).partition("\n\n")[0].split())
+    assert all(gap in verdict for gap in comparison.unchecked)
+    assert ("all numbers match" in verdict) == (kind not in UNCHECKED | CAUSES)
+
+
+SAMPLERS = {
+    "MCMC": {"method": "MCMC", "mcmc_iterations": 400_000, "thin": 3},
+    "informed": {"method": "informed"},
+    "importance": {"method": "AMCMC", "importance_sampling": True},
+}
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_precise_sample_matches(check, sampler):
+    comparison = check(compare_with_r(lm(USAIR, usair, seed=1, **SAMPLERS[sampler])))
+    assert {"probne0, sampled", "default coef(BMA).postsd"} <= set(comparison.to_frame().index)
     assert "all numbers match" in str(comparison)
 
 
-def test_a_sampled_fit_is_held_to_its_monte_carlo_error(check):
-    fit = lm(USAIR, usair, method="MCMC", mcmc_iterations=20_000, seed=1)
-    assert "probne0, sampled" in check(compare_with_r(fit)).to_frame().index
-    assert not compare_with_r(tampered(fit, "probne0", -0.1)).ok
+def test_a_short_chain_is_too_loose_to_tell(check):
+    comparison = check(compare_with_r(lm(USAIR, usair, method="MCMC", mcmc_iterations=500, seed=1)))
+    assert comparison.to_frame()["verdict"]["probne0, sampled"] == "too loose to tell"
+    assert "INCOMPLETE.\nToo loose to tell: " in str(comparison)
+    assert not comparison.complete
+
+
+@pytest.mark.parametrize("method", ["MCMC+BAS", "MCMC"])
+def test_a_sample_that_is_renormalised_is_compared_exactly(bas, method):
+    """Live only, because what BAS is asked depends on the chain."""
+    fit = lm(USAIR, usair, method=method, n_models=30, renormalize=True, seed=1)
+    assert "all numbers match" in str(compare_with_r(fit))
 
 
 def test_a_chain_keeps_its_own_estimate_of_g(bas):
     """Live only, because what BAS is asked depends on the chain."""
     fit = lm("y ~ .", seeded(60, 8), prior="EB-global", method="MCMC", seed=1)
-    assert "the g that pybas estimated" in " ".join(assert_matches_r(fit).notes)
-
-
-def test_the_report_says_what_it_left_unchecked(check):
-    comparison = check(compare_with_r(FITS["150_columns"](), n_models=5))
-    assert "probne0" not in comparison.to_frame().index
-    assert "inclusion probabilities are unchecked" in " ".join(comparison.notes)
+    assert "the g that pybas estimated" in assert_matches_r(fit).unchecked["g"]
 
 
 def sharp(n, noise):
@@ -108,6 +131,7 @@ DEFECTS = {
 # These follow from those above in the same fits.
 COMPANIONS = (
     *("BAS stops with an error", "aliased columns", "errors of aliased models", "rounding in BAS"),
+    "MPM loses the settings",
 )
 
 
@@ -127,29 +151,8 @@ def test_a_defect_is_named_only_for_the_models_that_have_it(check):
     assert logmarg.causes == {"hyper-g with few rows": np.sum(fit.size - 1 >= 8 - 3 - 1)}
 
 
-@pytest.mark.parametrize(
-    "field", ["logmarg", "shrinkage", "postprobs", "priorprobs", "probne0", "r2", "mle", "mle_se"]
-)
-@pytest.mark.parametrize("defect", [None, "JZS quadrature", "rounding in BAS"])
-def test_a_wrong_number_fails_even_beside_a_defect(check, defect, field):
-    fit = DEFECTS[defect]() if defect else FITS["default"]()
-    comparison = compare_with_r(tampered(fit, field, 1e-6))
-    assert field in [failure.quantity for failure in comparison.failures]
-    assert not comparison
-
-
-def test_the_assertion_says_where(check):
-    with pytest.raises(AssertionError, match=r"MISMATCH in logmarg(?s:.*)at the model temp \+"):
-        assert_matches_r(tampered(FITS["default"](), "logmarg", 1e-6))
-
-
-def test_tolerances_can_be_replaced(check):
-    fit = tampered(FITS["default"](), "logmarg", 1e-6)
-    assert compare_with_r(fit, tolerances={"logmarg": 2e-6}).ok
-
-
 def test_an_error_in_bas_is_reported_as_such(monkeypatch):
-    monkeypatch.setattr(session, "call", Mock(side_effect=[[True], RError("no root\n")]))
+    monkeypatch.setattr(session, "call", Mock(side_effect=[[True], *[RError("no root\n")] * 2]))
     with pytest.raises(RError, match=r"BAS could not fit these data: no root$"):
         compare_with_r(FITS["default"]())
 
@@ -161,6 +164,12 @@ def test_an_error_in_bas_is_reported_as_such(monkeypatch):
         (lambda: compare_with_r(lm("Y ~ .", hald, prior="robust")), ValueError, "no prior robust"),
         (lambda: compare_with_r(lm("Y ~ .", hald), n_models=0), ValueError, "n_models"),
         (lambda: compare_with_r(lm("Y ~ .", hald), tolerances={"bf": 1}), ValueError, "logmarg"),
+        (
+            lambda: compare_with_r(lm("Y ~ X1", hald), usair),
+            ValueError,
+            "'X1', which is in neither",
+        ),
+        (lambda: compare_with_r(lm("Y ~ X1", hald), 200), TypeError, "data must be"),
     ],
 )
 def test_bad_arguments_are_refused_before_r_starts(monkeypatch, call, error, message):

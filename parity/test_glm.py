@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pybas
-from parity.cases import COEF, fit_quietly, in_both, seeded, values
+from parity.cases import COEF, glm, in_both, seeded, values
 from pybas.testing import compare_with_r, session
 from pybas.testing.bas import Query
 from tests.public_data import load
@@ -130,10 +130,6 @@ def test_weights(check):
 def test_successes_and_failures(check, prior):
     formula = "cbind(Menarche, Total - Menarche) ~ Age + log(Age)"
     check(glms(formula, menarche, betaprior=PRIORS[prior]))
-
-
-def glm(formula, data, **arguments):
-    return fit_quietly("bas_glm", formula, data, **arguments)
 
 
 STEP = pd.DataFrame({"x": np.arange(1.0, 9), "z": [1, 2, 3, 4, 5, 6, 3, 6]})

@@ -6,6 +6,7 @@ from pathlib import Path
 import pybas
 from pybas.testing import session
 from pybas.testing.causes.calls import CALL_CAUSES, CANCELLATION
+from pybas.testing.causes.design import DESIGN_CAUSES
 from pybas.testing.causes.glm import GLM_CAUSES
 from pybas.testing.causes.linear import LINEAR_CAUSES
 
@@ -82,5 +83,5 @@ def test_fields(check):
 
 def test_the_manual_lists_every_cause():
     page = (DOCS / "validation.md").read_text(encoding="utf-8")
-    causes = (*LINEAR_CAUSES, *GLM_CAUSES, *CALL_CAUSES, CANCELLATION)
+    causes = (*LINEAR_CAUSES, *GLM_CAUSES, *CALL_CAUSES, CANCELLATION, *DESIGN_CAUSES.values())
     assert [cause.name for cause in causes if f"| {cause.name} |" not in page] == []

@@ -1,9 +1,9 @@
 """The numeric design that every later stage works on."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from pybas._typing import FloatArray, IntArray
 from pybas.design.expansion import expand_terms
 from pybas.design.layout import Term
 from pybas.design.recipe import NewRows, Recipe
+from pybas.design.source import Source
 from pybas.design.spelling import listing, shorten, spell_name, suggestion
 
 __all__ = ["Design", "NewRows", "Recipe", "Term"]
@@ -31,6 +32,14 @@ class Design:
     index: pd.Index  # the caller's labels of the rows used
     recipe: Recipe  # how to build the same columns for new rows
     has_intercept: bool = True
+    source: Source | None = None  # only `compare_with_r` reads it, and it is never saved
+
+    def with_source(self, arguments: Mapping[str, Any]) -> Self:
+        """The same design, which remembers the arguments of the fitting function that asked for it.
+
+        That function passes them itself, so that one which is lost on its way here still shows.
+        """
+        return replace(self, source=Source.from_arguments(arguments, self.recipe))
 
     def new_rows(
         self, newdata: Any, *, weights: Any = None, offset: Any = None, response: bool = False

@@ -1,244 +1,173 @@
 """Repeat a fit in R's BAS and compare the numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pybas._checks import check_choice, check_count, check_number
-from pybas._typing import BoolArray, IntArray
-from pybas.priors.models import Bernoulli, SizePrior, uniform
+from pybas._typing import IntArray
 from pybas.results.fit import Fit
 from pybas.space.index_sets import IndexSets
-from pybas.space.membership import admits
 from pybas.testing import session
-from pybas.testing.bas import Query, run_bas
 from pybas.testing.causes import STUDIED_VERSION
 from pybas.testing.comparison import Comparison
-from pybas.testing.quantities import compare, model_matrix
+from pybas.testing.default_results import DefaultResults, Pool
+from pybas.testing.design_checks import check_design, source_of
+from pybas.testing.findings import Findings
+from pybas.testing.judge import Judge
+from pybas.testing.new_data import NewData
+from pybas.testing.plan import MAX_GLM_ROWS, Plan, at_estimated_g
+from pybas.testing.quantities import compare_run, shared_models
 from pybas.testing.reference.problem import Problem
 from pybas.testing.tolerances import tolerances as usual_tolerances
-from pybas.testing.translation import bas_call, problem_of
+from pybas.testing.translation import problem_of
 
-# Limits that keep BAS to seconds. It refits from the rows for each GLM and each standard error.
-_MOST_FREE_COLUMNS = 16
-_MOST_GLM_ROWS = 2**24  # models x rows
-_MOST_MODELS_WITH_ERRORS = 1024
-_MOST_COLUMNS = 100  # beyond this, BAS gets only those of the models that it scores
 _PREDICTED_ROWS = 50
+# The reference fits a sampler's own models if it can do so in seconds.
+_MAX_SAMPLED_MODELS, _MAX_SAMPLED_GLMS, _MAX_SAMPLED_CELLS = 2**15, 2**11, 2**22
+_NEVER_COMPARED = (
+    "Rows that begin with default are held to an independent calculation, since BAS has no "
+    "posterior standard deviations. This check never covers default intervals, draws or evidence."
+)
 
 
 def compare_with_r(
-    fit: Fit, *, n_models: int = 200, tolerances: Mapping[str, float] | None = None
+    fit: Fit,
+    data: Any = None,
+    *,
+    n_models: int = 200,
+    tolerances: Mapping[str, float] | None = None,
+    subset: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    contrasts: Mapping[str, Any] | None = None,
+    env: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """Run the same analysis in R's BAS, and report the largest difference in each quantity.
 
-    BAS gets the fit's own rows and design columns. It enumerates the models if there are at most 16
-    free columns (fewer for a GLM with many rows); otherwise it scores the fit's best models. Log
-    marginals, shrinkage, estimates and probabilities are compared model by model; then inclusion
-    probabilities, and `coef` and `predict` with `variance="bas"`.
+    R builds the design from your columns and formula. BAS then enumerates the models if there are
+    at most 16 free columns (fewer for a GLM with many rows); otherwise it scores the fit's best
+    models. Log marginals, shrinkage, estimates and probabilities are compared model by model; then
+    inclusion probabilities, and `coef` and `predict` under each estimator.
 
     A difference beyond its tolerance is put down to a defect or convention of BAS only for the
-    models where that applies, and only if pybas agrees there with an independent calculation.
+    models where that applies, and only if pybas agrees there with an independent calculation. The
+    report begins with whatever was not compared, or only too loosely to tell.
 
     Args:
         fit: A result of `bas_lm` or `bas_glm`.
+        data: That of the fit. A fit remembers up to 131,072 cells of it until it is saved or
+            pickled. Without data, the design, the weights and the rows are not checked.
         n_models: How many of the best models BAS scores when it cannot enumerate.
         tolerances: Replacements for the usual ones, by field, as in `{"logmarg": 1e-6}`. "se_fit"
             covers all standard errors and intervals of predictions.
+        subset: Like `weights`, `offset`, `contrasts` and `env`, as in the fit's call. By default,
+            what the fit remembers: once saved, no subset and no array with an entry for each row.
 
     Returns:
-        The report. Print it, or read `ok`, `failures`, `causes` and `to_frame()`.
+        The report. Print it, or read `ok`, `complete`, `failures`, `causes` and `to_frame()`.
 
     Raises:
         RUnavailableError: rpy2, R or BAS is missing. The message says what to install.
         RError: BAS could not fit these data.
-        ValueError: BAS lacks the fit's prior, family or link.
+        ValueError: BAS lacks the fit's prior, family or link, or `data` lacks a variable.
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a result of bas_lm or bas_glm, not {type(fit).__name__}")
     n_models, problem = check_count("n_models", n_models), problem_of(fit)
     if fit.n_vars == 1:
         raise ValueError("the fit has no column but the intercept, and BAS needs at least one")
-    overrides = _checked_tolerances(tolerances, problem)
+    limits = usual_tolerances(problem, fit.logmarg, fit.r2)
+    limits |= _checked_tolerances(tolerances, limits)
+    call = {"subset": subset, "weights": weights, "offset": offset, "contrasts": contrasts}
+    source = source_of(fit.design, call | {"data": data, "env": env})
     session.require_bas()
 
-    can_enumerate = _bas_can_enumerate(fit, problem)
-    plan = _enumeration(fit) if can_enumerate else _best_models(fit, problem, n_models)
-    problem = replace(problem, x=problem.x[:, plan.columns])
-    ran_chains = fit.method not in ("enumerate", "BAS", "deterministic")
-    if problem.prior == "EB-global" and (ran_chains or not plan.same_models):
-        problem = _at_estimated_g(fit, problem, plan)
-    if fit.design.offset is not None and problem.is_linear:
-        plan.notes.append("BAS ignores a linear model's offset, so it was given y less the offset.")
-    fitter, data, arguments = bas_call(fit, problem)
-    if problem.prior == "EB-global" and plan.admitted is not None:
-        arguments["prior"], plan.options["then"] = "EB-local", ("eb_global", {})
-    if plan.borrows_prior:
-        log_prior = fit.space.log_prior(_as_models(plan.admitted, plan.columns))
-        plan.options["priorprobs"] = np.exp(log_prior - log_prior.max())
-        plan.skip.append("priorprobs")
-        plan.notes.append("BAS was given the prior probabilities of pybas, so they are unchecked.")
-    arguments["modelprior"] = uniform() if plan.borrows_prior else fit.modelprior
-    arguments["initprobs"] = _initprobs(fit)[plan.columns]
+    findings, rows = Findings(), _predicted_rows(fit.n)
+    new = check_design(findings, fit.design, source, rows, limits["design"])
+    new = _if_predictable(findings, fit, new)
 
-    queries = _queries(fit, problem, plan)
-    arguments |= plan.search
-    run = run_bas(fitter, "y ~ .", data, arguments, queries, admitted=plan.admitted, **plan.options)
+    plan = Plan.of(fit, problem, n_models, findings)
+    run = plan.run(rows, new)
     if not run.versions.startswith(f"BAS {STUDIED_VERSION} "):
-        plan.notes.append(f"The known causes are those of BAS {STUDIED_VERSION}.")
-    return compare(
+        findings.notes.append(f"The known causes are those of BAS {STUDIED_VERSION}.")
+    judge = Judge(plan.problem, run, limits, findings)
+    compare_run(
+        judge,
         fit,
-        problem,
-        replace(run, names=["Intercept", *fit.namesx[plan.columns + 1]]),
+        plan.columns,
         same_models=plan.same_models,
         covers_space=bool(plan.search),
-        columns=plan.columns,
         skip=plan.skip,
-        overrides=overrides,
-        notes=plan.notes,
     )
 
+    problem = at_estimated_g(fit, problem) if problem.prior == "EB-global" else problem
+    average = _average(judge, fit, problem, plan, n_models)
+    DefaultResults(findings, fit, problem, rows, new, limits).compare(average)
+    findings.notes.append(_NEVER_COMPARED)
+    return findings.comparison(run.versions)
 
-def assert_matches_r(
-    fit: Fit, *, n_models: int = 200, tolerances: Mapping[str, float] | None = None
-) -> Comparison:
+
+def assert_matches_r(fit: Fit, data: Any = None, **arguments: Any) -> Comparison:
     """`compare_with_r`, but a difference with no known cause raises an AssertionError.
 
-    The error's message is the whole report. The arguments are those of `compare_with_r`.
+    The error's message is the whole report. The arguments are those of `compare_with_r`. To refuse
+    a check with gaps as well, assert that the result is `complete`.
     """
-    comparison = compare_with_r(fit, n_models=n_models, tolerances=tolerances)
+    comparison = compare_with_r(fit, data, **arguments)
     if not comparison.ok:
         raise AssertionError(str(comparison))
     return comparison
 
 
-@dataclass(kw_only=True)
-class _Plan:
-    """How BAS is to reach the fit's models."""
-
-    columns: IntArray  # those that BAS gets
-    admitted: BoolArray | None  # the models, if BAS's own arguments cannot describe them
-    same_models: bool  # whether these are all that the fit averages over
-    borrows_prior: bool
-    notes: list[str]
-    search: dict[str, Any] = field(default_factory=dict)  # arguments for an enumeration
-    options: dict[str, Any] = field(default_factory=dict)  # for `run_bas`
-    skip: list[str] = field(default_factory=list)
+def _predicted_rows(n: int) -> IntArray:
+    """Not all, and out of order, so that new rows must be given the constants of the fit."""
+    return np.linspace(n - 1, 0, min(_PREDICTED_ROWS, max(2 * n // 3, 2))).round().astype(int)
 
 
-def _bas_can_enumerate(fit: Fit, problem: Problem) -> bool:
-    free = len(fit.space.units.indices)
-    if free > _MOST_FREE_COLUMNS or fit.n_vars - 1 > _MOST_COLUMNS or free == 0:
-        return False
-    if fit.n_vars - 1 > _MOST_FREE_COLUMNS and fit.n <= fit.n_vars:
-        return False  # BAS would cap the number of models at 2^n
-    return problem.is_linear or 2**free * fit.n <= _MOST_GLM_ROWS
+def _if_predictable(findings: Findings, fit: Fit, new: NewData | None) -> NewData | None:
+    reason = "They need the columns from which the design was built."
+    if new is not None:
+        try:
+            fit.design.new_rows(**new.arguments())
+            return new
+        except ValueError as error:  # diag(n) and the like go by position
+            reason = f"The formula does not carry over to them: {error}."
+    findings.unchecked["predictions for new rows"] = reason
+    return None
 
 
-def _enumeration(fit: Fit) -> _Plan:
-    space, columns = fit.space, np.arange(fit.n_vars - 1)
-    free = len(space.units.indices)
-    plan = _Plan(
-        columns=columns,
-        admitted=None,
-        same_models=fit.exact or _renormalises(fit),
-        borrows_prior=_lacks_model_prior(fit),
-        notes=["BAS enumerated the models on the fit's rows and design columns."],
-        search={"method": "deterministic"},
+def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int) -> Pool:
+    """All the models that the fit averages over if the reference can fit them, or else the best."""
+    reference, posterior = judge.reference, fit.posterior
+    stored = shared_models(fit, judge.run.which, plan.columns)[1]
+    if plan.same_models and len(stored):
+        return Pool(reference, plan.columns, reference.models["postprobs"], stored)
+    if not fit.exact:
+        sample = fit.whole_posterior.summed
+        models = IndexSets.concatenate([posterior.models, sample.models])
+        limit = min(_MAX_SAMPLED_GLMS, MAX_GLM_ROWS // fit.n)
+        n_cells = len(models) * len(np.unique(models.indices))
+        if len(models) <= (_MAX_SAMPLED_MODELS if problem.is_linear else limit) and (
+            n_cells <= _MAX_SAMPLED_CELLS
+        ):
+            judge.findings.notes.append("Averages were taken over the fit's own sample of models.")
+            pool = Pool.of(problem, models, np.append(np.zeros(fit.n_models), sample.weights))
+            return replace(pool, stored=np.arange(fit.n_models))
+    top = min(n_models, fit.n_models)
+    judge.findings.unchecked["averages over all the models"] = (
+        f"There are too many, so coef and predict were compared over the best {top:,}."
     )
-    if len(columns) > _MOST_FREE_COLUMNS:
-        plan.search["n_models"] = 2**free  # BAS would otherwise list some models twice
-    if _renormalises(fit):
-        plan.admitted = model_matrix(fit, columns)
-        plan.notes.append("It then averaged over those that the fit's search found.")
-    elif len(space.clauses) or free > space.n_units or plan.borrows_prior:
-        every = np.zeros((2**free, len(columns)), dtype=bool)
-        every[:, space.forced] = True
-        every[:, space.units.indices] = np.arange(2**free)[:, None] >> np.arange(free) & 1
-        plan.admitted = every[admits(space, IndexSets.from_matrix(every))]
-        plan.notes.append("It then kept those that pybas admits under the fit's constraints.")
-    return plan
+    return Pool.of(problem, posterior.models.take(slice(top)), fit.postprobs[:top], top)
 
 
-def _best_models(fit: Fit, problem: Problem, n_models: int) -> _Plan:
-    count, columns = min(n_models, fit.n_models), np.arange(fit.n_vars - 1)
-    best = fit.posterior.models.take(slice(count))
-    narrowed = len(columns) > _MOST_COLUMNS and problem.prior != "ZS-full"
-    if narrowed:
-        columns = np.union1d(best.indices, [0])
-    is_whole = _renormalises(fit) or (fit.exact and fit.n_models == fit.n_visited + fit.n_skipped)
-    plan = _Plan(
-        columns=columns,
-        admitted=model_matrix(fit, columns)[:count],
-        same_models=is_whole and count == fit.n_models,
-        borrows_prior=narrowed or _lacks_model_prior(fit),
-        notes=[f"BAS scored the fit's {count:,} best models on its rows and design columns."],
-        options={"one_by_one": True},
-    )
-    if not plan.same_models:
-        plan.notes.append("BAS cannot enumerate this space: inclusion probabilities are unchecked.")
-    return plan
-
-
-def _at_estimated_g(fit: Fit, problem: Problem, plan: _Plan) -> Problem:
-    """BAS cannot repeat a g from a chain or from unseen models, so it gets the g-prior."""
-    plan.skip.append("shrinkage")  # it is g / (1 + g), and the priors differ for the null model
-    plan.notes.append("BAS was given the g that pybas estimated, so that is unchecked.")
-    return replace(problem, prior="g-prior", parameters={"alpha": fit.coefficient_prior.g})
-
-
-def _queries(fit: Fit, problem: Problem, plan: _Plan) -> list[Query]:
-    if not (fit.exact or _renormalises(fit)):
-        plan.notes.append("The fit's coefficients and predictions are random, and unchecked.")
-        return []
-    count = 2 ** len(fit.space.units.indices) if plan.admitted is None else len(plan.admitted)
-    top = None if plan.same_models else count
-    rows = np.unique(np.linspace(0, fit.n - 1, _PREDICTED_ROWS).astype(int))
-    averaged, single = ["fit"], ["fit"]
-    if problem.is_linear:
-        single += ["se_fit", "se_pred", "interval"]
-        if count <= _MOST_MODELS_WITH_ERRORS and count * fit.n <= _MOST_GLM_ROWS:
-            averaged += ["se_bma_fit", "se_bma_pred"]
-    queries = [
-        Query("coef", ("postmean", "postsd"), top=top),
-        Query("predict", tuple(averaged), top=top, rows=rows),
-    ]
-    if np.isclose(fit.postprobs[1:2], fit.postprobs[0], rtol=1e-6, atol=0).any():
-        plan.notes.append("The two best models tie, so the HPM is unchecked.")
-        return queries
-    return [*queries, Query("predict", tuple(single), "HPM", rows=rows)]
-
-
-def _renormalises(fit: Fit) -> bool:
-    """Whether the fit is a partial search whose posterior is its stored models, renormalised."""
-    estimator, options = fit.posterior.details.get("estimator"), fit.settings.options
-    adjusted = options.importance_sampling or options.fps != "none"
-    return estimator == "renormalised" and not adjusted and fit.n_models == fit.n_unique
-
-
-def _lacks_model_prior(fit: Fit) -> bool:
-    prior = fit.modelprior
-    # BAS turns Bernoulli(0.5) into the uniform prior, whose constant is another.
-    is_fair_coin = isinstance(prior, Bernoulli) and prior.probs == (0.5,)
-    return is_fair_coin or isinstance(prior, SizePrior) or fit.settings.constraints.normalised
-
-
-def _initprobs(fit: Fit) -> Any:
-    probabilities = np.where(fit.space.unit_of_column >= 0, 0.5, 0.0)
-    probabilities[fit.space.forced] = 1
-    return probabilities
-
-
-def _as_models(members: Any, columns: IntArray) -> IndexSets:
-    return IndexSets.from_sizes(members.sum(axis=1), columns[np.nonzero(members)[1]])
-
-
-def _checked_tolerances(given: Mapping[str, float] | None, problem: Problem) -> dict[str, float]:
+def _checked_tolerances(
+    given: Mapping[str, float] | None, fields: Mapping[str, float]
+) -> dict[str, float]:
     if not isinstance(given, Mapping | None):
         raise TypeError(f"tolerances must map fields to numbers, not {given!r}")
-    fields = usual_tolerances(problem, np.zeros(1), np.zeros(1))
     return {
         check_choice("each key of tolerances", key, fields): check_number(
             f"tolerances[{key!r}]", value, at_least=0

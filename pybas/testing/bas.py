@@ -44,7 +44,8 @@ class Query:
     top: int | None = None
     type: str | None = None
     newdata: pd.DataFrame | None = None
-    rows: IntArray | None = None  # training rows to predict instead of `newdata`
+    rows: IntArray | None = None  # training rows: to predict, or that `newdata` stands for
+    in_pybas: Mapping[str, Any] | None = None  # its arguments, if `newdata` has design columns
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that pybas and BAS share, but for the rows."""
@@ -112,7 +113,7 @@ def run_bas(
             "fields": np.array(query.fields),
             "arguments": _r_arguments(query.arguments()),
             "newdata": query.newdata,
-            "rows": query.rows,
+            "rows": query.rows if query.newdata is None else None,
         }
         for query in queries
     ]

@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 
 from pybas._typing import FloatArray
 
+# Agreement within a wider tolerance, in a probability or relatively, confirms nothing.
+MAX_TELLING_TOLERANCE = 0.05
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -35,10 +38,16 @@ class Difference:
     failure: str = ""
 
     @property
+    def is_too_loose(self) -> bool:
+        """Whether it passed, but with a tolerance so wide that a wrong number could too."""
+        return not self.failure and self.tolerance > MAX_TELLING_TOLERANCE
+
+    @property
     def verdict(self) -> str:
         if self.failure:
             return f"MISMATCH: {self.failure}"
-        return "; ".join(f"{name} ({count})" for name, count in self.causes.items()) or "match"
+        causes = [f"{name} ({count})" for name, count in self.causes.items()]
+        return "; ".join(["too loose to tell"] * self.is_too_loose + causes) or "match"
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,17 +59,28 @@ class Comparison:
         differences: One for each quantity.
         causes: The name and the explanation of each defect or convention that was met.
         notes: What was compared, and what could not be.
+        unchecked: What could not be compared in this fit, with the reason.
     """
 
     versions: str
     differences: tuple[Difference, ...]
     causes: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    unchecked: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
-        """Whether every number matches, or differs for a named cause."""
+        """Whether no number that was compared differs without a named cause."""
         return not self.failures
+
+    @property
+    def complete(self) -> bool:
+        """Whether nothing was left unchecked, and no comparison was too loose to tell."""
+        return not (self.unchecked or self.too_loose)
+
+    @property
+    def too_loose(self) -> tuple[Difference, ...]:
+        return tuple(difference for difference in self.differences if difference.is_too_loose)
 
     @property
     def failures(self) -> tuple[Difference, ...]:
@@ -75,13 +95,23 @@ class Comparison:
     def __bool__(self) -> bool:
         return self.ok
 
-    def __repr__(self) -> str:
+    def _verdict(self) -> list[str]:
         if self.failures:
-            outcome = f"MISMATCH in {', '.join(one.quantity for one in self.failures)}"
+            outcome = f"MISMATCH in {'; '.join(one.quantity for one in self.failures)}"
+        elif not self.complete:
+            outcome = "no mismatch, but the check is INCOMPLETE"
         else:
             outcome = "every difference has a known cause" if self.causes else "all numbers match"
+        gaps = {
+            "Too loose to tell": [one.quantity for one in self.too_loose],
+            "Not compared": list(self.unchecked),
+        }
+        listed = (f"{heading}: {'; '.join(items)}." for heading, items in gaps.items() if items)
+        return [f"pybas against {self.versions}: {outcome}.", *listed]
+
+    def __repr__(self) -> str:
         width = max(len(one.quantity) for one in self.differences)
-        lines = [f"pybas against {self.versions}: {outcome}.", ""]
+        lines = [*(fill(text, 100, subsequent_indent="  ") for text in self._verdict()), ""]
         lines.append(f"{'':{width}}  {'numbers':>9}  {'largest':>8}  tolerance")
         lines += [
             f"{one.quantity:{width}}  {one.count:9,}  {one.largest:8.1e}  {one.tolerance:9.0e}  "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,34 +10,30 @@ from numpy.typing import ArrayLike
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.testing.bas import BasRun, Query
 from pybas.testing.causes.calls import CALL_CAUSES, CANCELLATION
-from pybas.testing.causes.facts import CallCause, Facts, ModelCause
+from pybas.testing.causes.facts import Facts, ModelCause
 from pybas.testing.causes.glm import GLM_CAUSES
 from pybas.testing.causes.linear import LINEAR_CAUSES
-from pybas.testing.comparison import Comparison, Difference, distance
+from pybas.testing.comparison import distance
+from pybas.testing.findings import Findings, Suspects
 from pybas.testing.reference.averages import Reference
 from pybas.testing.reference.problem import Problem, Table
-
-Suspects: TypeAlias = Iterable[tuple[ModelCause | CallCause, BoolArray | bool]]
 
 # The fields of single models that go into an average, the most telling first.
 _INGREDIENTS = ("logmarg", "shrinkage", "intercept", "df", "r2", "mle", "mle_se")
 
 
 class Judge:
-    """Collects the differences of one fit. The reference is computed only if one is too large."""
+    """For one run of BAS. The reference is computed only if it is needed."""
 
-    def __init__(self, problem: Problem, run: BasRun, tolerances: Mapping[str, float]):
-        self.run, self.tolerances = run, tolerances
+    def __init__(
+        self, problem: Problem, run: BasRun, tolerances: Mapping[str, float], findings: Findings
+    ):
+        self.run, self.tolerances, self.findings = run, tolerances, findings
         self.reference = Reference(problem, run.which, run.priorprobs)
-        self._differences: list[Difference] = []
-        self._causes: dict[str, str] = {}
-
-    def comparison(self, notes: Iterable[str]) -> Comparison:
-        return Comparison(self.run.versions, tuple(self._differences), self._causes, tuple(notes))
 
     def model_field(self, field: str, ours: Table, rows: IntArray) -> None:
         """Compare a field of the models at these rows of `run.models`."""
-        self.check(
+        self.findings.check(
             field,
             ours[field],
             self.run.models[field][rows],
@@ -54,10 +50,10 @@ class Judge:
         ours: ArrayLike,
         theirs: ArrayLike,
         right: Callable[[], FloatArray],
-        tolerance: float | None = None,
+        tolerance: float | FloatArray | None = None,
     ) -> None:
         """Compare probabilities, which inherit the defects of the log marginals."""
-        self.check(
+        self.findings.check(
             quantity,
             ours,
             theirs,
@@ -88,7 +84,7 @@ class Judge:
                 yield CANCELLATION, CANCELLATION.condition(self._facts, query)
 
         theirs = self.run.answers[query].get(field, np.full(ours.shape, np.nan))
-        self.check(
+        self.findings.check(
             f"{query}.{field}",
             ours,
             np.reshape(theirs, ours.shape) if np.size(theirs) == ours.size else np.nan,
@@ -96,42 +92,6 @@ class Judge:
             scale=scale,
             right=lambda: right()[1][field].reshape(ours.shape),
             suspects=suspects,
-        )
-
-    def check(
-        self,
-        quantity: str,
-        ours: ArrayLike,
-        theirs: ArrayLike,
-        tolerance: float,
-        *,
-        scale: ArrayLike = 1.0,
-        right: Callable[[], FloatArray] | None = None,
-        suspects: Callable[[], Suspects] = tuple,
-        label: Callable[[int], str] = "position {}".format,
-    ) -> None:
-        ours, theirs = np.broadcast_arrays(np.atleast_1d(ours), np.atleast_1d(theirs))
-        distances = distance(ours, theirs, scale)
-        unexplained, counts, failure = distances > tolerance, {}, ""
-        if right is not None and unexplained.any():
-            vindicated = distance(ours, right(), scale) <= tolerance
-            for cause, applies in suspects():
-                if (explained := unexplained & vindicated & applies).any():
-                    counts[cause.name] = int(explained.sum())
-                    self._causes[cause.name] = cause.explanation
-                    unexplained &= ~explained
-        if unexplained.any():
-            worst = np.unravel_index(np.where(unexplained, distances, 0).argmax(), ours.shape)
-            failure = (
-                f"{unexplained.sum()} unexplained; at {label(int(worst[0]))}, pybas has "
-                f"{ours[worst]:.12g} and R {theirs[worst]:.12g}"
-            )
-            if right is not None:
-                failure += f" (reference {right()[worst]:.12g})"
-        without_cause = distances[unexplained | (distances <= tolerance)]
-        largest = float(distances.max(initial=0)), float(without_cause.max(initial=0))
-        self._differences.append(
-            Difference(quantity, ours.size, *largest, float(tolerance), counts, failure)
         )
 
     def model_name(self, position: int) -> str:

@@ -1,17 +1,18 @@
 """Which numbers of a fit are compared with a run of BAS."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.fit import Fit
 from pybas.results.matrices import Ragged
 from pybas.testing.bas import BasRun, Query
 from pybas.testing.comparison import Comparison
+from pybas.testing.estimates import compare_estimates
+from pybas.testing.findings import Findings
 from pybas.testing.judge import Judge
 from pybas.testing.reference.problem import Problem, Table
 from pybas.testing.tolerances import tolerances
@@ -20,74 +21,77 @@ _LINEAR_FIELDS = ("logmarg", "shrinkage", "r2", "mse", "mle", "mle_se", "size", 
 _GLM_FIELDS = (
     *("logmarg", "shrinkage", "r2", "deviance", "q", "intercept", "mle", "mle_se", "size", "df"),
 )
-# A sampler's estimate may miss by so many of its largest Monte Carlo error, or by the floor.
-_MONTE_CARLO_ERRORS, _MONTE_CARLO_FLOOR = 5, 0.01
 
 
-def compare(
+def compare(fit: Fit, problem: Problem, run: BasRun, *, same_models: bool = True) -> Comparison:
+    """The report of `compare_run` alone, for a run of BAS with all the columns."""
+    judge = Judge(problem, run, tolerances(problem, fit.logmarg, fit.r2), Findings())
+    compare_run(judge, fit, np.arange(fit.n_vars - 1), same_models=same_models)
+    return judge.findings.comparison(run.versions)
+
+
+def compare_run(
+    judge: Judge,
     fit: Fit,
-    problem: Problem,
-    run: BasRun,
+    columns: IntArray,
     *,
-    same_models: bool = True,
-    covers_space: bool = True,
-    columns: IntArray | None = None,
-    skip: Iterable[str] = (),
-    overrides: Mapping[str, float] | None = None,
-    notes: Iterable[str] = (),
-) -> Comparison:
+    same_models: bool,
+    covers_space: bool = False,
+    skip: Collection[str] = (),
+) -> None:
     """Compare the models that both hold, their averages, and the run's queries.
 
     Args:
+        judge: Has the run of BAS, and collects what is found.
         fit: From pybas.
-        problem: Its data and prior.
-        run: From BAS.
+        columns: Those that BAS was given.
         same_models: Whether both average over the same models.
         covers_space: If not, whether BAS has enumerated the models that pybas has sampled.
-        columns: Those that BAS was given, if not all.
         skip: Fields that BAS did not compute as the fit did.
-        overrides: Tolerances to use instead of the usual ones.
-        notes: For the report.
     """
-    columns = np.arange(fit.n_vars - 1) if columns is None else columns
+    run, reference, check = judge.run, judge.reference, judge.findings.check
     with_intercept = np.append(0, columns + 1)
-    judge = Judge(problem, run, tolerances(problem, fit.logmarg, fit.r2) | dict(overrides or {}))
     ours, theirs = shared_models(fit, run.which, columns)
     if same_models or covers_space:
-        judge.check("stored models that BAS admits", fit.n_models, len(ours), 0)
+        check("stored models that BAS admits", fit.n_models, len(ours), 0)
     if same_models and fit.exact:
-        judge.check("number of models", fit.n_visited + fit.n_skipped, len(run.which), 0)
+        check("number of models", fit.n_visited + fit.n_skipped, len(run.which), 0)
 
     detailed = np.isin(theirs, run.detailed)
-    rows = np.searchsorted(run.detailed, theirs[detailed])
-    fields = _LINEAR_FIELDS if problem.is_linear else _GLM_FIELDS
-    models = {field: _model_field(fit, field, ours[detailed], with_intercept) for field in fields}
-    for field in (field for field in fields if field not in skip):
-        judge.model_field(field, models, rows)
+    if not detailed.any():
+        check("models that both hold", 0, len(run.which), 0)
+        return
     if "priorprobs" not in skip:
         prior, tolerance = fit.priorprobs[ours], judge.tolerances["priorprobs"]
-        judge.check("priorprobs", prior, run.priorprobs[theirs], tolerance, scale=prior)
+        check("priorprobs", prior, run.priorprobs[theirs], tolerance, scale=prior)
+    ours, theirs = ours[detailed], theirs[detailed]
+    rows = np.searchsorted(run.detailed, theirs)
+    fields = _LINEAR_FIELDS if reference.problem.is_linear else _GLM_FIELDS
+    models = {field: _model_field(fit, field, ours, with_intercept) for field in fields}
+    for field in (field for field in fields if field not in skip):
+        judge.model_field(field, models, rows)
 
-    reference = judge.reference
     if same_models:
         judge.probabilities(
             "postprobs",
-            fit.postprobs[ours[detailed]],
+            fit.postprobs[ours],
             run.models["postprobs"][rows],
-            lambda: reference.models["postprobs"][theirs[detailed]],
+            lambda: reference.models["postprobs"][theirs],
         )
-        probne0 = fit.probne0.iloc[with_intercept]
-        judge.probabilities("probne0", probne0, run.probne0, lambda: reference.probne0)
+
+        def in_all_columns(probabilities: FloatArray) -> FloatArray:
+            return np.bincount(with_intercept, probabilities, fit.n_vars).astype(float)
+
+        judge.probabilities(
+            "probne0",
+            fit.probne0,
+            in_all_columns(run.probne0),
+            lambda: in_all_columns(reference.probne0),
+        )
     else:
-        _compare_shares(judge, fit.postprobs_rn[ours[detailed]], rows)
-        if covers_space and np.isfinite(fit.probne0_se).all():
-            allowed = max(_MONTE_CARLO_ERRORS * fit.probne0_se.max(), _MONTE_CARLO_FLOOR)
-            judge.probabilities(
-                "probne0, sampled", fit.probne0, run.probne0, lambda: reference.probne0, allowed
-            )
+        compare_estimates(judge, fit, ours, rows, covers_space)
     for query in run.answers:
         _compare_answers(judge, fit, query, columns)
-    return judge.comparison(notes)
 
 
 def shared_models(fit: Fit, which: BoolArray, columns: IntArray) -> tuple[IntArray, IntArray]:
@@ -118,24 +122,13 @@ def _model_field(fit: Fit, field: str, positions: IntArray, columns: IntArray) -
     return _spread(fit.which[positions], values, columns) if isinstance(values, Ragged) else values
 
 
-def _compare_shares(judge: Judge, probabilities: FloatArray, rows: IntArray) -> None:
-    """Probabilities renormalised over some models, which do not depend on the search."""
-    positions = judge.run.detailed[rows]
-    log_prior = np.log(judge.run.priorprobs[positions])
-    judge.probabilities(
-        "postprobs, renormalised",
-        probabilities / probabilities.sum(),
-        softmax(judge.run.models["logmarg"][rows] + log_prior),
-        lambda: softmax(judge.reference.models["logmarg"][positions] + log_prior),
-        judge.tolerances["postprobs"],
-    )
-
-
 def _compare_answers(judge: Judge, fit: Fit, query: Query, columns: IntArray) -> None:
     reference, problem = judge.reference, judge.reference.problem
     rows = slice(None) if query.rows is None else query.rows
     x, offset, weights = problem.x[rows], problem.offset[rows], problem.weights[rows]
-    if query.newdata is not None:
+    if query.newdata is not None and query.in_pybas:
+        x = query.newdata.to_numpy()
+    elif query.newdata is not None:
         new = fit.design.new_rows(query.newdata)
         x, weights = new.x[:, columns], np.ones(len(new.x))
         offset = np.zeros(len(x)) if new.offset is None else new.offset
@@ -177,10 +170,12 @@ def _coefficients(fit: Fit, query: Query, columns: IntArray) -> tuple[Table, Any
 
 
 def _predictions(fit: Fit, query: Query, shift: FloatArray) -> Table:
-    rows = slice(None) if query.rows is None else query.rows
+    rows = slice(None) if query.rows is None or query.in_pybas else query.rows
     if query.method == "fitted":
         return {"fit": fit.fitted(**query.arguments()).to_numpy() - shift}
-    result = fit.predict(query.newdata, **query.arguments(), variance="bas")
+    result = fit.predict(
+        **(query.in_pybas or {"newdata": query.newdata}), **query.arguments(), variance="bas"
+    )
     fields = {}
     for field in query.fields:
         if "interval" in field:

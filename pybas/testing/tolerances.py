@@ -10,6 +10,7 @@ import numpy as np
 from pybas._typing import FloatArray
 from pybas.testing.reference.problem import Problem
 
+DESIGN_TOLERANCE = 1e-9  # over the size of a cell, or the mean size in its column
 # BAS finds these by a quadrature or a root finder that is less exact than its arithmetic.
 _LINEAR_SCORES = {"JZS": (1e-7, 1e-7), "hyper-g-n": (1e-6, 1e-7)}  # logmarg, shrinkage
 _EXACT = dict.fromkeys(("size", "rank", "df"), 0.0) | {"priorprobs": 1e-10, "r2": 1e-10}
@@ -34,6 +35,7 @@ def tolerances(problem: Problem, logmarg: FloatArray, r2: FloatArray) -> dict[st
         of_errors = max(of_spread, 1e-14 * len(problem.y) / unexplained)
     return {
         **_EXACT,
+        "design": DESIGN_TOLERANCE,
         **fits,
         **dict.fromkeys(("logmarg", "postprobs", "probne0"), of_logmarg),
         "shrinkage": of_shrinkage,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybas._typing import FloatArray
 from pybas.priors.linear import LinearPrior
 from pybas.results.fit import Fit
 from pybas.testing.bas import r_name
@@ -37,17 +38,19 @@ def problem_of(fit: Fit) -> Problem:
 
 
 def bas_call(fit: Fit, problem: Problem) -> tuple[str, pd.DataFrame, dict[str, Any]]:
-    """The fitter, the data for `y ~ .`, and the arguments that describe the likelihood and prior.
-
-    The columns get plain names, so that no text of the user reaches R.
-    """
-    names = [f"x{j}" for j in range(problem.x.shape[1])]
-    data = pd.DataFrame(np.column_stack([problem.y, problem.x]), columns=["y", *names])
+    """The fitter, the data for `y ~ .`, and the arguments for the likelihood and the prior."""
+    data = bas_columns(problem.x)
+    data.insert(0, "y", problem.y)
     arguments: dict[str, Any] = {"weights": fit.design.weights}
     if problem.is_linear:
         return "bas_lm", data, arguments | {"prior": problem.prior, **problem.parameters}
     arguments |= {"family": problem.family, "offset": fit.design.offset}
     return "bas_glm", data, arguments | {"betaprior": fit.coefficient_prior.definition}
+
+
+def bas_columns(x: FloatArray) -> pd.DataFrame:
+    """Design columns under plain names, because BAS pastes names into formulas."""
+    return pd.DataFrame(x, columns=[f"x{j}" for j in range(x.shape[1])])
 
 
 def _linear_prior(prior: LinearPrior) -> tuple[str, dict[str, float]]:

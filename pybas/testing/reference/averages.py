@@ -50,18 +50,18 @@ class Reference:
         if estimator == "MPM":
             chosen = np.flatnonzero((self.which == (self.probne0[1:] > 0.5)).all(axis=1))
         if estimator == "BPM":
-            eta = self._linear_predictors(chosen, x)
+            eta = self.linear_predictors(chosen, x)
             chosen = chosen[np.argsort(np.sum((eta - weights @ eta) ** 2, axis=1), kind="stable")]
         return chosen[:1], np.ones(len(chosen[:1]))
 
     def coef(self, chosen: IntArray, weights: FloatArray) -> Table:
         """The fields of BAS's `coef`, with the intercept that goes with the shrunken slopes."""
         shrinkage = self.models["shrinkage"][chosen, None]
-        means = self._coefficients(chosen)
+        means = self.coefficients(chosen)
         # The fit at the centre of the columns is not shrunk; a GLM's intercept lies elsewhere.
         variances = shrinkage * self.models["mle_se"][chosen] ** 2
         variances[:, 0] += (1 - shrinkage[:, 0]) * self.models["centre_variance"][chosen]
-        postmean, postsd = _mixture(weights, means, variances)
+        postmean, postsd = mixture(weights, means, variances)
         return {
             "postmean": postmean,
             "postsd": postsd,
@@ -74,7 +74,7 @@ class Reference:
         self, chosen: IntArray, weights: FloatArray, x: FloatArray, offset: FloatArray, scale: str
     ) -> Table:
         """The point predictions of BAS's `predict`, on the scale "link" or "response"."""
-        eta = self._linear_predictors(chosen, x) + offset
+        eta = self.linear_predictors(chosen, x) + offset
         on_link_scale = self.problem.is_linear or scale == "link"
         means = eta if on_link_scale else inverse_link(self.problem.family, eta)
         return {"fit": weights @ means, "ypred": eta}
@@ -87,9 +87,9 @@ class Reference:
         noise = self.fits.norms[-1] ** 2 * self.residual_shares[chosen, None] / df
         of_mean = noise * (1 / self.problem.weights.sum() + s * self.fits.leverages(chosen, x))
         of_response = of_mean + noise / row_weights
-        effects = self._coefficients(chosen)[:, 1:] @ (x - self.fits.means[:-1]).T
-        effect, se_bma_fit = _mixture(weights, effects, of_mean)
-        _, se_bma_pred = _mixture(weights, effects, of_response)
+        effects = self.coefficients(chosen)[:, 1:] @ (x - self.fits.means[:-1]).T
+        effect, se_bma_fit = mixture(weights, effects, of_mean)
+        _, se_bma_pred = mixture(weights, effects, of_response)
         fit = self.fits.means[-1] + effect
         return {
             "se_fit": np.sqrt(of_mean),
@@ -100,13 +100,15 @@ class Reference:
             "mean_interval": self._interval(chosen, fit, se_bma_fit),
         }
 
-    def _coefficients(self, chosen: IntArray) -> FloatArray:
+    def coefficients(self, chosen: IntArray) -> FloatArray:
+        """Models x coefficients: the posterior means."""
         mle, shrinkage = self.models["mle"][chosen], self.models["shrinkage"][chosen, None]
         intercept = mle[:, 0] if self.problem.is_linear else self.models["intercept"][chosen]
         return np.column_stack([intercept, shrinkage * mle[:, 1:]])
 
-    def _linear_predictors(self, chosen: IntArray, x: FloatArray) -> FloatArray:
-        coefficients = self._coefficients(chosen)
+    def linear_predictors(self, chosen: IntArray, x: FloatArray) -> FloatArray:
+        """Models x rows, without an offset."""
+        coefficients = self.coefficients(chosen)
         origin = self.fits.means[:-1] if self.problem.is_linear else 0
         return coefficients[:, :1] + coefficients[:, 1:] @ (x - origin).T
 
@@ -116,8 +118,10 @@ class Reference:
         return centre[:, None] + quantile * scale[:, None] * [-1, 1]
 
 
-def _mixture(
+def mixture(
     weights: FloatArray, means: FloatArray, variances: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
+    """Its mean and standard deviation. The first axis runs over the components."""
     offsets = means - means[:1]  # exactly 0 where the models agree, however large the mean
+    variances = np.where(weights[:, None] > 0, variances, 0)  # they can be infinite
     return weights @ means, np.sqrt(weights @ (variances + (offsets - weights @ offsets) ** 2))

@@ -35,4 +35,4 @@ def integrate(log_f: Curve, averaged: Curve) -> tuple[FloatArray, FloatArray]:
     x = peak(lambda x: log_f(x + 0.01) - log_f(x - 0.01), halvings=12) + np.sinh(_GRID)
     log_terms = log_f(x) + np.log(_STEP * np.cosh(_GRID))
     log_integral = logsumexp(log_terms, axis=1, keepdims=True)
-    return log_integral[:, 0], np.sum(np.exp(log_terms - log_integral) * averaged(x), axis=1)
+    return log_integral[:, 0], np.sum(np.exp(log_terms - log_integral) * averaged(x), axis=-1)

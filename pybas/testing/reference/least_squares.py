@@ -29,7 +29,7 @@ class LeastSquares:
         norms = np.linalg.norm(centred, axis=0)
         self.norms = np.where(np.ptp(columns, axis=0) > 0, norms, np.inf)
         padding = np.zeros((len(norms), len(norms)))
-        self._factor = _triangle(np.vstack([centred / self.norms, padding]))
+        self._factor = triangle(np.vstack([centred / self.norms, padding]))
 
         self.active = members.copy()
         pending: IntArray = np.arange(len(members))
@@ -71,8 +71,8 @@ class LeastSquares:
             batch = models[sizes == size]
             used = np.nonzero(self.active[batch])[1].reshape(-1, size)
             with_y = np.column_stack([used, np.full(len(used), -1)])
-            yield batch, used, _triangle(self._factor.T[with_y].mT)
+            yield batch, used, triangle(self._factor.T[with_y].mT)
 
 
-def _triangle(matrices: FloatArray) -> FloatArray:
+def triangle(matrices: FloatArray) -> FloatArray:
     return np.asarray(np.linalg.qr(matrices, mode="r"))

@@ -14,6 +14,7 @@ from pybas.testing.reference.least_squares import LeastSquares
 from pybas.testing.reference.problem import Problem, Table
 
 LAPLACE_PRIORS = ("ZS-null", "ZS-full", "hyper-g-laplace", "hyper-g-n")
+_MIXTURES = ("JZS", "ZS-null", "hyper-g", "hyper-g-laplace", "hyper-g-n")
 _BATCH = 1024  # models integrated at once
 
 
@@ -57,7 +58,7 @@ def _scores(
         gs = local if prior == "EB-local" else zeros + alpha
         logmarg, complement = _fixed_g(n, k, e, gs), 1 / (1 + gs)
     else:
-        batches = [slice(start, start + _BATCH) for start in range(0, len(k), _BATCH)]
+        batches = _batches(len(k))
         scores = [_mixture(prior, alpha, n, k[rows, None], e[rows, None]) for rows in batches]
         logmarg, complement = np.concatenate(scores, axis=1)
     complement[k == 0] = prior == "ZS-null"
@@ -115,9 +116,8 @@ def _zellner_siow(scale: float) -> _Integrand:
     return _Integrand(math.log(scale / (2 * math.pi)) / 2, -1.5, decay=scale / 2)
 
 
-def _mixture(
-    prior: str, alpha: float, n: int, k: FloatArray, e: FloatArray
-) -> tuple[FloatArray, FloatArray]:
+def _posterior(prior: str, alpha: float, n: int, k: FloatArray, e: FloatArray) -> _Integrand:
+    """The prior density of g times the Bayes factor."""
     if prior in ("JZS", "ZS-null"):
         density = _zellner_siow(n * alpha if prior == "JZS" else n)
     else:
@@ -125,7 +125,13 @@ def _mixture(
         density = _Integrand(math.log((alpha / 2 - 1) / scale), 0)
         density = density.times((-math.log(scale), -alpha / 2))
     exponent = np.where(k < n - 1, -(n - 1) / 2, 0)
-    integrand = density.times((0, (n - 1 - k) / 2), (np.log(e), exponent))
+    return density.times((0, (n - 1 - k) / 2), (np.log(e), exponent))
+
+
+def _mixture(
+    prior: str, alpha: float, n: int, k: FloatArray, e: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    integrand = _posterior(prior, alpha, n, k, e)
     if prior not in LAPLACE_PRIORS:
         return integrate(integrand.times(g=1).log, lambda x: expit(-x))
     in_log_g = prior != "ZS-null"
@@ -134,6 +140,27 @@ def _mixture(
     if prior != "hyper-g-n":
         complement[k[:, 0] == n - 1] = 1 if prior == "ZS-null" else alpha / (2 + alpha)
     return logmarg, np.maximum(complement, 0)
+
+
+def complement_moments(
+    problem: Problem, fits: LeastSquares, complement: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The means of 1 / (1 + g) and of its square: under a Laplace prior, the exact mixture's."""
+    if problem.prior not in _MIXTURES:
+        return complement, complement**2
+    n, k = len(problem.y), fits.active.sum(axis=1)[:, None]
+    e, moments = np.where(k < n - 1, fits.unexplained[:, None], 1), []
+    for rows in _batches(len(k)):
+        posterior = _posterior(problem.prior, problem.parameters["alpha"], n, k[rows], e[rows])
+        moments.append(
+            integrate(posterior.times(g=1).log, lambda x: expit(-x) ** [[[1]], [[2]]])[1]
+        )
+    mean, square = np.concatenate(moments, axis=1)
+    return mean, square
+
+
+def _batches(count: int) -> list[slice]:
+    return [slice(start, start + _BATCH) for start in range(0, count, _BATCH)]
 
 
 def full_model(problem: Problem) -> LeastSquares:

@@ -1,0 +1,158 @@
+"""`coef` and `predict` as they are called by default, beside the independent calculation.
+
+BAS has no counterpart of their standard deviations, which are the posterior's.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.results.fit import Fit
+from pybas.space.index_sets import IndexSets
+from pybas.testing.findings import Findings
+from pybas.testing.new_data import NewData
+from pybas.testing.reference.averages import Reference, mixture
+from pybas.testing.reference.least_squares import triangle
+from pybas.testing.reference.moments import GlmMoments, LinearMoments
+from pybas.testing.reference.problem import Problem
+
+_TIE = 1e-6  # models whose distances differ by less, relatively, are both a right BPM
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Models, fitted by the reference, and the weights with which an average takes them."""
+
+    reference: Reference
+    columns: IntArray  # those of the design that the reference has
+    weights: FloatArray
+    stored: IntArray  # the positions of the models that the fit stores, from which the BPM comes
+    top: int | None = None  # what asks the fit for this average
+
+    @classmethod
+    def of(
+        cls, problem: Problem, models: IndexSets, weights: FloatArray, top: int | None = None
+    ) -> "Pool":
+        """`problem` has all the columns, and a g that does not depend on the list of models."""
+        columns = np.union1d(models.indices, [0])
+        which: BoolArray = np.zeros((len(models), len(columns)), dtype=bool)
+        which[models.owners, np.searchsorted(columns, models.indices)] = True
+        narrowed = replace(problem, x=problem.x[:, columns])
+        reference = Reference(narrowed, which, np.ones(len(models)))
+        return cls(reference, columns, weights / weights.sum(), np.arange(len(models)), top)
+
+    @cached_property
+    def moments(self) -> LinearMoments | GlmMoments:
+        return (LinearMoments if self.reference.problem.is_linear else GlmMoments)(self.reference)
+
+    def predictors(self, x: FloatArray) -> FloatArray:
+        """Models x rows: the linear predictor without an offset. x has all the columns."""
+        return self.reference.linear_predictors(np.arange(len(self.weights)), x[:, self.columns])
+
+    def best_predictive(self, x: FloatArray, preferred: int) -> IndexSets:
+        """The stored model nearest to the average on the rows x; in a tie, the preferred one."""
+        # These few rows have the mean and the cross-products of x, and so the same distances.
+        mean = (x := x[:, self.columns]).mean(axis=0)
+        probes = np.vstack([mean, mean + triangle(x - mean)])
+        eta = self.reference.linear_predictors(np.arange(len(self.weights)), probes)
+        gaps = (eta - self.weights @ eta)[self.stored]
+        distances = len(x) * gaps[:, 0] ** 2 + np.sum((gaps[:, 1:] - gaps[:, :1]) ** 2, axis=1)
+        ties = np.flatnonzero(distances <= distances.min() * (1 + _TIE) + _TIE**3 * distances.max())
+        best = self.stored[preferred if preferred in ties else distances.argmin()]
+        return _one_model(self.columns[self.reference.which[best]])
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultResults:
+    """Compares each estimator, on some rows of the fit and on the same rows as new data."""
+
+    findings: Findings
+    fit: Fit
+    problem: Problem  # as for `Pool.of`
+    rows: IntArray
+    new: NewData | None
+    tolerances: dict[str, float]
+
+    def compare(self, average: Pool) -> None:
+        fit, new, top = self.fit, self.new, average.top
+        most_probable = fit.posterior.models.take(np.array([fit.postprobs.argmax()]))
+        median = _one_model(np.flatnonzero(fit.probne0.to_numpy()[1:] > 0.5))
+        for estimator, pool, limit in (
+            ("BMA", average, top),
+            ("HPM", self._alone(most_probable), None),
+            ("MPM", self._alone(median), None),
+            ("BPM", self._best_predictive(average, None), top),
+        ):
+            self._coefficients(pool, estimator, limit)
+            self._fitted(pool, estimator, limit)
+            if estimator == "BPM" and new is not None:
+                pool = self._best_predictive(average, new)
+            self._predictions(pool, estimator, limit)
+
+    def _best_predictive(self, average: Pool, new: NewData | None) -> Pool:
+        x, given = (self.problem.x, {}) if new is None else (new.x, new.arguments())
+        chosen = self.fit.predict(estimator="BPM", top=average.top, **given).best
+        assert chosen is not None
+        return self._alone(average.best_predictive(x, int(chosen[0])))
+
+    def _alone(self, model: IndexSets) -> Pool:
+        return Pool.of(self.problem, model, np.ones(1))
+
+    def _coefficients(self, pool: Pool, estimator: str, top: int | None) -> None:
+        moments, every = pool.moments, np.arange(len(pool.weights))
+        variances = moments.predictor_variances(moments.origin[None]), moments.slope_variances()
+        mean, sd = np.zeros((2, self.fit.n_vars))
+        held = np.append(0, pool.columns + 1)
+        mean[held], sd[held] = mixture(
+            pool.weights, pool.reference.coefficients(every), np.hstack(variances)
+        )
+        ours, call = self.fit.coef(top, estimator), f"coef({_listed(estimator, top)})"
+        sizes = np.maximum(np.abs(mean), np.where(np.isfinite(sd), sd, 0))
+        self._check(f"{call}.postmean", ours.postmean, mean, "postmean", sizes)
+        self._check(f"{call}.postsd", ours.postsd, sd, "postsd", sd)
+
+    def _fitted(self, pool: Pool, estimator: str, top: int | None) -> None:
+        problem, rows = self.problem, self.rows
+        right = pool.weights @ pool.predictors(problem.x[rows]) + problem.offset[rows]
+        ours = self.fit.fitted(estimator=estimator, top=top).iloc[rows]
+        sizes = np.maximum(np.abs(right), np.std(problem.y) if problem.is_linear else 1)
+        self._check(f"fitted({_listed(estimator, top)})", ours, right, "fit", sizes)
+
+    def _predictions(self, pool: Pool, estimator: str, top: int | None) -> None:
+        problem, rows, new = self.problem, self.rows, self.new
+        x, given = (problem.x[rows], {}) if new is None else (new.x, new.arguments())
+        eta = pool.predictors(x) + problem.offset[rows]
+        variances = pool.moments.predictor_variances(x[:, pool.columns])
+        means, variances, noise = pool.moments.responses(eta, variances)
+        mean, of_mean = mixture(pool.weights, means, variances)
+        _, of_response = mixture(pool.weights, means, variances + noise / problem.weights[rows])
+
+        ours = self.fit.predict(se_fit=True, estimator=estimator, top=top, **given)
+        frame = ours.to_frame().iloc[rows if new is None else slice(None)]
+        call = f"predict({_listed(estimator, top, None if new is None else 'new rows')})"
+        sizes = np.maximum(np.abs(mean), np.std(problem.y))
+        self._check(f"{call}.fit", frame["fit"], mean, "fit", sizes)
+        for field, right in zip(frame.columns[1:], (of_mean, of_response), strict=True):
+            self._check(f"{call}.{field}", frame[field], right, "se_fit", right)
+
+    def _check(
+        self, quantity: str, ours: object, right: FloatArray, tolerance: str, scale: FloatArray
+    ) -> None:
+        self.findings.check(
+            f"default {quantity}",
+            np.asarray(ours),
+            right,
+            self.tolerances[tolerance],
+            scale=scale,
+            other="the reference",
+        )
+
+
+def _one_model(columns: IntArray) -> IndexSets:
+    return IndexSets.from_sizes([len(columns)], columns)
+
+
+def _listed(estimator: str, top: int | None, rows: str | None = None) -> str:
+    return ", ".join(str(part) for part in (estimator, top and f"top {top}", rows) if part)
