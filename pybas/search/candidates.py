@@ -25,8 +25,10 @@ from pybas.search.linear_approximation import linear_approximation
 from pybas.search.propagation import Propagation
 from pybas.space.model_space import ModelSpace
 
-# Work at full effort, in rough nanoseconds: a fixed amount, and one for each entry of X.
-_PROPAGATION_WORK, _DEPENDENCY_WORK, _CLIMBING_WORK = (4e8, 100), (3e7, 10), (1e9, 100)
+# Work at full effort, in rough nanoseconds. Propagation and climbs get theirs only if there are
+# signs of a mode, so they may have much; dependencies give no sign, and get a part of a usual fit.
+_WORK, _WORK_PER_ENTRY = 4e8, 100
+_MAX_DEPENDENCY_WORK, _DEPENDENCY_WORK_PER_ENTRY = 5e8, 250
 _MIN_ROUNDS = 0.1  # of propagation that the signs must pay for, if there is to be one
 _MAX_ROUNDS = 48
 _MAX_DEPENDENCIES, _MAX_CANDIDATES = 8, 4
@@ -68,6 +70,7 @@ class _Search:
         self.vectors: NDArray[Any] = linear.data.vectors[:-1].astype(np.float32)
         if len(self.columns) < space.n_columns:
             self.vectors = self.vectors[self.columns]
+        self.work = effort * (_WORK + _WORK_PER_ENTRY * self.vectors.size)
         self.known = tuple(known)
         self.heights: dict[tuple[int, ...], float] = {}
 
@@ -87,7 +90,7 @@ class _Search:
         start = np.array(self.known, dtype=np.int32)
         position = Position(self.linear.kernel().cursor(), self.space, start)
         self.heights[self.known] = position.log_posterior
-        return Climber(position, self._work(_CLIMBING_WORK))
+        return Climber(position, 2 * self.work)
 
     @property
     def best(self) -> tuple[int, ...]:
@@ -123,7 +126,7 @@ class _Search:
         evident = self._evident_columns()
         basis = _basis(self._exact(evident))
         propagation = Propagation(self.vectors, self.row_products, basis, self.y, self.n_rows - 1)
-        affordable = min(self._work(_PROPAGATION_WORK) / propagation.round_work, _MAX_ROUNDS)
+        affordable = min(self.work / propagation.round_work, _MAX_ROUNDS)
         n_rounds = math.ceil(affordable * propagation.chance_of_effects - _MIN_ROUNDS)
         for inclusion in propagation.solutions(n_rounds, rng) if n_rounds else []:
             count = int(min(3 * inclusion.sum(), _MAX_START * propagation.n_rows))
@@ -137,8 +140,8 @@ class _Search:
         basis = _basis(self._exact(self._columns_of((-1, *self.best))))
         residual = self.y - basis @ self.y @ basis
         order = np.argsort(self._leverages(), kind="stable")  # which a dependency lowers
-        work = self._work(_DEPENDENCY_WORK)
-        sets = near_dependencies(self.vectors, order, residual, self.n_rows, work)
+        work = min(_DEPENDENCY_WORK_PER_ENTRY * self.vectors.size, _MAX_DEPENDENCY_WORK)
+        sets = near_dependencies(self.vectors, order, residual, self.n_rows, self.effort * work)
         tried: list[IntArray] = []
         for columns in sets:
             # Several members of one dependency lead to nearly the same set.
@@ -167,9 +170,6 @@ class _Search:
         blocks = np.split(self.vectors, range(_BLOCK, len(self.vectors), _BLOCK))
         whitened = (blas.strmm(1, whitener, block.T, lower=1) for block in blocks)
         return np.concatenate([np.einsum("ij,ij->j", part, part) for part in whitened])
-
-    def _work(self, allowance: tuple[float, float]) -> float:
-        return self.effort * (allowance[0] + allowance[1] * self.vectors.size)
 
     def _columns_of(self, units: tuple[int, ...]) -> IntArray:
         return np.flatnonzero(np.isin(self.units, units))
