@@ -56,8 +56,12 @@ class Problem:
         return data, np.isin(np.arange(self.p), true)
 
     def fit(self, data, **options):
-        function = pybas.bas_glm if self.logistic else pybas.bas_lm
-        return function("y ~ .", data, threads=1, progress=False, **options)
+        options |= {"threads": 1, "progress": False}
+        if not self.logistic:
+            return pybas.bas_lm("y ~ .", data, **options)
+        # Much larger models separate the responses, and are slow to fit.
+        modelprior = pybas.tr_beta_binomial(1, 1, self.size + 2)
+        return pybas.bas_glm("y ~ .", data, modelprior=modelprior, **options)
 
 
 def groups():
@@ -74,7 +78,7 @@ def groups():
         yield label, crossed(["equal", "normal"], [(n, p, n // divisor)])
     yield "total and items", crossed(["total"], [(250, 80, 9), (350, 500, 7), (250, 3000, 5)])
     yield "logistic, total and items", crossed(["total"], [(400, 50, 7), (250, 260, 4)], True)
-    yield "logistic, 16 effects", crossed(["equal", "normal"], [(300, 120, 16)], True)
+    yield "logistic, 12 effects", crossed(["equal", "normal"], [(220, 240, 12)], True)
 
 
 def outcome(problem, seed):

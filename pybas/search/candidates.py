@@ -56,7 +56,7 @@ def candidate_modes(
 
 
 class _Search:
-    """Here columns are numbered within those that a model can hold."""
+    """Climbs in the linear approximation. Columns are numbered among those not excluded."""
 
     def __init__(
         self, linear: LinearScorer, space: ModelSpace, known: list[int], effort: float
@@ -66,16 +66,19 @@ class _Search:
         self.columns = np.union1d(space.forced, space.units.indices)
         self.units = space.unit_of_column[self.columns]  # -1 for a forced column
         self.y = linear.data.vectors[-1]
-        # Single precision is enough for a start, and twice as fast.
-        self.vectors: NDArray[Any] = linear.data.vectors[:-1].astype(np.float32)
-        if len(self.columns) < space.n_columns:
-            self.vectors = self.vectors[self.columns]
-        self.work = effort * (_WORK + _WORK_PER_ENTRY * self.vectors.size)
+        self.work = effort * (_WORK + _WORK_PER_ENTRY * len(self.columns) * len(self.y))
         self.known = tuple(known)
         self.heights: dict[tuple[int, ...], float] = {}
 
     @cached_property
+    def vectors(self) -> NDArray[Any]:
+        """Columns x rows. Single precision is enough for a start, and twice as fast."""
+        vectors = self.linear.data.vectors[:-1].astype(np.float32)
+        return vectors if len(self.columns) == len(vectors) else vectors[self.columns]
+
+    @cached_property
     def row_products(self) -> FloatArray:
+        """XX'."""
         return (self.vectors.T @ self.vectors).astype(np.float64)
 
     @cached_property
@@ -107,13 +110,13 @@ class _Search:
         return mode
 
     def start_from_full_model(self) -> list[list[int]]:
-        """The columns whose t statistic there exceeds 2, if there are any."""
-        gram = self.linear.gram
-        factor, order, rank, _ = lapack.dpstrf(gram[np.ix_(self.columns, self.columns)], 1e-12)
+        """The model of the columns whose t statistic there exceeds 2, if there is one."""
+        vectors = self.linear.data.vectors[self.columns]
+        factor, order, rank, _ = lapack.dpstrf(vectors @ vectors.T, tol=1e-12)
         if rank:
             kept = order[:rank] - 1
             inverse = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
-            effects = gram[-1, self.columns[kept]] @ inverse
+            effects = (vectors @ self.y)[kept] @ inverse
             gains = (inverse @ effects) ** 2 / (inverse**2).sum(axis=1)
             variance = max(1 - effects @ effects, 1e-12) / (self.n_rows - 1 - rank)
             units = self.units[kept[_largest(gains, int((gains > 4 * variance).sum()))]]
@@ -166,6 +169,7 @@ class _Search:
         return np.append(forced, free[chosen[chosen >= 0]])
 
     def _leverages(self) -> FloatArray:
+        """x' (XX' + ridge)^-1 x for each column x."""
         whitener = np.asfortranarray(self.whitener, dtype=np.float32)
         blocks = np.split(self.vectors, range(_BLOCK, len(self.vectors), _BLOCK))
         whitened = (blas.strmm(1, whitener, block.T, lower=1) for block in blocks)

@@ -76,7 +76,7 @@ def informed(
 ) -> Posterior:
     rng, *streams = (options.generator(i) for i in range(options.chains + 1))
     known, n_scored, max_work = [first_start(space, options, rng)], 0, DEFAULT_WORK
-    # A chain that finds a far higher mode stays there alone, so all begin again with a new survey.
+    # A chain that finds a higher mode stays there alone, so all begin again, at most twice.
     for margin in (_SURPRISE, _SURPRISE, math.inf):
         landscape = survey(scorer, space, known, options.chains, rng)
         moves = Sweeps(_EAGERNESS, np.ones(space.n_units), landscape.jumps, landscape.jump_rates)

@@ -1,15 +1,14 @@
 """A linear model that stands in for any likelihood while a search looks for places to start."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pybas.priors.linear import resolve_linear_prior
 from pybas.scoring.base import Scorer
 from pybas.scoring.glm import GlmScorer
 from pybas.scoring.linear import LinearScorer
+from pybas.scoring.standardise import standardise
 
-_PREDICTOR_VARIANCE = 4.0
+_PREDICTOR_VARIANCE = 4.0  # around the null model's
 _SCORING_STEPS = 16
 
 
@@ -31,7 +30,5 @@ def linear_approximation(scorer: Scorer) -> LinearScorer:
         gradient = weights * score - shift / _PREDICTOR_VARIANCE
         shift += (gradient / (weights * information + 1 / _PREDICTOR_VARIANCE)).clip(-1, 1)
     score, information = family.derivatives(design.y, null + shift)
-    working = replace(
-        design, y=shift + score / information, weights=weights * information, offset=None
-    )
-    return LinearScorer(working, resolve_linear_prior("g-prior", None, *design.x.shape))
+    working = standardise(design.x, shift + score / information, weights * information)
+    return LinearScorer(design, resolve_linear_prior("g-prior", None, *design.x.shape), working)

@@ -1,9 +1,9 @@
 """A hunt for the posterior's modes, which gives the chains their starts and their jumps.
 
 Chains that change a column or two at a time never cross between distant modes, and all of them can
-agree on the same wrong one. So the hunt climbs from dispersed starts, then bans the columns of each
-good mode, singly and together, to see what takes their place. Flipping the difference of two modes
-is a symmetric proposal, which the chains then use to weigh one against the other.
+agree on the same wrong one. So the hunt climbs from `candidate_modes` and from random models,
+then bans the columns of each good mode, singly and together, to see what takes their place.
+Flipping the difference of two modes is a symmetric proposal, which weighs one against the other.
 """
 
 from collections.abc import Iterable
