@@ -5,15 +5,15 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from typing import Any
 
 from pybas._checks import check_count, check_number
 from pybas.command import writing
-from pybas.command.options import UsageError, parser
-from pybas.command.reading import ReadOptions, read_table
+from pybas.command.cells import Kind
+from pybas.command.options import UsageError, parse_options
+from pybas.command.reading import read_table
 from pybas.design.expansion import Expansion, expand_model
-from pybas.design.syntax import names_in, parse
+from pybas.design.syntax import Call, Name, Node, names_in, parse
 from pybas.design.values import Factor
 from pybas.glm import bas_glm
 from pybas.linear import bas_lm
@@ -22,17 +22,18 @@ from pybas.results.printing import printable
 from pybas.saving.fits import load
 
 _PASSED_ON = (
-    "modelprior", "include_always", "force_heredity", "groups", "weights", "offset", "subset",
-    "na_action", "method", "n_models", "keep", "mcmc_iterations", "burnin_iterations", "chains",
-    "mc_error", "seed", "threads", "checkpoint",
+    "modelprior", "include_always", "force_heredity", "groups", "size_by", "weights", "offset",
+    "subset", "na_action", "method", "n_models", "keep", "mcmc_iterations", "burnin_iterations",
+    "chains", "mc_error", "seed", "threads", "checkpoint",
 )  # fmt: skip
+_FACTOR_MAKERS = ("factor", "as.factor", "ordered", "as.ordered", "C", "interaction")
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141  # the last two as a shell has them
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Every warning and error is one line."""
     try:
-        options = parser().parse_args(arguments)
+        options = parse_options(arguments)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *place: _tell("warning", message)
             {"fit": _fit, "predict": _predict}[options.command](options)
@@ -67,12 +68,12 @@ def _fit(options: Namespace) -> None:
     outputs |= {f"--plots ({name})": path for name, path in pictures.items()}
     writing.check_outputs(outputs, [options.data])
 
-    def choose(names: list[str]) -> set[str]:
+    def choose(names: list[str]) -> dict[str, Kind]:
         expansion = expand_model(options.formula, names)
         expressions = [options.weights, options.offset, options.subset]
         return _columns_used(expansion, [str(expansion.response)], expressions, names)
 
-    data = read_table(options.data, _read_options(options), choose)
+    data = read_table(options.data, options, choose)
     fit: Fit = (bas_glm if "family" in arguments else bas_lm)(options.formula, data, **arguments)
     if options.save:
         fit.save(options.save)
@@ -109,15 +110,16 @@ def _predict(options: Namespace) -> None:
     writing.check_outputs({"--output": options.output}, [options.fit, options.data])
     fit = load(options.fit).using(threads=options.threads)
     recipe = fit.design.recipe
+    factors = [name for name, kind in recipe.memory.columns.items() if isinstance(kind, Factor)]
 
-    def choose(names: list[str]) -> set[str]:
+    def choose(names: list[str]) -> dict[str, Kind]:
         offset = options.offset or (recipe.offset if isinstance(recipe.offset, str) else None)
         weights = options.weights or (recipe.weights if recipe.weights in names else None)
-        return _columns_used(recipe.expansion, [], [weights, offset], names)
+        used = _columns_used(recipe.expansion, [], [weights, offset], names)
+        return used | dict.fromkeys(factors, "text")
 
-    factors = [name for name, kind in recipe.memory.columns.items() if isinstance(kind, Factor)]
     prediction = fit.predict(
-        read_table(options.data, _read_options(options), choose, factors),
+        read_table(options.data, options, choose),
         se_fit=options.se,
         type=options.type,
         estimator=options.estimator,
@@ -131,18 +133,24 @@ def _predict(options: Namespace) -> None:
     writing.write_text(writing.as_csv(table), options.output)
 
 
-def _read_options(options: Namespace) -> ReadOptions:
-    return ReadOptions(
-        **{field.name: getattr(options, field.name) for field in fields(ReadOptions)}
-    )
-
-
 def _columns_used(
     expansion: Expansion, also: list[str], expressions: Iterable[str | None], names: list[str]
-) -> set[str]:
+) -> dict[str, Kind]:
     """The columns read by the predictors, the offsets, `also` and the expressions."""
-    labels = [*expansion.predictors, *expansion.offsets, *also]
-    used = set().union(*(names_in(expansion.variables[label]) for label in labels))
-    for text in filter(None, expressions):
-        used |= {text} if text in names else names_in(parse(text))
-    return used
+    nodes = [
+        expansion.variables[label] for label in (*expansion.predictors, *expansion.offsets, *also)
+    ]
+    nodes += [Name(text) if text in names else parse(text) for text in filter(None, expressions)]
+    factors = set().union(*map(_made_factors, nodes))
+    return {
+        name: "factor" if name in factors else "value" for node in nodes for name in names_in(node)
+    }
+
+
+def _made_factors(node: Node) -> set[str]:
+    """The names that a call turns into factors, as relevel(factor(k), "1") does with k."""
+    if not isinstance(node, Call):
+        return set()
+    values = [value for _, value in node.arguments]
+    names = {v.name for v in values if isinstance(v, Name) and node.function in _FACTOR_MAKERS}
+    return names.union(*map(_made_factors, values))

@@ -3,7 +3,7 @@
 import argparse
 import ast
 import codecs
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -26,7 +26,15 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see {self.prog} --help")
 
 
-def parser() -> argparse.ArgumentParser:
+def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
+    options = _parser().parse_args(arguments)
+    if options.decimal is not None and options.decimal == options.thousands:
+        raise ValueError("--decimal and --thousands must differ")
+    options.decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands)
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
     top = _Parser(prog="pybas", description="Bayesian variable selection and model averaging.")
     top.add_argument("--version", action="version", version=f"pybas {__version__}")
     commands = top.add_subparsers(dest="command", required=True)
@@ -42,12 +50,15 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _add_fit(command: argparse.ArgumentParser) -> None:
-    command.add_argument("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    command.add_argument("data", type=Path, help="a CSV, TSV, Excel, Parquet, Stata or SPSS file")
     command.add_argument("formula", type=tidy, help="as in R, such as 'log(y) ~ a * b'")
 
     add = command.add_argument_group("model").add_argument
-    add("--family", help="for a GLM: binomial, poisson, gamma or negative_binomial")
-    add("--link", help="for the binomial family: logit, probit or cloglog")
+    add(
+        "--family",
+        help="for a GLM: binomial, poisson, gamma, negative_binomial, quasibinomial, quasipoisson",
+    )
+    add("--link", help="for the binomial families: logit, probit or cloglog")
     add("--theta", type=float, help="of the negative binomial; by default it is estimated")
     add("--prior", type=_prior, help="on the coefficients, such as JZS, BIC or 'g_prior(100)'")
     add("--alpha", type=float, help="the parameter of a linear model's named prior")
@@ -59,6 +70,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
         help="an interaction needs all its parents, or one",
     )
     add("--groups", action="store_true", help="the columns of each term enter together")
+    add("--size-by", choices=["groups", "columns"], help="what the model prior counts")
     add("--weights", metavar="COLUMN", help="a column, or an expression")
     add("--offset", metavar="COLUMN", help="a column, or an expression such as 'log(time)'")
     add("--subset", metavar="CONDITION", help="the rows to use, such as 'age > 30'")
@@ -86,7 +98,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
 def _add_predict(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("fit", type=Path, help="a file from pybas fit --save, or from fit.save")
-    add("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    add("data", type=Path, help="a CSV, TSV, Excel, Parquet, Stata or SPSS file")
     add("-o", "--output", type=Path, default=STANDARD_OUTPUT, metavar="FILE", help="for the CSV")
     add("--estimator", default="BMA", help="BMA, HPM, MPM or BPM")
     add("--type", choices=["response", "link"], default="response", help="the scale, for a GLM")
@@ -101,8 +113,9 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading the data").add_argument
     add("--index", metavar="COLUMN", help="a column that labels the rows")
     add("--text", action="append", default=[], metavar="COLUMN", help="a factor; may be repeated")
+    add("--codes", action="append", default=[], metavar="COLUMN", help="numbers, not their labels")
     add("--na", action="append", default=[], metavar="TEXT", help="means missing; may be repeated")
-    add("--sep", type=_separator, metavar="MARK", help="between cells: a character, or tab")
+    add("--sep", type=_separator, metavar="MARK", help="between cells: a character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     add("--thousands", choices=[*".,' \u2019"], metavar="MARK", help="between groups of digits")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")

@@ -1,233 +1,144 @@
-"""Tables from CSV, TSV, Excel and Parquet files."""
+"""From a file to the frame that a model reads."""
 
 import io
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import zip_longest
 from pathlib import Path
-from typing import TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pybas._warnings import warn
-from pybas.command.cells import MISSING, Notation, find_decimal_mark, tidy
-from pybas.command.layout import Layout, find_layout, skip_lines
-from pybas.design.spelling import listing, shorten, suggestion
+from pybas.command.cells import MISSING, Kind, Notation, find_decimal_mark, tidy
+from pybas.command.formats import read_file
+from pybas.command.layout import Layout, Text, find_footer, find_layout
+from pybas.design.reading import read_value
+from pybas.design.spelling import listing, shorten, spell_level, suggestion
+from pybas.design.values import as_factor
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_PARQUET = (".parquet", ".pq")
 # From pandas 3.1 on, numbers are always read to the last bit, and this argument is deprecated.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
-_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
-# Given the columns' names, those whose values matter.
-Chooser = Callable[[list[str]], Collection[str]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """The command's options of the same names. None asks for what the file itself shows."""
-
-    sep: str | None = None
-    decimal: str | None = None
-    thousands: str | None = None
-    encoding: str = "utf-8"
-    na: Sequence[str] = ()
-    date_format: str | None = None
-    text: Sequence[str] = ()
-    index: str | None = None
-    skip_rows: int | None = None
-    skip_footer: int | None = None
-    sheet: str | None = None
-
-    @property
-    def stated_decimal(self) -> str | None:
-        return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")
+Kinds = Mapping[str, Kind]  # of the columns whose values matter
+Chooser = Callable[[list[str]], Kinds]  # given the names of all
 
 
-def read_table(
-    path: Path, options: ReadOptions, choose: Chooser, factors: Collection[str] = ()
-) -> pd.DataFrame:
-    """The table, with its rows numbered from 1 unless it has labels for them.
+def read_table(path: Path, options: Namespace, choose: Chooser) -> pd.DataFrame:
+    """The table, with its rows numbered from 1 unless it has labels for them."""
 
-    A cell that cannot be read is an error only in the columns that `choose` gives. Those among
-    `factors` stay text.
-    """
+    def kinds_of(names: list[str]) -> Kinds:
+        index = [] if options.index is None else [options.index]
+        for option, given in {"text": options.text, "codes": options.codes, "index": index}.items():
+            for name in (name for name in given if names.count(name) != 1):
+                hint = "is not a column" + suggestion(name, names)
+                problem = "names several columns" if name in names else hint
+                raise ValueError(f"--{option} {shorten(name)!r} {problem}")
+        used = choose([name for name in names if name and name not in index])
+        if len(names) == 1 and {*used} - {*names} and len(names[0].split()) > 1:
+            raise ValueError(f"the only column is {shorten(names[0], 40)!r}: pass --sep space")
+        return {**used, **dict.fromkeys([*options.text, *index], "text")}
+
     try:
-        if path.suffix.lower() in _PARQUET:
-            return _label_rows(_read_parquet(path, options), options.index)
-        if path.suffix.lower() in _WORKBOOKS:
-            return _read_text(_sheet_as_text(path, options), "\t", options, choose, factors)
-        encoding = "utf-8-sig" if options.encoding == "utf-8" else options.encoding
-        with path.open(encoding=encoding) as file:
-            text = file if file.seekable() else io.StringIO(file.read())  # from a pipe
-            return _read_text(text, options.sep, options, choose, factors)
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {options.encoding} text: save it as CSV UTF-8, or name its encoding, "
-            "such as --encoding cp1252 (Excel's CSV) or --encoding utf-16 (its Unicode text)"
-        ) from None
+        if isinstance(table := read_file(path, options), Text):
+            layout = find_layout(table, options.skip_rows, options.skip_footer)
+            table = _parse(table, layout, kinds := kinds_of(layout.names), options)
+        else:
+            table = table.reset_index() if options.index in {*table.index.names} - {None} else table
+            kinds = kinds_of(list(map(str, table.columns)))
+        return _apply_options(table, options, kinds)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-@contextmanager
-def _through_pandas(kind: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError:
-        raise
-    except ImportError as error:
-        raise ValueError(f"reading {kind} needs pip install pyarrow openpyxl: {error}") from None
-    except Exception as error:  # each of pandas' engines has its own
-        raise ValueError(f"this is not a readable {kind} file: {error}") from None
-
-
-def _read_parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
-    with _through_pandas("Parquet"):
-        table = pd.read_parquet(path)
-    for name in options.text:
-        _require("--text", name, list(table.columns))
-        table[name] = table[name].astype("category")
-    return table
-
-
-def _sheet_as_text(path: Path, options: ReadOptions) -> TextIO:
-    """A sheet has the same titles, notes and typed-in numbers as a CSV file, so it becomes one."""
-    with _through_pandas("Excel"), pd.ExcelFile(path) as book:
-        names = book.sheet_names
-        grids = {
-            name: pd.read_excel(book, name, header=None, dtype=object, keep_default_na=False)
-            for name in names
-            if options.sheet in (None, name)
-        }
-    filled = [name for name, grid in grids.items() if grid.size]
-    if len(filled) != 1:
-        problem = "several sheets hold cells" if filled else "there are no cells to read"
-        raise ValueError(f"{problem}: pass --sheet with one of {listing(map(repr, names))}")
-    grid = grids[filled[0]]
-    if options.stated_decimal == ",":
-        grid = grid.map(
-            lambda cell: repr(cell).replace(".", ",") if isinstance(cell, float) else cell,
-            na_action="ignore",
-        )
-    return io.StringIO(grid.to_csv(sep="\t", header=False, index=False), newline=None)
-
-
-def _read_text(
-    file: TextIO, sep: str | None, options: ReadOptions, choose: Chooser, factors: Collection[str]
-) -> pd.DataFrame:
-    layout = find_layout(file, sep, options.skip_rows, options.skip_footer)
-    names = layout.names
-    for name in options.text:
-        _require("--text", name, names)
-    used = set(choose([name for name in names if name and name != options.index]))
-    if len(names) == 1 and used - {*names} and len(names[0].split()) > 1:
-        raise ValueError(f"the only column is {shorten(names[0], 40)!r}: name the --sep")
-    text = {"", options.index, *options.text, *factors}
-    notation = _notation(layout, options, used - text)
-
+def _parse(text: Text, layout: Layout, kinds: Kinds, options: Namespace) -> pd.DataFrame:
+    names, missing = layout.names, [*MISSING, *options.na]
+    used = [j for j, name in enumerate(names) if kinds.get(name, "text") != "text"]
+    sample = list(zip_longest(*layout.sample, fillvalue=""))
+    decimal = options.decimal or find_decimal_mark(sample, used, layout.separator)
+    notation = Notation(decimal, options.thousands, options.date_format)
     # pandas reads plain numbers itself, and leaves any other column as text.
-    is_plain = notation.decimal == "."
-    skip_lines(file, layout.header_end)
+    as_text = [j for j, name in enumerate(names) if not name or kinds.get(name) == "text"]
     cells = pd.read_csv(
-        file,
+        io.BytesIO(b"".join(map(str.encode, text.lines[layout.top :]))),
         sep=layout.separator,
         skipinitialspace=True,
-        header=None,
         names=range(layout.width),
-        usecols=range(min(len(names), layout.width)),
+        usecols=range(len(names)),
         index_col=False,
         nrows=layout.records[-1] + 1,
         skip_blank_lines=False,
-        dtype={j: object for j, name in enumerate(names) if name in text or not is_plain},
+        dtype=dict.fromkeys(as_text if decimal == "." else as_text + used, object),
         keep_default_na=False,
-        na_values=notation.missing,
+        na_values=missing,
         low_memory=False,
         **_EXACT_FLOATS,
     )
-    cells = cells.take(layout.records).reset_index(drop=True)
-
-    def place(row: int) -> str:
-        return f"line {layout.lines[row]}"
-
-    if options.skip_footer is None:
-        _refuse_footer(cells, layout)
-    columns = {}
-    for j, name in enumerate(names):
-        column = cells[j]
-        if name in options.text:
-            column = notation.read_text(column).astype("category")
-        elif name in text:
-            column = notation.read_text(column)
-        elif name in used and column.dtype.kind not in "biuf":
-            column = notation.read(name, column, place)
-        columns[j] = column
-    table = pd.DataFrame(columns).set_axis(names, axis=1)
-    return _label_rows(_without_unnamed(table, options.index), options.index)
-
-
-def _notation(layout: Layout, options: ReadOptions, numeric: Collection[str]) -> Notation:
-    if options.decimal is not None and options.decimal == options.thousands:
-        raise ValueError("--decimal and --thousands must differ")
-    sample = (
-        (f"line {line}", cell)
-        for line, cells in zip(layout.lines, layout.sample, strict=False)
-        for name, cell in zip(layout.names, cells, strict=False)
-        if name in numeric
-    )
-    return Notation(
-        decimal=options.stated_decimal or find_decimal_mark(sample, layout.separator),
-        thousands=options.thousands,
-        missing=[*MISSING, *options.na],
-        date_format=options.date_format,
-    )
-
-
-def _refuse_footer(cells: pd.DataFrame, layout: Layout) -> None:
-    """A last row of totals would pass for an observation."""
-    last = cells.iloc[-1]
-    is_total = any(
-        isinstance(cell, str) and _TOTAL.fullmatch(tidy(cell)) and (cells[j] == cell).sum() == 1
-        for j, cell in last.items()
-    )
-    numbers = cells.select_dtypes("number").dropna(axis=1, how="all").to_numpy(float)
-    numbers = numbers[:, np.isfinite(numbers[-1])]
-    is_sum = np.isclose(np.nansum(numbers[:-1], axis=0), numbers[-1], rtol=1e-6, atol=0)
-    # One large value among zeros equals the sum by chance.
-    is_sum &= np.count_nonzero(numbers[:-1], axis=0) > 4
-    if is_total or layout.ends_in_note or is_sum.sum() > max(len(is_sum) / 2, 1):
-        raise ValueError(
-            f"line {layout.lines[-1]} looks like a total or a note: pass --skip-footer with the "
-            "number of such rows, or --skip-footer 0 if it is data"
+    cells = cells.take(layout.records).set_axis(layout.lines)
+    is_plain = np.array([dtype.kind in "biuf" for dtype in cells.dtypes])
+    numbers = np.full(cells.shape, np.nan, order="F")
+    numbers[:, is_plain] = cells.loc[:, is_plain]
+    unread = [j for j, name in enumerate(names) if name in kinds and not is_plain[j]]
+    for j in {*unread} & {*used}:
+        numbers[:, j] = notation.numbers(cells[j])
+    if options.skip_footer != 0 and (line := find_footer(cells, numbers)):
+        message = (
+            f"line {line} looks like a total or a note, or holds means: pass --skip-footer with "
+            "the number of all such rows, or --skip-footer 0 if it is data"
         )
+        if options.skip_footer is None:
+            raise ValueError(message)
+        warn(message)
+    for j in unread:
+        cells[j] = notation.read(names[j], cells[j], numbers[:, j], kinds[names[j]], missing)
 
-
-def _without_unnamed(table: pd.DataFrame, index: str | None) -> pd.DataFrame:
-    """An unnamed first column holds the row names, as R and pandas write them."""
-    unnamed = [j for j, name in enumerate(table.columns) if not name and table.iloc[:, j].count()]
-    named = table.loc[:, table.columns != ""]
-    if unnamed and not any(table.columns[: unnamed[0]]):
-        labels = pd.Index(table.iloc[:, unnamed.pop(0)])
-        named = named if index else named.set_axis(labels.rename(None))
+    table = cells.set_axis(names, axis=1).loc[:, list(map(bool, names))].reset_index(drop=True)
+    unnamed = [j for j, name in enumerate(names) if not name and cells[j].count()]
+    if unnamed and not any(names[: unnamed[0]]):  # row names, as R and pandas write them
+        table.index = cells[unnamed.pop(0)].map(tidy, na_action="ignore").to_numpy()
     if unnamed:
         warn(f"column {listing(str(j + 1) for j in unnamed)} has no name, and is left out")
-    return named
+    return table
 
 
-def _label_rows(table: pd.DataFrame, index: str | None) -> pd.DataFrame:
-    if index is not None and index not in table.index.names:
-        _require("--index", index, list(table.columns))
-        return table.set_index(index)
+def _apply_options(table: pd.DataFrame, options: Namespace, kinds: Kinds) -> pd.DataFrame:
+    labels = table.attrs.pop("value_labels", {})
+    if options.na:
+        is_numeric = np.array([dtype.kind in "iuf" for dtype in table.dtypes])
+        is_code = table.isin(pd.to_numeric(options.na, errors="coerce")).to_numpy(bool) & is_numeric
+        table = table.mask(is_code | table.isin(options.na).to_numpy(bool))
+    for name in sorted({*labels} & {*kinds} - {*options.codes}):
+        table[name] = _with_labels(name, table[name], labels[name], kinds[name], options)
+    for name in options.text:
+        factor = as_factor(read_value(table[name], name))
+        table[name] = pd.Categorical.from_codes(factor.codes, factor.levels, factor.ordered)
+    if options.index is not None:
+        return table.set_index(options.index)
     is_unlabelled = isinstance(table.index, pd.RangeIndex) and table.index.name is None
     return table.set_axis(pd.RangeIndex(1, len(table) + 1)) if is_unlabelled else table
 
 
-def _require(option: str, name: str, names: list[str]) -> None:
-    if names.count(name) != 1:
-        problem = "names several columns" if name in names else "is not a column"
-        hint = "" if name in names else suggestion(name, names)
-        raise ValueError(f"{option} {shorten(name)!r} {problem}{hint}")
+def _with_labels(
+    name: str, column: pd.Series, labels: dict[Any, str], kind: Kind, options: Namespace
+) -> pd.Series:
+    """Codes that all have labels are a factor, in their own order; codes without any, numbers."""
+    column = column.mask(column.map(labels).isin(options.na))
+    codes = sorted(column.dropna().unique())
+    labelled = [code for code in codes if code in labels]
+    if not labelled:
+        return column
+    spelt = {code: code if isinstance(code, str) else spell_level(code) for code in codes}
+    if len(labelled) < len(codes) and kind == "value" and column.dtype.kind in "if":
+        code = labelled[-1]
+        raise ValueError(
+            f"{shorten(name)} has a label for {spelt[code]}, {shorten(labels[code], 40)!r}, but "
+            f"not for all its values: pass --na={spelt[code]} if that means missing, --codes "
+            f"{shorten(name)!r} if all are numbers, or --text {shorten(name)!r} for a factor"
+        )
+    uses = Counter(labels.values())
+    for code in labelled:
+        spelt[code] = labels[code] if uses[labels[code]] == 1 else f"{labels[code]} ({spelt[code]})"
+    return column.astype(pd.CategoricalDtype(codes)).cat.rename_categories(spelt)

@@ -45,12 +45,13 @@ def read_output(text):
             },
         ),
         (
-            "--method MCMC --mcmc-iterations 500 --burnin-iterations 50 --chains 2 --groups",
+            "--method MCMC --mcmc-iterations 500 --burnin-iterations 50 --chains 2 --groups "
+            "--size-by columns",
             pybas.bas_lm,
             "y ~ a + b + f",
             {
                 "method": "MCMC", "mcmc_iterations": 500, "burnin_iterations": 50, "chains": 2,
-                "groups": True,
+                "groups": True, "size_by": "columns",
             },
         ),
         (
@@ -133,6 +134,18 @@ def test_a_row_with_a_gap_keeps_its_place_and_levels_their_spelling(run):
     new = {"a": [0.5, np.nan, 0.5], "f": ["01", "1", "1"]}
     np.testing.assert_array_equal(found, pybas.load("fit.pybas").predict(new).fit)
     assert list(map(int, found.index)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("term", ["factor(k)", 'relevel(as.factor(k), "1")'])
+def test_codes_and_words_are_levels_inside_factor(term, run):
+    data = DATA.assign(k=np.resize(["0", "1", "2", "3+"], len(DATA)))
+    data.to_csv("data.csv", index=False)
+    Path("new.csv").write_text("k\n2\n0\n")
+    assert run("fit", "data.csv", f"y ~ {term}", "--save=fit.pybas").status == 0
+    expected = pybas.bas_lm(f"y ~ {term}", data).predict({"k": ["2", "0"]}).fit
+    np.testing.assert_array_equal(
+        read_output(run("predict", "fit.pybas", "new.csv").out).fit, expected
+    )
 
 
 def test_new_rows_bring_their_weights_and_offsets_in_the_files_notation(run):

@@ -1,5 +1,6 @@
 """A file as people save it gives the clean table, or a message that names the cause."""
 
+import itertools
 import os
 import re
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pybas.command.reading import ReadOptions, read_table
+import pybas
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")
 
@@ -32,16 +33,6 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 DAY_FIRST = re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", CLEAN)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", choose=set, factors=(), **options):
-        if content is not None:
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / name, ReadOptions(**options), choose, factors)
-
-    return read
-
-
 def assert_clean(table):
     assert list(table.columns) == list(EXPECTED.columns)
     for name in EXPECTED:
@@ -64,7 +55,15 @@ READABLE = {
     "separator line": ("sep=;\n" + EUROPEAN, {}),
     "spaces": (CLEAN.replace(",", " , "), {}),
     "empty columns": (re.sub(r"(?m)^(.+)$", r",\1,,", CLEAN), {}),
+    "commas after the header": (CLEAN.replace("ok\n", "ok,,\n"), {}),
+    "a long blank row": (CLEAN.replace("ok\n", "ok\n,,,,,,,,\n"), {}),
     "commas after rows": (CLEAN.replace("E\n", "E,\n"), {}),
+    "aligned": (
+        re.sub(r"(?m)^|,|$", " \t  ", CLEAN.replace("\n,", "\nNA,")),
+        {"sep": "space"},
+    ),
+    "a sheet's errors": (CLEAN.replace("\n,", "\n#DIV/0!,"), {"na": ["#DIV/0!"]}),
+    "a code with decimals": (EUROPEAN.replace("\n;", "\n-999,0;"), {"na": ["-999"]}),
     "decomposed accent": (CLEAN.replace("ü", "u\u0308", 1), {}),
     "minus sign": (CLEAN.replace("-0.1", "\u22120.1"), {}),
     "other missing values": (CLEAN.replace("\n,", "\n#N/A,"), {}),
@@ -99,6 +98,20 @@ REFUSED = {
     "doubtful comma": ("y\tx\n1,200\t3\n", "line 2 has '1,200'.*--decimal ',' or --thousands ','"),
     "doubtful point": ("y;x\n1.200;3\n", r"line 2 has '1.200'.*--decimal '\.' or --thousands"),
     "points among commas": (EUROPEAN.replace("200", ".200"), r"'1.200' for size.*--thousands '\.'"),
+    "a point after many rows": (
+        "y;x\n" + "1;2\n3;5\n" * 600 + "1.200;3\n",
+        "line 1202 has '1.200'",
+    ),
+    "a point beside hundreds": ("y\tx\n850\t1\n1.250\t3\n", "line 3 has '1.250'.*--thousands"),
+    "tabs that align": ("y\tlonger\tx\n1\t2\t\t3\n4\t5\t\t6\n", "line 2 has 4 cell.*--sep space"),
+    "a name too few": ("y\tx\t\n1\t2\t3\n4\t5\t6\n", "line 1 lacks a name"),
+    "a rare remark": ("y\tx\n1\t2\t\n4\t5\todd\n7\t3\t\n", "line 3 has 3 cell"),
+    "an error among levels": (CLEAN.replace("None", "#REF!", 1), "line 3 has '#REF!' for zone"),
+    "half the dates": (
+        CLEAN.replace("2021-01-13", "13/01/2021").replace("2021-03-04", "14/03/2021"),
+        "line 3 has '13/01/2021' for day.*--date-format",
+    ),
+    "minutes or hours": ("y,t\n1,59:30\n2,1:02:10\n", "line 2 has '59:30' for t"),
     "two decimal marks": ("y;x\n1,5;2.5\n2,5;3.5\n", "line 2 has '1,5' for y.*--decimal"),
     "day first": (DAY_FIRST, "line 2 has '02/01/2021' for day.*--date-format"),
     "impossible date": (CLEAN.replace("02-01", "02-30"), "line 4 has '2021-02-30' for day"),
@@ -147,6 +160,7 @@ def test_a_sheets_own_numbers_do_not_depend_on_the_marks(read, tmp_path):
         ('"","y","x"\n"01",1,2\n"b",3,4\n', {}),  # write.csv
         ('"y"\t"x"\n"01"\t1\t2\n"b"\t3\t4\n', {}),  # write.table
         ('"y" "x"\n"01" 1 2\n"b" 3 4\n', {"sep": " "}),
+        ("     y \tx \n01   1\t\t2\n b   3\t4  \n", {"sep": "space"}),  # print
         ("y,id,x\n1,01,2\n3,b,4\n", {"index": "id"}),
     ],
 )
@@ -158,13 +172,13 @@ def test_row_names_are_labels_and_not_a_predictor(content, options, read):
 
 
 def test_only_the_columns_in_use_must_be_clean(read):
-    table = read("y,note\n1,1 200\n2,03/04/2021\n3,7\n", choose=lambda names: ["y"])
+    table = read("y,note\n1,1 200\n2,03/04/2021\n3,7\n", kinds={"y": "value"})
     assert table.y.tolist() == [1, 2, 3]
 
 
 def test_factors_keep_their_spelling(read):
     content = "code,gene\n01,Aa\n1,aa\n1.0,AA\n"
-    table = read(content, factors=["code"], text=["gene"])
+    table = read(content, kinds={"code": "text"}, text=["gene"])
     assert table.to_dict("list") == {"code": ["01", "1", "1.0"], "gene": ["Aa", "aa", "AA"]}
 
 
@@ -181,8 +195,77 @@ def test_a_pipe_is_read(read):
     os.close(reader)
 
 
-def test_a_single_column_keeps_its_missing_rows(read):
-    np.testing.assert_array_equal(read('x\n1\n""\nNA\n4\n\n').x, [1, np.nan, np.nan, 4])
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('x\n1\n""\nNA\n\n4\n\n', {}, [1, np.nan, np.nan, np.nan, 4]),
+        ('"x"\n"1" 2.5\n"2" 3\n', {"sep": "space"}, [2.5, 3]),
+        ("x\n1,25\n0,5\n2,75\n", {}, [1.25, 0.5, 2.75]),
+        ("x\n1\n2\n3\n4\n2,5\n", {}, [1, 2, 3, 4, 2.5]),
+        ("x\n1,250\n2,500\n", {"decimal": ","}, [1.25, 2.5]),
+        ("x\n1,250\n2,500,000\n", {"thousands": ","}, [1250, 2.5e6]),
+    ],
+)
+def test_a_single_column_has_no_separator_and_keeps_its_missing_rows(
+    content, options, expected, read
+):
+    np.testing.assert_array_equal(read(content, **options).x, expected)
+
+
+def test_a_decimal_comma_in_an_unused_column_puts_a_point_in_doubt(read):
+    content, kinds = "rent\tarea\n1.250\t30,5\n1.475\t41\n", {"rent": "value"}
+    with pytest.raises(ValueError, match=r"line 2 has '1\.250'.*--thousands '\.'"):
+        read(content, kinds=kinds)
+    assert read(content, kinds=kinds, thousands=".").rent.tolist() == [1250, 1475]
+    assert read(content.replace(",", "."), kinds=kinds).rent.tolist() == [1.25, 1.475]
+
+
+def test_a_failed_lookup_is_no_level(read):
+    assert read("y,g\n1,#N/A\n2,f\n3,N/A\n").g.isna().tolist() == [True, False, False]
+
+
+def test_times_are_durations_unless_they_are_levels(read):
+    content = "y,t\n1,3:15\n2,26:00\n"
+    assert read(content).t.dt.total_seconds().tolist() == [11_700, 93_600]
+    assert read(content, kinds={"t": "factor"}).t.tolist() == ["3:15", "26:00"]
+
+
+def measurements():
+    cells = np.random.default_rng(1).normal(5, 1, (40, 3)).round(2)
+    return pd.DataFrame(cells, columns=list("xyz"))
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize("footer", [["mean"], ["sum"], ["count", "min", "mean", "std"]])
+def test_numbers_give_a_footer_away(footer, decimal, read):
+    data = measurements()
+    whole = pd.concat([data, data.agg(footer).round(2)])
+    content = whole.to_csv(sep=";", decimal=decimal, index=False)
+    with pytest.raises(ValueError, match=f"line {42 + len(footer) // 2} .*--skip-footer"):
+        read(content)
+    np.testing.assert_array_equal(read(content, skip_footer=len(footer)), data)
+    np.testing.assert_array_equal(read(content, skip_footer=0), whole)
+
+
+def test_a_footer_that_is_skipped_in_part_gets_a_warning(read):
+    data = measurements()
+    with pytest.warns(pybas.PybasWarning, match="line 42"):
+        read(pd.concat([data, data.agg(["mean", "std"])]).to_csv(index=False), skip_footer=1)
+
+
+def test_data_are_not_taken_for_a_footer(read):
+    rng = np.random.default_rng(2)
+    corners = list(itertools.product([100, 200], [20, 60], [1.5, 3.5]))
+    tables = [np.column_stack([[*corners, (150, 40, 2.5)], rng.normal(size=9)])]
+    for shape in itertools.product([6, 40], [2, 5, 30]):
+        tables += [
+            rng.poisson(0.5, shape),
+            rng.integers(2, size=shape),
+            rng.normal(size=shape).round(1),
+        ]
+    for cells in tables:
+        content = pd.DataFrame(cells).add_prefix("x").to_csv(index=False)
+        np.testing.assert_array_equal(read(content), cells)
 
 
 def test_a_cell_may_have_several_lines(read):
