@@ -66,6 +66,13 @@ def read_output(text):
             "count ~ a + f",
             {"family": "negative_binomial", "theta": 3, "betaprior": "BIC", "offset": "log(w)"},
         ),
+        (
+            "--family quasipoisson --groups --size-by columns",
+            pybas.bas_glm,
+            "count ~ a + f",
+            {"family": "quasipoisson", "groups": True, "size_by": "columns"},
+        ),
+        ("--family quasibinomial", pybas.bas_glm, "yes ~ a + c", {"family": "quasibinomial"}),
     ],
 )  # fmt: skip
 def test_fit_and_predict_equal_the_library(line, function, formula, arguments, run):
