@@ -20,9 +20,15 @@ cdef class SeparationTest:
     cdef double[:, ::1] orthonormal  # row j spans passive row j, given those before it
     cdef double[::1] triangle  # packed, with reciprocals on its diagonal
 
+    # The columns of the last direction found: any model that has them all is separated too.
+    cdef int n_causes
+    cdef unsigned char[::1] is_cause  # by column of the data
+
     # Whether the likelihood of the model that `basis` holds has no maximum.
     cdef bint run(self) noexcept nogil
 
+    cdef bint has_known_cause(self) noexcept nogil
+    cdef void remember_cause(self, double norm) noexcept nogil
     cdef void standardise(self) noexcept nogil
     cdef double side(self, Py_ssize_t row) noexcept nogil
     cdef void add_row(self, Py_ssize_t row, double factor, double* out) noexcept nogil

@@ -43,11 +43,14 @@ cdef class SeparationTest:
         self.row_scales, self.projections = np.empty((2, n_rows))
         self.passive = np.empty(room, dtype=np.intp)
         self.orthonormal, self.triangle = np.empty((room, room)), np.empty(packed(room))
+        self.is_cause = np.zeros(basis.data.shape[0] + 1, dtype=np.uint8)
 
     cdef bint run(self) noexcept nogil:
         cdef Py_ssize_t row
         cdef double norm, total
         cdef int _, j
+        if self.has_known_cause():
+            return True
         self.size, self.n_passive = self.basis.rank + 1, 0
         self.standardise()
         memset(&self.target[0], 0, self.size * sizeof(double))
@@ -60,8 +63,24 @@ cdef class SeparationTest:
             if self.n_passive == self.size or not norm > TOLERANCE + 1e-14 * total:
                 return False
             if not self.admit_most_harmed(norm):
+                self.remember_cause(norm)
                 return True
         return False
+
+    cdef bint has_known_cause(self) noexcept nogil:
+        cdef int n_held = 0, j
+        for j in range(self.basis.rank):
+            n_held += self.is_cause[self.basis.members[j]]
+        return 0 < n_held == self.n_causes
+
+    cdef void remember_cause(self, double norm) noexcept nogil:
+        cdef int j
+        memset(&self.is_cause[0], 0, self.is_cause.shape[0])
+        self.n_causes = 0
+        for j in range(self.basis.rank):
+            if fabs(self.residual[j + 1]) > 1e-3 * TOLERANCE * norm:
+                self.is_cause[self.basis.members[j]] = True
+                self.n_causes += 1
 
     cdef void standardise(self) noexcept nogil:
         """Scale columns by medians and rows to length 1, so that no outlier hides the rest."""
