@@ -155,6 +155,16 @@ def test_a_far_outlier_that_fits_changes_nothing(kind, outlier):
     assert_allclose(fit.coef().postsd, without.coef().postsd, rtol=rounding)
 
 
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_firths_estimate_beside_a_far_outlier(link):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        x = np.append(rng.normal(size=11), 1e10)
+        data = {"x": x, "z": rng.normal(size=12), "y": x > 0}
+        fit = quietly("y ~ x + z", data, link=link, weights=np.exp(2 * rng.normal(size=12)))
+        assert fit.separated.any() and np.concatenate(list(fit.mle_se)).max() < 1e3
+
+
 def test_separation_is_seen_in_an_ill_conditioned_model_from_any_start():
     rng = np.random.default_rng(0)
     for _ in range(60):
