@@ -164,6 +164,12 @@ def test_compare_with_r_names_a_defect(check, defect):
     assert defect in check(compare_with_r(DEFECTS[defect]()), defect, *usual).causes
 
 
+def test_compare_with_r_on_a_weighted_gamma_model(check):
+    fit = glm("Hwt ~ Bwt + Sex", load("cats"), family="gamma", weights="Bwt")
+    usual = "unshrunk intercept", "GLM stopping rule", "null deviance ignores weights"
+    assert check(compare_with_r(fit), "Gamma likelihood", *usual).complete
+
+
 def test_compare_with_r_on_more_models_than_bas_can_enumerate(check):
     data, sparse = seeded(120, 20, family="binomial"), pybas.tr_beta_binomial(1, 1, 3)
     fit = glm("y ~ .", data, modelprior=sparse, betaprior=pybas.bic_prior())
@@ -173,6 +179,8 @@ def test_compare_with_r_on_more_models_than_bas_can_enumerate(check):
 def test_compare_with_r_refuses_what_bas_lacks():
     with pytest.raises(ValueError, match=r"BAS has no family binomial \(probit\)"):
         compare_with_r(glm("type ~ glu", pima, link="probit"))
+    with pytest.raises(ValueError, match="BAS has no family quasibinomial"):
+        compare_with_r(glm("type ~ glu", pima, family="quasibinomial"))
     with pytest.raises(ValueError, match="d = 1"):
         compare_with_r(glm("type ~ glu", pima, betaprior=pybas.intrinsic(d=2)))
 

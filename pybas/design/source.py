@@ -39,7 +39,8 @@ class Source:
         data, env = arguments["data"], arguments["env"] or {}
         is_frame = len(getattr(data, "shape", ())) == 2
         if is_frame and _size(data) <= MAX_KEPT_CELLS and not env:
-            return cls(data=_copy(data), **kept)  # far quicker than choosing columns
+            # Far quicker than choosing columns: pandas 3 and Polars copy only upon a write.
+            return cls(data=copy.copy(data), **kept)
         table = as_table(data, "data")
         names = used_names(recipe, table, *given.values())
         columns = [name for name in table.names if name in names]
