@@ -57,11 +57,14 @@ def check(request, recording, monkeypatch):
 
         monkeypatch.setattr(session, "call", call_and_keep)
 
-    def check(comparison, *causes):
-        filed = dataclasses.asdict(comparison) | {"versions": versions}
+    def check(comparison, *causes, may_be_loose=False):
+        gaps = [f"too loose to tell: {one.quantity}" for one in comparison.too_loose]
+        gaps += [f"not compared: {what}" for what in comparison.unchecked]
+        filed = dataclasses.asdict(comparison) | {"versions": versions, "gaps": gaps}
         request.node.user_properties.append((request.param, filed | {"case": test}))
         assert comparison.ok, str(comparison)
         assert set(comparison.causes) <= set(causes), str(comparison)
+        assert may_be_loose or not comparison.too_loose, str(comparison)
         return comparison
 
     yield check

@@ -136,10 +136,11 @@ def _cases(comparisons):
                 f"{nearest['largest_unexplained']:.1e}",
                 f"{nearest['tolerance']:.0e}",
                 "; ".join(comparison["causes"]),
+                "; ".join(comparison["gaps"]),
             )
         )
     headings = ("Case", "Result", "Numbers", "Nearest its tolerance", "Difference", "Tolerance")
-    return "## Cases\n\n" + _table((*headings, "Causes"), rows)
+    return "## Cases\n\n" + _table((*headings, "Causes", "Gaps"), rows)
 
 
 def _share_of_tolerance(difference):

@@ -65,7 +65,8 @@ UNCHECKED = {
 
 @pytest.mark.parametrize("kind", FITS)
 def test_a_right_fit_matches_and_the_verdict_lists_the_gaps(check, kind):
-    comparison = check(assert_matches_r(FITS[kind](), n_models=12), *CAUSES.get(kind, []))
+    comparison = assert_matches_r(FITS[kind](), n_models=12)
+    check(comparison, *CAUSES.get(kind, []), may_be_loose=kind in UNCHECKED)
     compared = {"x", "logmarg", "mle", "predict(HPM, new rows).se_fit", "default coef(MPM).postsd"}
     assert compared <= set(comparison.to_frame().index)
     assert set(comparison.unchecked) == set(UNCHECKED.get(kind, []))
@@ -90,7 +91,8 @@ def test_a_precise_sample_matches(check, sampler):
 
 
 def test_a_short_chain_is_too_loose_to_tell(check):
-    comparison = check(compare_with_r(lm(USAIR, usair, method="MCMC", mcmc_iterations=500, seed=1)))
+    fit = lm(USAIR, usair, method="MCMC", mcmc_iterations=500, seed=1)
+    comparison = check(compare_with_r(fit), may_be_loose=True)
     assert comparison.to_frame()["verdict"]["probne0, sampled"] == "too loose to tell"
     assert "INCOMPLETE.\nToo loose to tell: " in str(comparison)
     assert not comparison.complete

@@ -37,7 +37,7 @@ def test_models_that_both_samplers_find(check, fitter, method):
     assert not fit.exact
     shared = shared_models(fit, run.which, np.arange(fit.n_vars - 1))[1]
     assert np.isin(shared, run.detailed).sum() >= 10
-    check(compare(fit, problem_of(fit), run, same_models=False))
+    check(compare(fit, problem_of(fit), run, same_models=False), may_be_loose=True)
 
 
 @pytest.mark.parametrize("initprobs", ["given", "eplogp", "marg-eplogp"])

@@ -6,27 +6,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.design.design import Design
-from pybas.design.recipe import Recipe
 from pybas.design.source import Source, used_names
-from pybas.design.syntax import Call, Chain, Name, Node, names_in, parse
+from pybas.design.syntax import names_in, parse
 from pybas.design.tables import as_table
 from pybas.design.values import Factor
-from pybas.testing.causes.design import DESIGN_CAUSES, MADE_EXACT
+from pybas.testing.causes.design import DESIGN_CAUSES, MADE_EXACT, in_full
 from pybas.testing.comparison import distance
 from pybas.testing.findings import Findings
 from pybas.testing.new_data import NewData, rows_of_data, rows_of_design
 from pybas.testing.r_design import RDesign, build_in_r
+from pybas.testing.recipe_checks import check_recipe
 from pybas.testing.reference.least_squares import ALIASED
 from pybas.testing.session import RError
 
 _WHOLE_DESIGN = "the design, the weights and the rows"
 _is_contrast = re.compile(r"(contr\.)?(treatment|sum|helmert|poly|sas)", re.I).fullmatch  # in C()
 _MAX_VARIABLES = 2000  # R's terms() makes a table of variables by terms
-_MAX_ROUNDING = 1e-3  # of a column's spread: the most that pybas takes for rounding
+_MAX_ROUNDING = 2e-3  # of the SD of a dependency's widest column; pybas goes to about half of it
 
 
 def source_of(design: Design, given: Mapping[str, Any]) -> Source:
@@ -83,7 +82,7 @@ def check_design(
                 )
             return rows_of_design(design, rows)
     findings.unchecked[_WHOLE_DESIGN] = reason
-    _compare_with_recipe(findings, design, source)
+    check_recipe(findings, design, source)
     return rows_of_design(design, rows)
 
 
@@ -108,14 +107,8 @@ def _compare(findings: Findings, design: Design, built: RDesign, tolerance: floa
 
     if has_same_rows:
         if design.x.shape == built.x.shape:
-            moved = _made_exact(design.x, built.x, tolerance)
-            settled = np.where(moved, design.x, built.x)
             check(
-                "x",
-                design.x,
-                built.x,
-                right=lambda: settled,
-                suspects=lambda: [(MADE_EXACT, moved)],
+                "x", design.x, built.x, **_excuse_rounding(findings, design.x, built.x, tolerance)
             )
         has_same_rows = check("y", design.y, built.y)
         ones, zeros = np.ones(len(design.y)), np.zeros(len(design.y))
@@ -143,7 +136,7 @@ def _respelt(names: list[str], design: Design, departures: dict[str, int]) -> li
         cause = None
         if theirs in seen and re.fullmatch(rf"{re.escape(theirs)}\.\d+", ours):
             cause = "repeated names"
-        elif theirs != ours and _in_full(theirs) == _in_full(ours):
+        elif theirs != ours and in_full(theirs) == in_full(ours):
             cause = "whole numbers in full"
         if cause:
             departures[cause] = departures.get(cause, 0) + 1
@@ -152,8 +145,19 @@ def _respelt(names: list[str], design: Design, departures: dict[str, int]) -> li
     return respelt + names[len(respelt) :]
 
 
-def _in_full(name: str) -> str:
-    return re.sub(r"\d(\.\d+)?e\+\d\d", lambda number: f"{float(number[0]):.0f}", name)
+def _excuse_rounding(
+    findings: Findings, ours: FloatArray, theirs: FloatArray, tolerance: float
+) -> dict[str, Any]:
+    """The arguments with which `Findings.check` allows for dependencies that were made exact."""
+    moved = _made_exact(ours, theirs, tolerance)
+    if moved.any() and ours.shape[1] >= len(ours):
+        findings.unchecked["why some columns differ slightly from R's"] = (
+            "With so few rows, every column depends exactly on the others."
+        )
+    return {
+        "right": lambda: np.where(moved, ours, theirs),
+        "suspects": lambda: [(MADE_EXACT, moved)],
+    }
 
 
 def _made_exact(ours: FloatArray, theirs: FloatArray, tolerance: float) -> BoolArray:
@@ -166,66 +170,9 @@ def _made_exact(ours: FloatArray, theirs: FloatArray, tolerance: float) -> BoolA
         slopes = np.linalg.lstsq(others, scaled[:, j], rcond=1e-10)[0]
         is_exact = np.std(scaled[:, j] - others @ slopes) < ALIASED / 10
         # Rounding can be all that varies in a column which should be constant.
-        allowed = _MAX_ROUNDING * theirs[:, j].std() + 1e-6 * np.abs(theirs[:, j]).max()
+        widest = theirs[:, j].std() * np.abs(slopes).max(initial=1)
+        allowed = _MAX_ROUNDING * widest + 1e-6 * np.abs(theirs[:, j]).max()
         is_rounding = np.sqrt(np.mean((ours[:, j] - theirs[:, j]) ** 2)) <= allowed
         if not (is_exact and is_rounding):
             return np.zeros_like(moved)  # a mismatch in any case, and each test costs a fit
     return moved
-
-
-def _compare_with_recipe(findings: Findings, design: Design, source: Source) -> None:
-    """What can be told without the data: lost weights or offsets, and the order of levels."""
-    recipe = design.recipe
-    if source.weights is not None:
-        findings.check_text("has weights", [str(design.weights is not None)], ["True"])
-    if source.offset is not None or recipe.offset or recipe.expansion.offsets:
-        findings.check_text("has an offset", [str(design.offset is not None)], ["True"])
-
-    # R makes each factor again, from a row for each level of the columns behind it.
-    columns = {name: c for name, c in recipe.memory.columns.items() if isinstance(c, Factor)}
-    n_rows = max(map(len, (*recipe.levels.values(), *(c.levels for c in columns.values()), ())))
-    data: dict[str, Any] = {
-        name: replace(column, codes=np.arange(n_rows) % len(column.levels))
-        for name, column in columns.items()
-        if column.levels
-    }
-    factors: dict[str, Node] = {}
-    for label, levels in recipe.levels.items():
-        match node := recipe.expansion.variables[label]:
-            case Call("factor" | "as.factor" | "ordered", ((None, Name(name)),)):
-                if name not in recipe.memory.columns:
-                    data[name] = np.resize(np.array(levels, dtype=float), n_rows)
-                factors[label] = node
-            case Name() | Call("relevel" | "droplevels") if names_in(node) <= columns.keys():
-                factors[label] = node
-    factors = {label: node for label, node in factors.items() if names_in(node) <= data.keys()}
-    if factors:
-        _compare_levels(findings, recipe, factors, data, n_rows)
-
-
-def _compare_levels(
-    findings: Findings, recipe: Recipe, factors: dict[str, Node], data: dict[str, Any], n_rows: int
-) -> None:
-    response = "y" * (1 + max(map(len, data)))
-    first, *rest = factors.values()
-    terms = Chain(first, tuple(("+", node) for node in rest)) if rest else first
-    columns = {name: _as_column(value) for name, value in data.items()}
-    source = Source(data=columns | {response: np.zeros(n_rows)})
-    try:
-        built = build_in_r(Chain(Name(response), (("~", terms),)), source, set(source.data))
-    except RError as error:
-        findings.unchecked["the order of levels"] = f"R stopped: {str(error).strip()}"
-        return
-    ours, theirs = [], []
-    for label, levels in zip(factors, built.levels[1:], strict=True):
-        used = dict.fromkeys(map(_in_full, recipe.levels[label]))
-        ours += [label + level for level in used]
-        theirs += [label + level for level in map(_in_full, levels) if level in used]
-    findings.check_text("order of levels", ours, theirs)
-
-
-def _as_column(value: Factor | FloatArray) -> Any:
-    if not isinstance(value, Factor):
-        return value
-    column = pd.Categorical.from_codes(value.codes, value.levels, ordered=value.ordered)
-    return np.asarray(column, dtype=object) if value.is_text else column

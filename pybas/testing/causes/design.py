@@ -3,6 +3,7 @@
 `design.R` follows several of these rules itself, and says where one of them made a difference.
 """
 
+import re
 from dataclasses import dataclass
 
 
@@ -65,3 +66,8 @@ _CAUSES = (
     ),
 )
 DESIGN_CAUSES = {cause.name: cause for cause in _CAUSES}
+
+
+def in_full(name: str) -> str:
+    """With numbers such as 1e+05 written out."""
+    return re.sub(r"\d(\.\d+)?e\+\d\d", lambda number: f"{float(number[0]):.0f}", name)
