@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from pybas._array_checks import as_array
 from pybas._checks import check_choice
 from pybas._limits import check_magnitudes, check_values
 from pybas._warnings import warn
+from pybas.design.aliasing import settle
 from pybas.design.contrasts import resolve_contrasts
 from pybas.design.design import Design
 from pybas.design.evaluation import Evaluator, Memory
 from pybas.design.expansion import expand_model
+from pybas.design.inherited_rounding import inherited_errors
 from pybas.design.layout import lay_out
 from pybas.design.predictors import Predictors
 from pybas.design.recipe import Recipe, check_env
@@ -55,6 +58,7 @@ def build_design(
     na_action: str | None = "na.omit",
     response: str = "numeric",
     allow_no_intercept: bool = False,
+    settles_aliasing: bool = True,
 ) -> Design:
     """The design that R's `model.frame` and `model.matrix` give, without the intercept column.
 
@@ -69,6 +73,7 @@ def build_design(
         na_action: "na.omit" drops rows with a missing value and warns; "na.fail" refuses them.
         response: "numeric", or "binomial" to take factors and `cbind(successes, failures)` too.
         allow_no_intercept: Whether the formula may have `- 1`.
+        settles_aliasing: Whether a dependency that holds to the data's rounding is made exact.
     """
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text, such as 'y ~ a + b', not {type(formula).__name__}")
@@ -136,6 +141,11 @@ def build_design(
         weights=weights if isinstance(weights, str) and weights in table.positions else None,
     )
     x = predictors.matrix(recipe.layout, rows)
+    if settles_aliasing:
+        build = partial(Predictors.matrix, layout=recipe.layout, rows=rows)
+        sources = predictors, evaluator, expansion.variables, used, build
+        settled = settle(x, inherited=cache(partial(inherited_errors, x, *sources)))
+        x, notes = settled.x, notes + settled.warnings(recipe.names)
     index = table.index.copy(deep=True) if rows is None else table.index[rows]
     total_offset = None
     if offsets:
