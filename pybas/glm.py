@@ -28,7 +28,7 @@ from pybas.scoring.glm_arguments import resolve_family
 from pybas.scoring.glm_data import Control, GlmColumns, GlmData
 from pybas.scoring.glm_dispersion import complete_family
 from pybas.scoring.glm_family import Family
-from pybas.scoring.glm_overdispersion import measure_overdispersion
+from pybas.scoring.glm_overdispersion import describe_rejection
 from pybas.search.problem import Settings
 from pybas.space.build import Groups, Heredity, Names, SizeBy
 from pybas.space.index_sets import IndexSets
@@ -269,14 +269,8 @@ def bayesglm_fit(
 
 def _check_overdispersion(fit: GlmFit) -> GlmFit:
     """The fit, with a warning if its data reject the family's variance."""
-    found = measure_overdispersion(fit.scorer, fit.posterior.models[0])
-    if found is None or not found.is_rejected:
+    if (message := describe_rejection(fit.scorer, fit.posterior.models[0])) is None:
         return fit
-    message = (
-        f"the data are overdispersed for the {fit.family.name} family: the dispersion is {found}, "
-        "not 1. So inclusion probabilities are too high and intervals too narrow: "
-        f"{fit.family.overdispersion_advice}"
-    )
     warn(message)
     warned = replace(fit, data_warnings=(*fit.data_warnings, message))
     warned.__dict__["scorer"] = fit.scorer  # the data need not be reduced again

@@ -100,7 +100,8 @@ def bas_lm(
         n_models: How many models "BAS", "deterministic" and "MCMC+BAS" visit. Under "auto", fewer
             than the space holds selects "BAS".
         keep: How many of the best models an enumeration or a chain stores: by default 65,536, or
-            `n_models`. Inclusion probabilities and averages do not depend on it.
+            `n_models` (under "MCMC", only if that is more). Inclusion probabilities and averages
+            do not depend on it.
         skip_mass: An enumeration may skip models that it proves to hold less than this share of
             the posterior in all. By default 1e-12 in a large space, and 0 in a small one.
         initprobs: The columns' first sampling probabilities: "Uniform", "eplogp", "marg-eplogp" or
@@ -109,7 +110,7 @@ def bas_lm(
         bestmodel: The first model, as a 0 or 1 for each column.
         prob_rw: The chance that "MCMC" flips one column rather than swaps two.
         burnin_iterations: The steps of a chain that are discarded.
-        mcmc_iterations: The steps that follow them.
+        mcmc_iterations: The steps that follow them. With 0, "MCMC" and "AMCMC" report the burn-in.
         thin: Record every so many steps.
         lambda_: The prior degrees of freedom of the "AMCMC" proposal.
         delta: How near to 0 and 1 that proposal's probabilities may come.

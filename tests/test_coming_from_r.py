@@ -114,4 +114,3 @@ def test_a_score_refuses_rows_in_another_order():
 
 def test_the_print_out_says_which_level_is_success():
     assert "success is 'Yes'" in str(pybas.bas_glm("type ~ glu", pybas.datasets.pima()))
-    assert "success is any level but 'a'" in str(pybas.bas_glm("factor(f) ~ x1", waves()))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -41,6 +41,7 @@ cpdef enum Detail:
     SCORES  # the fields up to SPREAD
     ESTIMATES
     COVARIANCES
+    FACTORS  # in their place, matrices U whose U'U they are
 
 cdef enum:
     MOST_FIRTH_PASSES = 1000
@@ -80,7 +81,7 @@ cdef class Estimator:
         cdef double[:, ::1] table = np.zeros((<int>N_FIELDS, n_models))
         cdef double[:, ::1] entries = np.zeros((3, len(indices) if detail != SCORES else 0))
         cdef double[::1] matrices = np.zeros(
-            np.square(np.diff(offsets)).sum() if detail == COVARIANCES else 0
+            np.square(np.diff(offsets)).sum() if detail >= COVARIANCES else 0
         )
         cdef double dispersion, unpolled = 0
         cdef int size
@@ -100,7 +101,9 @@ cdef class Estimator:
                 table[<int>INTERCEPT_VARIANCE, model] = dispersion * self.intercept_variance()
                 if detail == COVARIANCES and size:
                     self.write_covariance(&matrices[filled], dispersion)
-                    filled += <Py_ssize_t>size * size
+                elif detail == FACTORS and size:
+                    self.write_factor(&matrices[filled], dispersion)
+                filled += <Py_ssize_t>size * size
         return table.base, entries.base, matrices.base
 
     def linear_predictor(self, const int[::1] columns):
@@ -149,6 +152,15 @@ cdef class Estimator:
                 value = dispersion * self.covariance(i, j)
                 matrix[self.places[i] * size + self.places[j]] = value
                 matrix[self.places[j] * size + self.places[i]] = value
+
+    cdef void write_factor(self, double* matrix, double dispersion) noexcept nogil:
+        cdef int i, j
+        for i in range(self.basis.rank):
+            for j in range(i + 1):
+                matrix[<Py_ssize_t>i * self.basis.size + self.places[j]] = (
+                    sqrt(dispersion) * self.inverse[packed(i + 1) + j + 1]
+                    / self.scales[self.basis.members[j]]
+                )
 
     cdef double covariance(self, int i, int j) noexcept nogil:
         cdef double value = inverse_entry(&self.inverse[0], self.basis.rank + 1, i + 1, j + 1)

@@ -1,6 +1,6 @@
 from pybas._kernels.cursor import Cursor
 from pybas._kernels.units import Units
-from pybas._typing import IntArray
+from pybas._typing import FloatArray, IntArray
 from pybas.space.model_space import ModelSpace
 
 class Position:
@@ -9,4 +9,5 @@ class Position:
     log_posterior: float
     n_scored: int
     def __init__(self, cursor: Cursor, space: ModelSpace, start: IntArray) -> None: ...
+    def neighbour_scores(self) -> FloatArray: ...
     def go_to(self, units: IntArray | list[int]) -> None: ...

@@ -27,6 +27,13 @@ cdef class Position:
         with nogil:
             self.move(&changes[0] if changes.shape[0] else NULL, changes.shape[0])
 
+    def neighbour_scores(self):
+        """`neighbours`, as a new array."""
+        cdef double[::1] scores = np.zeros(self.by_column.shape[0])
+        with nogil:
+            self.neighbours(&scores[0])
+        return scores.base[: self.units.n_units]
+
     cdef double peek(self, const int* changes, int count) noexcept nogil:
         cdef int i, size = self.units.size, sign
         cdef double log_prior = self.units.total_log_odds

@@ -126,7 +126,13 @@ def ridge_path(
 def _design(arguments: Mapping[str, Any]) -> tuple[Design, tuple[str, ...]]:
     with recording() as warnings:
         chosen = {name: arguments[name] for name in _DESIGN_ARGUMENTS}
-        design = build_design(**chosen, allow_no_intercept=True)
+        # A proper prior on each slope makes the fit continuous in the columns.
+        needs_rank = (
+            str(arguments.get("prior")).lower() in ("flat", "g-prior")
+            or arguments.get("g") is not None
+            or arguments.get("kappa") == 0
+        )
+        design = build_design(**chosen, allow_no_intercept=True, settles_aliasing=needs_rank)
     if not (design.names or design.has_intercept):
         raise ValueError("the formula has no intercept and no predictor: nothing to fit")
     return design, tuple(warnings)

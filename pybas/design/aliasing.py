@@ -12,6 +12,7 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray, IntArray
@@ -26,7 +27,7 @@ from pybas.design.dependencies import (
     sample_rows,
 )
 from pybas.design.rounding import rounding_errors
-from pybas.design.spelling import listing
+from pybas.design.spelling import listing, shorten
 
 MAX_COLUMNS_AT_ONCE = 4096
 
@@ -34,9 +35,19 @@ _CLEARLY_ALIASED = ALIASED / 100
 _MAX_EXCESS = 2  # of a residual over the rounding error that explains it
 _MAX_SHORTFALL = 10  # a column whose rounding error would exceed the residual so far has none
 _MAX_CHANCE = 1e-6  # that independent columns come so close, which they do with few rows to spare
+_MAX_LEVERAGE = 0.9999  # of one row in a column, as a share of the most that it can have
 _MAX_DEGREE = 5
 _MAX_DENOMINATOR = 1000
 _MAX_NAMED = 3  # sets of columns in a warning
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """Some columns that are dependent, or nearly so."""
+
+    columns: IntArray
+    residuals: FloatArray  # what the others leave of each
+    outlier: int | None = None  # a row that dwarfs the rest, and so makes them alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,20 +55,32 @@ class Settled:
     """Columns whose dependencies have been decided."""
 
     x: FloatArray  # the given array itself, if no column had to move
-    moved: list[IntArray]  # the columns of each dependency that was made exact
-    close: list[tuple[IntArray, float]]  # those of each that is real, and its inflation of an SD
+    moved: list[Finding]  # the dependencies that were made exact
+    close: list[Finding]  # those that are real
 
-    def warnings(self, names: Sequence[str]) -> list[str]:
-        if not self.close:
-            return []
-        worst = sorted(self.close, key=lambda pair: -pair[1])
-        sets = "; ".join(listing(names[j] for j in np.sort(one)) for one, _ in worst[:_MAX_NAMED])
-        more = f"; and {len(worst) - _MAX_NAMED:,} more sets" * (len(worst) > _MAX_NAMED)
-        return [
-            f"some columns are nearly linearly dependent: {sets}{more}. A model that holds them "
-            f"together has standard deviations up to {worst[0][1]:.1g} times as large for their "
-            "coefficients. Leave one out, or centre a variable before taking its powers or products"
-        ]
+    def warnings(self, names: Sequence[str], index: pd.Index) -> list[str]:
+        def named(columns: IntArray) -> str:
+            return listing(names[j] for j in np.unique(columns))
+
+        texts = []
+        for row in sorted({one.outlier for one in self.close if one.outlier is not None}):
+            columns = np.concatenate([one.columns for one in self.close if one.outlier == row])
+            texts.append(
+                f"row {shorten(str(index[row]), 40)} is so far from the others that it makes "
+                f"{named(columns)} nearly or wholly linearly dependent. If it holds a code for "
+                "missing values, make that NaN"
+            )
+        others = (one for one in self.close if one.outlier is None)
+        if worst := sorted(others, key=lambda one: one.residuals.min()):
+            sets = [named(one.columns) for one in worst[:_MAX_NAMED]]
+            sets += [f"and {len(worst) - _MAX_NAMED:,} more sets"] * (len(worst) > _MAX_NAMED)
+            texts.append(
+                f"some columns are nearly linearly dependent: {'; '.join(sets)}. In a model with "
+                "all of them, their coefficients have standard deviations up to "
+                f"{1 / worst[0].residuals.min():.1g} times as large. Leave one out, or centre a "
+                "variable before taking its powers or products"
+            )
+        return texts
 
 
 def is_too_wide(n_rows: int, n_columns: int) -> bool:
@@ -70,6 +93,7 @@ def settle(
     x: FloatArray,
     subsets: Sequence[IntArray] | None = None,
     inherited: Callable[[], FloatArray] | None = None,
+    is_exact: Callable[[Finding], bool] | None = None,
 ) -> Settled:
     """Make exact each dependency that holds to the rounding of its columns.
 
@@ -79,6 +103,7 @@ def settle(
             are too many for that, each set of near copies.
         inherited: Gives the typical error that each column takes from the rounded variables that
             it was computed from.
+        is_exact: Decides, in place of the columns' rounding.
     """
     if subsets is None and not is_too_wide(*x.shape):
         subsets = [np.arange(x.shape[1])]
@@ -88,17 +113,19 @@ def settle(
             continue
         judge = _Judge(settled[:, columns], columns, inherited)
         for dependency in judge.found:
-            members = columns[dependency.members]
-            if dependency.largest_residual < _CLEARLY_ALIASED:
+            finding = judge.describe(dependency)
+            if dependency.residual < _CLEARLY_ALIASED / 1e4 or (
+                finding.residuals.max() < _CLEARLY_ALIASED and finding.outlier is None
+            ):
                 continue
-            if not judge.is_rounding(dependency):
-                judge.found.admit()
-                if dependency.least_residual < NEARLY_DEPENDENT and not judge.is_chance(dependency):
-                    close.append((members, 1 / dependency.least_residual))
+            if is_exact(finding) if is_exact else judge.is_rounding(dependency, finding):
+                settled = x.copy(order="F") if settled is x else settled
+                settled[:, finding.columns[-1]] = _exact_column(judge.found.data, dependency)
+                moved.append(finding)
                 continue
-            settled = x.copy(order="F") if settled is x else settled
-            settled[:, members[-1]] = _exact_column(judge.found.data, dependency)
-            moved.append(members)
+            judge.found.admit()
+            if finding.residuals.min() < NEARLY_DEPENDENT and not judge.is_chance(dependency):
+                close.append(finding)
     settled.flags.writeable = x.flags.writeable
     return Settled(settled, moved, close)
 
@@ -119,9 +146,18 @@ class _Judge:
         self.x, self.found = x, Dependencies(x)
         self._inherited, self._columns = inherited, columns
 
-    def is_rounding(self, dependency: Dependency) -> bool:
-        if dependency.least_residual < 2 * ALIASED:  # beyond what the kernels resolve
-            return True
+    def describe(self, dependency: Dependency) -> Finding:
+        column = self.found.data.z[:, dependency.column]
+        farthest = int(np.abs(column).argmax())
+        return Finding(
+            self._columns[dependency.members],
+            dependency.residual / np.abs(dependency.null_vector),
+            farthest if column[farthest] ** 2 > _MAX_LEVERAGE * (1 - 1 / len(column)) else None,
+        )
+
+    def is_rounding(self, dependency: Dependency, finding: Finding) -> bool:
+        if dependency.least_residual < 2 * ALIASED and finding.outlier is None:
+            return True  # it is beyond what the kernels resolve
         if dependency.least_residual > NEARLY_DEPENDENT or self.is_chance(dependency):
             return False
         members = dependency.members

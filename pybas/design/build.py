@@ -141,12 +141,12 @@ def build_design(
         weights=weights if isinstance(weights, str) and weights in table.positions else None,
     )
     x = predictors.matrix(recipe.layout, rows)
+    index = table.index.copy(deep=True) if rows is None else table.index[rows]
     if settles_aliasing:
         build = partial(Predictors.matrix, layout=recipe.layout, rows=rows)
         sources = predictors, evaluator, expansion.variables, used, build
         settled = settle(x, inherited=cache(partial(inherited_errors, x, *sources)))
-        x, notes = settled.x, notes + settled.warnings(recipe.names)
-    index = table.index.copy(deep=True) if rows is None else table.index[rows]
+        x, notes = settled.x, notes + settled.warnings(recipe.names, index)
     total_offset = None
     if offsets:
         parts = np.column_stack([vector(used(part)) for part in offsets.values()])

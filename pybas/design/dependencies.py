@@ -69,10 +69,6 @@ class Dependency:
         """That of the member which the others explain best."""
         return self.residual / np.abs(self.null_vector).max()
 
-    @property
-    def largest_residual(self) -> float:
-        return self.residual / np.abs(self.null_vector).min()
-
 
 def sample_rows(n_rows: int, n_columns: int) -> slice:
     """Evenly spread rows. Columns that are independent in them are so in all."""

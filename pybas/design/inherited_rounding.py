@@ -7,7 +7,6 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas._warnings import recording, silenced
-from pybas.design.dependencies import NEARLY_DEPENDENT
 from pybas.design.evaluation import Evaluator
 from pybas.design.predictors import Predictors
 from pybas.design.rounding import rounding_errors
@@ -16,16 +15,14 @@ from pybas.design.values import Matrix, Value
 
 
 class _Perturbing(Evaluator):
-    """Moves each number in the data by its rounding error. A coarse one is taken to be exact."""
+    """Moves each number in the data by its rounding error."""
 
     def look_up(self, name: str) -> Value:
         value = super().look_up(name)
         if not isinstance(value, np.ndarray) or name not in self.table.positions:
             return value
-        errors, is_finite = rounding_errors(value), np.isfinite(value)
-        is_fine = errors.max(axis=1) < NEARLY_DEPENDENT * np.ptp(value[is_finite])
         signs = np.random.default_rng(self.table.position(name)).choice([-1, 1], len(value))
-        return value + signs * errors[is_fine].max(axis=0, initial=0)
+        return value + signs * rounding_errors(value).max(axis=0)
 
 
 def inherited_errors(

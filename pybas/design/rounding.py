@@ -8,13 +8,14 @@ from pybas._typing import FloatArray
 
 _SAMPLE_SIZE = 256  # values whose digits are counted
 _FLOAT32_DIGITS = 7
+_MAX_STEP = 0.03  # of a range of the values; coarser ones were not rounded
 
 
 def rounding_errors(values: FloatArray) -> FloatArray:
     """The typical error of each value if it was rounded: to its decimals, and to a float32.
 
-    Returns the two as rows. The second is 0 unless the values passed through a float32, as those
-    of Stata do. It is a whole unit in the last place, since arithmetic in float32 adds to it.
+    Returns the two as rows, either of which may be 0. Values that passed through a float32, as
+    Stata's do, get a whole unit in its last place, since arithmetic in float32 adds to the error.
     """
     magnitudes = np.abs(np.nan_to_num(values, posinf=0, neginf=0))
     sample = np.unique(magnitudes[magnitudes > 0][:: len(values) // (4 * _SAMPLE_SIZE) + 1])
@@ -43,4 +44,7 @@ def rounding_errors(values: FloatArray) -> FloatArray:
         is_long = n_digits >= _FLOAT32_DIGITS and last_place < 0
         was_single = is_long and bool((is_near | is_shortest).all())
     last_bits = np.ldexp(1.0, np.frexp(magnitudes)[1] - 24) * (magnitudes > 0)
-    return np.array([steps(magnitudes) / np.sqrt(12), was_single * last_bits])
+    # Scores, counts and years are exact. The range is of the densest half, which outliers spare.
+    half = len(sample) // 2
+    is_fine = steps(sample)[half // 2] < _MAX_STEP * (sample[half:] - sample[: -half or None]).min()
+    return np.array([is_fine * steps(magnitudes) / np.sqrt(12), was_single * last_bits])

@@ -12,10 +12,10 @@ import pandas as pd
 from pybas._checks import check_choice
 from pybas._typing import FloatArray, IntArray
 from pybas.evidence import events
-from pybas.evidence.sampling import effective_draws, has_chains
 from pybas.evidence.tables import Table
 from pybas.results.fit import Fit
 from pybas.results.span import unidentified_columns
+from pybas.search.effective_size import effective_draws, has_chains
 from pybas.search.options import SearchOptions
 from pybas.search.posterior import Posterior
 from pybas.search.visits import log_sum_exp

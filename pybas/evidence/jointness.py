@@ -9,12 +9,12 @@ import pandas as pd
 
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.evidence import events
-from pybas.evidence.sampling import effective_draws, has_chains
 from pybas.results.average import row_slices
 from pybas.results.fit import Fit
 from pybas.results.printing import Report, Reportable, counted
 from pybas.results.within import BLOCK_SIZE
 from pybas.scoring.linear import LinearScorer
+from pybas.search.effective_size import effective_draws, has_chains
 from pybas.search.enumeration import joint_inclusion
 from pybas.search.posterior import WeightedModels
 from pybas.space.model_space import ModelSpace

@@ -16,10 +16,10 @@ from pybas.evidence.events import searched_again
 from pybas.evidence.pool import Pool, Pools, RowSums
 from pybas.evidence.predictive import average_density, pool_size, tiles
 from pybas.evidence.probes import Probes, probes_of
-from pybas.evidence.sampling import has_chains
 from pybas.results.fit import Fit
 from pybas.results.printing import Report, Reportable, counted
 from pybas.scoring.linear import LinearScorer
+from pybas.search.effective_size import has_chains
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -141,7 +141,7 @@ def _check_rows(fit: Fit) -> None:
         raise ValueError(f"loo needs at least 3 rows, and the fit has {fit.n}")
     prior, space = fit.coefficient_prior, fit.space
     if isinstance(fit.scorer, LinearScorer) and prior.needs_residual_df:
-        largest = space.n_columns if prior.name == "ZS-full" else len(space.forced) + space.max_size
+        largest = space.n_columns if prior.name == "ZS-full" else space.max_columns
         if largest >= fit.n - 2:
             try:
                 _without(fit, 0).scorer.check_space(space)

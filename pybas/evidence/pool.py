@@ -6,9 +6,9 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas.evidence.events import searched_again, stores_everything
-from pybas.evidence.sampling import effective_draws, has_chains
 from pybas.results.components import thin
 from pybas.results.fit import Fit
+from pybas.search.effective_size import effective_draws, has_chains
 from pybas.search.options import DEFAULT_STORED_MODELS, SearchOptions
 from pybas.space.index_sets import IndexSets
 

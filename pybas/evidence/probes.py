@@ -16,7 +16,7 @@ from pybas.results.fit import Fit
 from pybas.results.within import BLOCK_SIZE
 from pybas.search.partial import score_models
 from pybas.space.index_sets import IndexSets
-from pybas.space.membership import admits
+from pybas.space.membership import admits, with_parents
 from pybas.space.model_space import ModelSpace
 
 _MOST_ADDED = 128  # units
@@ -48,7 +48,7 @@ def _neighbours(fit: Fit, best: IntArray) -> IndexSets:
     others = _candidates(fit, np.setdiff1d(np.arange(space.n_units), held)).tolist()
     smaller = [_dropping(space, best, unit) for unit in held]
     models = [best, space.forced, *smaller]
-    models += [np.union1d(best, _with_parents(space, unit, best)) for unit in others]
+    models += [np.union1d(best, with_parents(space, unit, best)) for unit in others]
     if space.unit_sizes[held].sum() == space.max_size:  # there is no room but by exchange
         models += [np.union1d(model, space.units[unit]) for model in smaller for unit in others]
     listed = IndexSets.from_lists(dict.fromkeys(tuple(model.tolist()) for model in models))
@@ -62,15 +62,6 @@ def _dropping(space: ModelSpace, model: IntArray, unit: int) -> IntArray:
         if not all(clause & held for clause in space.requirements[other]):
             held.remove(other)
     return np.union1d(space.forced, space.units.take(np.array(sorted(held), dtype=int)).indices)
-
-
-def _with_parents(space: ModelSpace, unit: int, model: IntArray) -> IntArray:
-    """The columns of a unit, and of the parents that the model would need for it."""
-    columns, held = space.units[unit], set(space.unit_of_column[model].tolist())
-    for clause in space.requirements[unit]:
-        if not clause & held:
-            columns = np.union1d(columns, _with_parents(space, min(clause), model))
-    return columns
 
 
 def _candidates(fit: Fit, units: IntArray) -> IntArray:

@@ -14,7 +14,6 @@ from pybas.evidence.grid import MOST_SETTINGS, Choice, coefficient_priors, model
 from pybas.evidence.tables import Table
 from pybas.priors.models import ModelPrior
 from pybas.results.fit import Fit
-from pybas.scoring.linear import LinearScorer
 from pybas.search.dispatch import plan
 from pybas.search.problem import Settings, choose_space
 from pybas.space.build import heredity_kind
@@ -133,10 +132,7 @@ def _check_grid(
             plan(choice.scorer, space, settings.options)
             spaces[key] = space, settings
         space, settings = spaces[key]
-        if isinstance(choice.scorer, LinearScorer):
-            choice.scorer.check_space(space)
-        else:
-            choice.scorer.check_size(space.max_columns, len(space.forced))
+        choice.scorer.check_space(space)
         grid.append((choice, settings))
     return grid
 

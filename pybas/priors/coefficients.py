@@ -5,8 +5,9 @@ confluent hypergeometric (tCCH) family of Li and Clyde (2018), and say which mem
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +41,19 @@ class CoefficientPrior:
     """
 
     name = "coefficient_prior"
+    _n_rows: ClassVar[int | None] = None  # see `for_rows`
+
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        """Its parameters as BAS lists them. An `n` that was left out is None, or a fit's."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | ({"n": values["n"] or self._n_rows} if "n" in values else {})
+
+    def for_rows(self, n: int) -> Self:
+        """An equal prior, whose `hyper_parameters` know the number of rows."""
+        prior = copy(self)
+        object.__setattr__(prior, "_n_rows", n)
+        return prior
 
     def arguments(self) -> dict[str, float]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -66,6 +80,10 @@ class TestBFPrior(CoefficientPrior):
 class EBLocal(CoefficientPrior):
     name = "eb_local"
 
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        return {"local": True}
+
 
 @dataclass(frozen=True, repr=False)
 class InformationCriterion(CoefficientPrior):
@@ -78,6 +96,10 @@ class InformationCriterion(CoefficientPrior):
 class AICPrior(InformationCriterion):
     name = "aic_prior"
 
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        return {"penalty": 2.0}
+
     def penalty_at(self, n: float) -> float:
         return 2.0
 
@@ -86,6 +108,11 @@ class AICPrior(InformationCriterion):
 class BICPrior(InformationCriterion):
     n: float | None
     name = "bic_prior"
+
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        n = self.n or self._n_rows
+        return {"penalty": n and math.log(n), "n": n}
 
     def penalty_at(self, n: float) -> float:
         return math.log(self.n or n)
@@ -145,6 +172,10 @@ class TruncatedGamma(Mixture):
     alpha: float
     name = "tg"
 
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        return {"alpha": self.alpha, "beta": 2.0, "s": 0.0}
+
     def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
         return self.alpha, 2.0, 0.0, 0.0, 1.0, 1.0
 
@@ -153,6 +184,10 @@ class TruncatedGamma(Mixture):
 class HyperG(Mixture):
     alpha: float
     name = "hyper_g"
+
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        return {"alpha": self.alpha - 2, "beta": 2.0, "s": 0.0}
 
     def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
         return self.alpha - 2, 2.0, 0.0, 0.0, 1.0, 1.0
@@ -164,6 +199,11 @@ class HyperGN(Mixture):
     n: float | None
     name = "hyper_g_n"
 
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        n, shapes = self.n or self._n_rows, HyperG(self.alpha).hyper_parameters
+        return shapes | {"r": self.alpha / 2, "v": 1.0, "theta": n and 1 / n}
+
     def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
         return self.alpha - 2, 2.0, self.alpha / 2, 0.0, 1.0, 1 / (self.n or n)
 
@@ -172,6 +212,10 @@ class HyperGN(Mixture):
 class Jeffreys(Mixture):
     name = "jeffreys"
     proper = False
+
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        return {"alpha": 0.0, "beta": 2.0, "s": 0.0}
 
     def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
         return 0.0, 2.0, 0.0, 0.0, 1.0, 1.0
@@ -183,6 +227,10 @@ class BetaPrime(Mixture):
 
     n: float | None
     name = "beta_prime"
+
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        return super().hyper_parameters | {"alpha": 0.5}
 
     def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
         return 0.5, (self.n or n) - k - 1.5, 0.0, 0.0, 1.0, 1.0
@@ -203,6 +251,10 @@ class Intrinsic(Mixture):
     n: float | None
     d: float
     name = "intrinsic"
+
+    @property
+    def hyper_parameters(self) -> dict[str, float | None]:
+        return {"alpha": 1.0, "beta": 1.0, "s": 0.0, "r": 1.0} | super().hyper_parameters
 
     def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
         least_g = (self.n or n) / (k + self.d)

@@ -24,6 +24,12 @@ class ModelPrior:
 
     name = "model_prior"
 
+    @property
+    def hyper_parameters(self) -> tuple[float, ...]:
+        """Its arguments end to end, as in BAS, for which `uniform` has the probability 0.5."""
+        values = [getattr(self, field.name) for field in fields(self)]
+        return tuple(np.hstack(values or [0.5]).tolist())
+
     def log_size_weights(self, n_free: int) -> FloatArray:
         """The log prior of one model with 0, 1, ..., `n_free` free columns."""
         return np.zeros(n_free + 1)

@@ -13,6 +13,7 @@ from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.results.components import mixture_of, slope_mixtures
 from pybas.results.estimate import Estimate, RowAverage, RowBlock, RowMoments
 from pybas.results.mixtures import ZERO, Mixture, RowMixtures
+from pybas.results.sampled import Blocks, given_rare, monte_carlo_errors, rare_columns
 from pybas.results.selection import Selection
 from pybas.results.within import (
     BLOCK_SIZE,
@@ -71,8 +72,63 @@ class Average(Estimate):
         positive = np.flatnonzero(summed.weights)
         return WeightedModels(summed.models.take(positive), summed.weights[positive])
 
+    def slope_moments(self) -> tuple[FloatArray, FloatArray]:
+        return self._slope_moments
+
+    def covariance(self, origin: FloatArray) -> FloatArray:
+        covariance = self._summed_covariance(origin)
+        if len(rare := self._rare_columns):  # they keep the sample's correlations
+            before, after = self._summed_slope_moments[1][rare], self._slope_moments[1][rare]
+            with np.errstate(invalid="ignore"):
+                ratios = np.divide(after, before, out=np.zeros(len(rare)), where=before > 0)
+                covariance[rare + 1] *= ratios[:, None]
+                covariance[:, rare + 1] *= ratios
+            covariance[rare + 1, rare + 1] = after**2
+        return covariance
+
+    @one_blas_thread
+    def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
+        moments = self._summed_row_moments(x, variance=variance)
+        if len(rare := self._rare_columns):
+            change = (self._slope_moments[0] - self._summed_slope_moments[0])[rare]
+            for rows in row_slices(len(x), BLOCK_SIZE // 16 // len(rare)):
+                moments.mean[rows] += (x[rows, rare] - self.within.means[rare]) @ change
+        return moments
+
+    def monte_carlo_errors(
+        self, moments: tuple[FloatArray, FloatArray], origin: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Of the coefficients' means and standard deviations, the intercept at `origin` first."""
+        whole, calibration = self.selection.whole, self.selection.calibration
+        if calibration is None:
+            is_known = whole is None or (whole.exact and not whole.details.get("bulk_is_sampled"))
+            return (np.full(len(origin) + 1, 0.0 if is_known else np.nan),) * 2
+        sample = self.fitted_blocks(self._summed, covariances=True)
+        return monte_carlo_errors(calibration, sample, self._rare_blocks(), moments, origin)
+
+    @cached_property
+    def _rare_columns(self) -> IntArray:
+        """Those of which a chain's sample holds too few models to give the moments."""
+        calibration = self.selection.calibration
+        return np.zeros(0, dtype=int) if calibration is None else rare_columns(calibration)
+
+    def _rare_blocks(self) -> Blocks:
+        assert self.selection.calibration is not None
+        rare = self.selection.calibration.rare
+        return self.fitted_blocks(WeightedModels(rare.models, rare.weights), covariances=False)
+
     @cached_property
     def _slope_moments(self) -> tuple[FloatArray, FloatArray]:
+        mean, sd = (values.copy() for values in self._summed_slope_moments)
+        if (calibration := self.selection.calibration) and len(rare := self._rare_columns):
+            given = given_rare(calibration, self._rare_blocks(), np.zeros(len(mean)))
+            inclusion = calibration.posterior.inclusion[rare]
+            mean[rare] = inclusion * given.d[rare]
+            sd[rare] = np.sqrt(inclusion * given.f[rare] - mean[rare] ** 2)
+        return mean, sd
+
+    @cached_property
+    def _summed_slope_moments(self) -> tuple[FloatArray, FloatArray]:
         n_columns = len(self.within.means)
         parts = [
             (fits.models.indices, weights[fits.models.owners], *slope_moments(fits, scales))
@@ -86,15 +142,11 @@ class Average(Estimate):
         variance = total(weights * (variances + (means - mean[columns]) ** 2))
         return mean, np.sqrt(variance + excluded * mean**2)
 
-    def slope_moments(self) -> tuple[FloatArray, FloatArray]:
-        return self._slope_moments
-
     @one_blas_thread
-    def covariance(self, origin: FloatArray) -> FloatArray:
+    def _summed_covariance(self, origin: FloatArray) -> FloatArray:
         size = len(origin) + 1
-        mean = np.append(
-            self.row_moments(origin[None], variance=False).mean, self._slope_moments[0]
-        )
+        intercept = self._summed_row_moments(origin[None], variance=False).mean
+        mean = np.append(intercept, self._summed_slope_moments[0])
         covariance = np.zeros((size, size))
         for weights, fits, scales in self.fitted_blocks(
             self._summed, covariances=True, n_rows=size
@@ -120,8 +172,7 @@ class Average(Estimate):
             covariance[:, 0] += with_intercept
         return covariance
 
-    @one_blas_thread
-    def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
+    def _summed_row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
         total = RowAverage(len(x), variance)
         step = min(len(x), _ROWS_AT_ONCE) if len(self._summed.weights) > 8 else BLOCK_SIZE // 16
         for weights, fits, scales in self.fitted_blocks(
@@ -137,6 +188,10 @@ class Average(Estimate):
 
     def slope_mixture(self, column: int, nsim: int) -> Mixture:
         weighted, whole = self._representatives, self.selection.whole
+        if (calibration := self.selection.calibration) and column in self._rare_columns:
+            rare = calibration.rare
+            is_own = rare.units == calibration.space.unit_of_column[column]
+            weighted = WeightedModels(rare.models, rare.weights * is_own)
         holds = np.zeros(len(weighted.weights), dtype=bool)
         holds[weighted.models.owners[weighted.models.indices == column]] = True
         if not (mass := weighted.weights[holds].sum()):

@@ -221,6 +221,16 @@ class AveragedCoefficients(Coefficients):
         return pd.Series(self.inclusion, self.namesx, name="probne0", copy=True)
 
     @property
+    def postmean_se(self) -> pd.Series:
+        """The Monte Carlo errors of `postmean`: 0 if it is exact, and NaN if they are unknown."""
+        return pd.Series(self._errors[0], self.namesx, name="postmean_se", copy=True)
+
+    @property
+    def postsd_se(self) -> pd.Series:
+        """Those of `postsd`."""
+        return pd.Series(self._errors[1], self.namesx, name="postsd_se", copy=True)
+
+    @property
     def estimator(self) -> str:
         """One of "BMA", "HPM", "MPM" and "BPM"."""
         return self.estimate.selection.estimator
@@ -252,6 +262,17 @@ class AveragedCoefficients(Coefficients):
 
     def _columns(self) -> dict[str, FloatArray]:
         return super()._columns() | {"probne0": self.inclusion}
+
+    @cached_property
+    def _errors(self) -> tuple[FloatArray, FloatArray]:
+        return self.estimate.monte_carlo_errors(self._moments, self._origin)
+
+    def _report(self) -> Report:
+        report = super()._report()
+        if self.estimate.selection.calibration is not None:
+            for heading, errors in zip(("mean", "SD"), self._errors, strict=True):
+                report.table[f"MC error of {heading}"] = [float(f"{error:.2g}") for error in errors]
+        return report
 
     @cached_property
     def _conditional(self) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -191,7 +191,7 @@ class FitFields(ABC):
     @property
     def search_order(self) -> IntArray | None:
         """The positions of the stored models in order of discovery, if the search has one."""
-        return _read_only(self.posterior.search_order)
+        return read_only(self.posterior.search_order)
 
     # By column.
 
@@ -241,12 +241,12 @@ class FitFields(ABC):
     @cached_property
     def size(self) -> IntArray:
         """The number of columns, with the intercept."""
-        return _read_only(self.posterior.models.sizes + 1)
+        return read_only(self.posterior.models.sizes + 1)
 
     @cached_property
     def rank(self) -> IntArray:
         """`size`, less the aliased columns."""
-        return _read_only(self._stored_fits.rank + 1)
+        return read_only(self._stored_fits.rank + 1)
 
     @property
     def rank_deficient(self) -> bool:
@@ -256,52 +256,42 @@ class FitFields(ABC):
     @property
     def postprobs(self) -> FloatArray:
         """Posterior probabilities. After an enumeration they add up to `coverage`."""
-        return _read_only(self.posterior.postprobs)
+        return read_only(self.posterior.postprobs)
 
     @property
     def postprobs_rn(self) -> FloatArray:
         """Probabilities from prior times marginal, renormalised over the models found."""
-        return _read_only(self.posterior.details.get("postprobs_rn", self.posterior.postprobs))
+        return read_only(self.posterior.details.get("postprobs_rn", self.posterior.postprobs))
 
     @property
     def postprobs_mcmc(self) -> FloatArray | None:
         """The share of a chain's steps spent in each model."""
-        return _read_only(self.posterior.details.get("postprobs_mcmc"))
-
-    @property
-    def freq(self) -> IntArray | None:
-        """How often a chain was in each model."""
-        return _read_only(self.posterior.details.get("freq"))
-
-    @property
-    def sampleprobs(self) -> FloatArray | None:
-        """The probability with which a sampler proposed each model."""
-        return _read_only(self.posterior.details.get("sampleprobs"))
+        return read_only(self.posterior.details.get("postprobs_mcmc"))
 
     @property
     def logmarg(self) -> FloatArray:
         """Log marginal likelihoods, with BAS's constant for the prior."""
-        return _read_only(self.posterior.logmarg)
+        return read_only(self.posterior.logmarg)
 
     @cached_property
     def priorprobs(self) -> FloatArray:
         """Prior probabilities with BAS's constants, so not always normalised."""
-        return _read_only(np.exp(self.posterior.log_prior))
+        return read_only(np.exp(self.posterior.log_prior))
 
     @cached_property
     def r2(self) -> FloatArray:
         """The share of the variation, or for a GLM of the deviance, that each model explains."""
-        return _read_only(self._explained(self._stored_fits))
+        return read_only(self._explained(self._stored_fits))
 
     @property
     def shrinkage(self) -> FloatArray:
         """The posterior mean of g / (1 + g), which multiplies the slopes in `mle`."""
-        return _read_only(self._stored_scales.shrinkage)
+        return read_only(self._stored_scales.shrinkage)
 
     @property
     def df(self) -> FloatArray:
         """BAS's degrees of freedom."""
-        return _read_only(self._stored_scales.df)
+        return read_only(self._stored_scales.df)
 
     @cached_property
     def _names(self) -> pd.Index:
@@ -328,7 +318,7 @@ class FitFields(ABC):
         return None if values is None else self._by_column(name, values, intercept)
 
 
-def _read_only(array: Any) -> Any:
+def read_only(array: Any) -> Any:
     """Results are computed from these arrays later, so sorting one in place must not work."""
     if array is None:
         return None

@@ -16,7 +16,7 @@ from pybas._checks import check_choice, check_count, check_flag
 from pybas._kernels.bayes_factor import Variance
 from pybas._limits import check_table
 from pybas._runner import Runner
-from pybas._typing import FloatArray, Seed
+from pybas._typing import FloatArray, IntArray, Seed
 from pybas._warnings import recording, warn
 from pybas.design.aliasing import is_too_wide, settle_around
 from pybas.design.spelling import listing
@@ -25,7 +25,7 @@ from pybas.results.average import Average
 from pybas.results.coefficients import AveragedCoefficients
 from pybas.results.draws import Draws, draw_parameters
 from pybas.results.evidence import FitEvidence
-from pybas.results.fields import FitFields
+from pybas.results.fields import FitFields, read_only
 from pybas.results.pictures import FitPictures
 from pybas.results.predictions import AveragedPrediction, rows_of, rows_within
 from pybas.results.printing import (
@@ -36,9 +36,12 @@ from pybas.results.printing import (
     describe_search,
 )
 from pybas.results.selection import ModelDrawer, Selection
-from pybas.results.span import Span, probable_columns, warn_of_unidentified
+from pybas.results.span import Span, describe_unidentified, probable_columns
 from pybas.results.summary import Summary
-from pybas.search.dispatch import check_checkpoint, search
+from pybas.search.calibration import Calibration
+from pybas.search.dispatch import LISTING_METHODS, check_checkpoint, search
+from pybas.search.effective_size import has_chains
+from pybas.search.listing import burn_in_counts, first_draw_probabilities
 from pybas.search.posterior import Posterior
 from pybas.search.problem import Settings, choose_space
 from pybas.search.revision import keeps_its_models, rescore
@@ -78,7 +81,8 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
                 scorer.design, settings, scorer.enumeration_limit, scorer.prior.excludes_null
             )
             check_checkpoint(scorer, space, settings.options, settings.runner)
-            warn_of_unidentified(scorer.design, space)
+            if unidentified := describe_unidentified(scorer.design, space):
+                warn(unidentified)
             scorer, posterior = cls._explore(scorer, space, settings, earlier)
         # The executor may be shut down before the fit is read, and a checkpoint is for one search.
         runner = Runner(settings.runner.threads, None, settings.runner.progress)
@@ -105,12 +109,10 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             scorer = replace(self, design=replace(design, x=settled.x)).scorer
             again = replace(settings, runner=replace(settings.runner, checkpoint=None))
             return self.search(scorer, again, self.data_warnings)
-        if not (
-            new := [text for text in settled.warnings(design.names) if text not in self.warnings]
-        ):
-            return self
-        warn(new[0])
-        return replace(self, search_warnings=(*self.search_warnings, *new))
+        new = [t for t in settled.warnings(design.names, design.index) if t not in self.warnings]
+        for text in new:
+            warn(text)
+        return replace(self, search_warnings=(*self.search_warnings, *new)) if new else self
 
     @property
     @abstractmethod
@@ -121,6 +123,20 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
     def whole_posterior(self) -> Selection:
         """All the models, stored or not, as far as lists and draws can describe them."""
         return self._whole_averages[Variance.POSTERIOR].selection
+
+    @cached_property
+    def freq(self) -> IntArray | None:
+        """How often a chain was in each model."""
+        if self.exact and (options := self.settings.options).method == "MCMC+BAS":
+            return burn_in_counts(self.scorer, self.space, options, self.posterior.models)
+        return read_only(self.posterior.details.get("freq"))
+
+    @cached_property
+    def sampleprobs(self) -> FloatArray | None:
+        """The probability with which a sampler proposed each model, or would have at first."""
+        if self.exact and (options := self.settings.options).method in LISTING_METHODS:
+            return first_draw_probabilities(self.scorer, self.space, options, self.posterior.models)
+        return read_only(self.posterior.details.get("sampleprobs"))
 
     def summary(self, n_models: int = 5) -> pd.DataFrame:
         """The inclusion probabilities, and the most probable models side by side.
@@ -333,8 +349,15 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
     @cached_property
     def _whole_averages(self) -> dict[Variance, Average]:
         """Kept, since each may cost another pass over all models."""
-        whole = Selection("BMA", whole=self.posterior, draw_whole=self._whole_drawer)
+        whole = self._select_whole()
         return {variance: self._average(whole, variance) for variance in Variance}
+
+    def _select_whole(self) -> Selection:
+        posterior = self.posterior
+        if has_chains(posterior) and posterior.details.get("calibrated"):
+            calibration = Calibration(self.scorer, self.space, posterior, self.settings.runner)
+            return Selection("BMA", whole=posterior, calibration=calibration)
+        return Selection("BMA", whole=posterior, draw_whole=self._whole_drawer)
 
     def _averages(
         self, estimator: str, top: int | None, variance: Variance, x: FloatArray

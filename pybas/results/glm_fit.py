@@ -64,7 +64,7 @@ class GlmFit(Fit):
     @property
     def betaprior(self) -> CoefficientPrior:
         """The prior on the coefficients."""
-        return self.coefficient_prior.definition
+        return self.coefficient_prior.definition.for_rows(self.n)
 
     @property
     def call(self) -> str:
@@ -185,7 +185,7 @@ class GlmFit(Fit):
     def _explore(
         cls, scorer: GlmScorer, space: ModelSpace, settings: Settings, earlier: Posterior | None
     ) -> tuple[GlmScorer, Posterior]:
-        scorer.check_size(len(space.forced) + space.max_size, len(space.forced))
+        scorer.check_space(space)
         return super()._explore(scorer, space, settings, earlier)
 
     @classmethod
@@ -195,14 +195,13 @@ class GlmFit(Fit):
     def _average(self, selection: Selection, variance: Variance) -> Average:
         return GlmAverage(self.within, selection, variance, self.settings.runner)
 
-    @cached_property
-    def _whole_averages(self) -> dict[Variance, Average]:
+    def _select_whole(self) -> Selection:
         posterior = self.posterior
         if posterior.exact and posterior.coverage < 1 - _UNSTORED_MASS_IGNORED:
             bulk, is_drawn = find_bulk(self.scorer, self.space, self.settings.runner)
             posterior = replace(posterior, sample=bulk, details={"bulk_is_sampled": is_drawn})
-        whole = Selection("BMA", whole=posterior)
-        return {variance: self._average(whole, variance) for variance in Variance}
+            return Selection("BMA", whole=posterior)
+        return super()._select_whole()
 
     def _explained(self, fits: ModelFits) -> FloatArray:
         assert isinstance(fits, GlmFits)

@@ -11,7 +11,7 @@ from pybas._kernels.glm_estimates import Detail, Field
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.results.average import Average
-from pybas.results.within import Components, ModelFits, Scales, WithinModels, blocks
+from pybas.results.within import MAX_INFLATION, Components, ModelFits, Scales, WithinModels, blocks
 from pybas.scoring.glm import GlmScorer
 from pybas.search.posterior import WeightedModels
 from pybas.space.index_sets import IndexSets
@@ -43,6 +43,7 @@ class GlmFits(ModelFits):
             slopes=self.slopes[entries],
             diagonal=self.diagonal[entries],
             covariances=None if self.covariances is None else self.covariances[matrices],
+            factors=None if self.factors is None else self.factors[matrices],
             table=self.table[:, block],
         )
 
@@ -66,6 +67,11 @@ class GlmWithin(WithinModels):
     def fit(self, models: IndexSets, *, covariances: bool = False) -> GlmFits:
         detail = Detail.COVARIANCES if covariances else Detail.ESTIMATES
         found = self.scorer.estimate(models, detail, self.runner)
+        factors = None
+        if covariances:
+            inflations = found.variances * self.scorer.data.columns.scales[models.indices] ** 2
+            if (inflations > MAX_INFLATION * found[Field.LEVEL_VARIANCE][models.owners]).any():
+                factors = self.scorer.estimate(models, Detail.FACTORS, self.runner).covariances
         return GlmFits(
             models=models,
             rank=found[Field.RANK].astype(np.int64),
@@ -75,6 +81,7 @@ class GlmWithin(WithinModels):
             slopes=found.slopes,
             diagonal=found.variances,
             covariances=found.covariances if covariances else None,
+            factors=factors,
             table=found.table,
         )
 

@@ -151,20 +151,20 @@ class LinearAverage(Average):
         summed = self.selection.summed
         return self.within.scorer.moments(summed.models, summed.weights, self.variance, collinear)
 
-    def slope_moments(self) -> tuple[FloatArray, FloatArray]:
+    @cached_property
+    def _summed_slope_moments(self) -> tuple[FloatArray, FloatArray]:
         return self.moments.mean, self.moments.sd
 
     @one_blas_thread
-    def covariance(self, origin: FloatArray) -> FloatArray:
+    def _summed_covariance(self, origin: FloatArray) -> FloatArray:
         covariance = np.pad(self.moments.covariance(), (1, 0))
         lever = origin - self.within.means
         if lever.any():
             covariance[0, 1:] = covariance[1:, 0] = covariance[1:, 1:] @ lever
-        covariance[0, :1] = self.row_moments(origin[None], variance=True).variance
+        covariance[0, :1] = self._summed_row_moments(origin[None], variance=True).variance
         return covariance
 
-    @one_blas_thread
-    def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
+    def _summed_row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
         moments = self.moments
         mean, spread = np.empty(len(x)), np.empty(len(x) if variance else 0)
         for rows in row_slices(len(x), max(_ENTRIES_IN_CACHE // (x.shape[1] + 1), 16)):

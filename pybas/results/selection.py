@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pybas._typing import IntArray
+from pybas.search.calibration import Calibration
 from pybas.search.posterior import Posterior, WeightedModels
 from pybas.space.index_sets import IndexSets
 
@@ -24,6 +25,7 @@ class Selection:
     chosen_positions: IntArray | None = None  # among the fit's stored models
     whole: Posterior | None = None
     draw_whole: ModelDrawer | None = None  # set if only another enumeration can reach all of it
+    calibration: Calibration | None = None  # set if chains sampled it
 
     @property
     def listed(self) -> WeightedModels:
@@ -41,6 +43,8 @@ class Selection:
     @cached_property
     def summed(self) -> WeightedModels:
         """The models to sum over, as far as a list can hold them."""
+        if self.calibration is not None:
+            return self.calibration.sample
         if self.whole is not None and self.whole.sample is not None:
             return self.whole.sample
         listed = self.listed

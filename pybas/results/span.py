@@ -99,11 +99,12 @@ def unidentified_columns(design: Design, space: ModelSpace) -> BoolArray:
     return np.append(is_unit_spanned, False)[space.unit_of_column]
 
 
-def warn_of_unidentified(design: Design, space: ModelSpace) -> None:
-    """Without forced columns these are the constant ones, which the print-out names."""
-    if len(space.forced) and (columns := np.flatnonzero(unidentified_columns(design, space))).size:
-        warn(
-            f"the data say nothing of {listing(design.names[j] for j in columns)}, which the "
-            "columns that are always in determine. The model prior alone sets the inclusion "
-            "probability of such a column, and it has no Bayes factor"
-        )
+def describe_unidentified(design: Design, space: ModelSpace) -> str | None:
+    """A warning. Without forced columns these are the constant ones, which the print-out names."""
+    if not len(space.forced) or not (is_named := unidentified_columns(design, space)).any():
+        return None
+    return (
+        f"the data say nothing of {listing(design.names[j] for j in np.flatnonzero(is_named))}, "
+        "which the columns that are always in determine. The model prior alone sets the inclusion "
+        "probability of such a column, and it has no Bayes factor"
+    )

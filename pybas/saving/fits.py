@@ -18,9 +18,10 @@ from pybas.design.spelling import listing, shorten
 from pybas.results.fit import Fit
 from pybas.results.glm_fit import GlmFit
 from pybas.results.linear_fit import LinearFit
+from pybas.results.printing import printable
 from pybas.saving import arguments
 from pybas.saving.archive import DOCUMENT, Members, Section, read_document, write_archive
-from pybas.saving.faults import GammaOfFormat1, faults_of
+from pybas.saving.faults import FAULT, GammaOfFormat1, aliased_as_in_format_1, faults_of
 from pybas.saving.labels import dump_index, load_index
 from pybas.saving.posteriors import dump_posterior, load_posterior
 from pybas.scoring.glm_arguments import resolve_family
@@ -98,11 +99,10 @@ def load(path: str | os.PathLike[str], *, env: Mapping[str, Any] | None = None) 
             )
         with _blaming(path):
             fit = _load_fit(saved, env)
-    faults = list(faults_of(fit))
-    for fault in faults:
-        warn(fault)
-    new = [fault for fault in faults if fault not in fit.data_warnings]
-    return replace(fit, data_warnings=(*new, *fit.data_warnings)) if new else fit
+    for text in fit.data_warnings:
+        if text.startswith(FAULT):
+            warn(printable(text))
+    return fit
 
 
 def _open(file: BinaryIO, path: object) -> Section:
@@ -137,6 +137,9 @@ def _blaming(path: object) -> Iterator[None]:
 
 def _load_fit(saved: Section, env: Mapping[str, Any]) -> Fit:
     design = _load_design(saved.section("data"), Recipe.from_dict(saved.entries["recipe"], env))
+    is_format_1, stored = saved.count("format_version") == 1, design.x
+    if is_format_1:
+        design = replace(design, x=aliased_as_in_format_1(stored))
     model, settings = saved.value("model", str), arguments.load_settings(saved)
     saved.require("model", model in ("linear", "glm"), "is not a kind of model")
     load_prior = arguments.load_glm_prior if model == "glm" else arguments.load_linear_prior
@@ -151,7 +154,9 @@ def _load_fit(saved: Section, env: Mapping[str, Any]) -> Fit:
         "data_warnings": saved.section("warnings").texts("data"),
         "search_warnings": saved.section("warnings").texts("search"),
     }
-    return _glm_fit(saved, state) if model == "glm" else _linear_fit(saved, state)
+    fit = _glm_fit(saved, state) if model == "glm" else _linear_fit(saved, state)
+    faults = faults_of(fit, stored) if is_format_1 else []
+    return replace(fit, data_warnings=(*faults, *fit.data_warnings)) if faults else fit
 
 
 def _linear_fit(saved: Section, state: dict[str, Any]) -> LinearFit:
@@ -169,7 +174,7 @@ def _glm_fit(saved: Section, state: dict[str, Any]) -> GlmFit:
     fit = GlmFit(
         **state, family=family, control=Control.from_argument(saved.value("control", dict))
     )
-    fit.scorer.check_size(len(fit.space.forced) + fit.space.max_size)
+    fit.scorer.check_space(fit.space)
     return fit
 
 

@@ -19,7 +19,7 @@ _ROUNDING = 1e-6
 # The entries of `Posterior.details` that the format has.
 _SCALARS: dict[str, type] = {
     "estimator": str, "converged": bool, "skip_mass": float, "chains": int, "iterations": int,
-    "n_unique": int, "n_flagged": int,
+    "n_unique": int, "n_flagged": int, "calibrated": bool,
 }  # fmt: skip
 _BY_MODEL = ("postprobs_rn", "postprobs_mcmc", "sampleprobs", "freq")
 _BY_COLUMN = ("probne0_rn", "probne0_mcmc", "rhat", "ess")

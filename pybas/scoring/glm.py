@@ -18,6 +18,7 @@ from pybas.design.spelling import listing
 from pybas.priors.glm import GlmPrior
 from pybas.scoring.glm_data import GlmData
 from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
 
 # Models x rows that "auto" enumerates: about the time of 2^30 linear models.
 _ENUMERATION_WORK = 5 * 2**28
@@ -140,14 +141,19 @@ class GlmScorer:
             f"too few rows ({n_rows})"
         )
 
-    def check_size(self, size: int, n_forced: int = 0) -> None:
-        """Refuse models of so many columns, if they would have no marginal likelihood."""
-        n_rows, largest = self.data.n_rows, min(size, self.max_rank)
+    def check_space(self, space: ModelSpace) -> None:
+        """Refuse a space whose largest models would have no marginal likelihood."""
+        room = self.data.null_df - 3 - len(space.forced)
+        self.check_size(space.max_columns, space.size_within(room))
+
+    def check_size(self, n_columns: int, trunc: int = 0) -> None:
+        """For models of so many columns. `trunc` is a limit to suggest."""
+        n_rows, largest = self.data.n_rows, min(n_columns, self.max_rank)
         if self.data.family.has_own_dispersion and largest == self.data.null_df:
             raise ValueError(
                 f"with {n_rows} rows, a model of {largest} columns has no residual degrees of "
                 "freedom, which the Gamma family needs for its dispersion: use "
-                f"modelprior=tr_beta_binomial(1, 1, {max(largest - 3 - n_forced, 0)})"
+                f"modelprior=tr_beta_binomial(1, 1, {trunc})"
             )
         if not self.prior.admits_rank(largest):
             raise ValueError(

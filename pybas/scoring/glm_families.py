@@ -67,7 +67,8 @@ class Poisson(Family):
         return 1.0, 0.0
 
     def outside_range(self, y: FloatArray) -> tuple[BoolArray, str]:
-        return (y < 0) | (np.abs(y - np.rint(y)) > 1e-7), "be a count: 0, 1, 2, ..."
+        rule = "be a count: 0, 1, 2, ... (for a rate, model the count with offset(log(exposure)))"
+        return (y < 0) | (np.abs(y - np.rint(y)) > 1e-7), rule
 
     def kernel_rows(self, y: FloatArray, weights: FloatArray, offset: FloatArray) -> KernelRows:
         positive = np.where(y > 0, y, 1)

@@ -61,6 +61,18 @@ def measure_overdispersion(scorer: GlmScorer, best: IntArray) -> Overdispersion 
     return Overdispersion(dispersion, residuals.df, model, is_rejected)
 
 
+def describe_rejection(scorer: GlmScorer, best: IntArray) -> str | None:
+    """A warning, if the data reject the family's variance."""
+    found, family = measure_overdispersion(scorer, best), scorer.data.family
+    if found is None or not found.is_rejected:
+        return None
+    return (
+        f"the data are overdispersed for the {family.name} family: the dispersion is {found}, "
+        "not 1. So inclusion probabilities are too high and intervals too narrow: "
+        f"{family.overdispersion_advice}"
+    )
+
+
 def _prune(scorer: GlmScorer, columns: IntArray) -> IntArray:
     """Those of a model's columns that would stay if the dispersion were unknown.
 

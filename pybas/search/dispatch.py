@@ -19,7 +19,7 @@ from pybas.space.model_space import ModelSpace
 
 # An enumeration that is asked for may be this many times longer than one that "auto" chooses.
 _PATIENCE = 2**16
-_LISTING_METHODS = ("BAS", "deterministic", "MCMC+BAS")
+LISTING_METHODS = ("BAS", "deterministic", "MCMC+BAS")
 _PARTIAL_SEARCHES = {
     "informed": informed,
     "Gibbs": gibbs,
@@ -41,6 +41,9 @@ def search(scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Ru
         assert isinstance(scorer, LinearScorer)
         return enumerate_linear(scorer, space, keep, runner, options.skip_mass)
     found = _PARTIAL_SEARCHES[method](scorer, space, options, keep, runner)
+    if method == "BAS" and options.n_models == 1 and options.bestmodel is not None:
+        scorer.check_models(found.models)  # the one model was asked for, whatever the others hold
+        return found
     return audit(scorer, space, options, runner, found)
 
 
@@ -73,7 +76,7 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
         method = "BAS"
     elif method == "auto":
         method = "enumerate" if is_worth_enumerating(scorer, space, count) else "informed"
-    if count == 1 or (method in _LISTING_METHODS and n_models >= count):
+    if count == 1 or (method in LISTING_METHODS and n_models >= count):
         method = "enumerate"
 
     if method == "enumerate" and count > limit:
@@ -82,7 +85,7 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
             f'{limit:.2g}. Use method="informed", or limit their size with a modelprior such as '
             "tr_beta_binomial"
         )
-    if method in _LISTING_METHODS:
+    if method in LISTING_METHODS:
         if n_models > MAX_STORED_MODELS:
             raise ValueError(
                 f"n_models must be at most {MAX_STORED_MODELS:,} for a search that stores every "
@@ -90,6 +93,8 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
             )
         check_storage("n_models", n_models, space)
         return method, n_models
+    if method == "MCMC":  # for BAS it is only the room to start with
+        n_models = min(max(n_models, DEFAULT_STORED_MODELS), MAX_STORED_MODELS)
     keep = int(min(options.keep or n_models, count))
     if keep > MAX_STORED_MODELS:
         raise ValueError(

@@ -78,6 +78,29 @@ def mcmc_then_bas(
     return _add_unseen(posterior, urn, log_chances) if options.fps == "Bayes_HT" else posterior
 
 
+def first_draw_probabilities(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, models: IndexSets
+) -> FloatArray:
+    """What stands for `sampleprobs` when one of these searches enumerates instead."""
+    if not space.n_units:
+        return np.ones(len(models))
+    proposal = _proposal(space, _by_unit(space, initial_probabilities(scorer, options)))
+    return np.exp(proposal.log_probabilities(models.offsets, models.indices))
+
+
+def burn_in_counts(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, models: IndexSets
+) -> IntArray:
+    """The `freq` of "MCMC+BAS", whose chain an enumeration has no need to run."""
+    counts = np.zeros(len(models), dtype=np.int64)
+    if space.n_units:
+        chain = burn_in_only(scorer, space, options, len(models), Runner(1))
+        ours, its = (model_keys(one.offsets, one.indices) for one in (models, chain.models))
+        _, stored, visited = np.intersect1d(ours, its, return_indices=True)
+        counts[stored] = chain.details["freq"][visited]
+    return counts
+
+
 class _Urn:
     """Draws models without replacement, by probabilities that adapt to what it has drawn."""
 

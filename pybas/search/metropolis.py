@@ -76,6 +76,9 @@ class Regressions:
 def mcmc(
     scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
 ) -> Posterior:
+    if options.mcmc_iterations == 0:  # as in BAS, the burn-in of one chain is then the sample
+        steps = max(_burn_in(space, options), 1)
+        options = replace(options, mcmc_iterations=steps, burnin_iterations=0, chains=1)
     length = _length(space, options)
     rng, *streams = (options.generator(i) for i in range(options.chains + 1))
     starts = dispersed_starts(space, options, len(scorer.design.y), rng)
@@ -90,6 +93,8 @@ def mcmc(
 def amcmc(
     scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
 ) -> Posterior:
+    if options.mcmc_iterations == 0:
+        return mcmc(scorer, space, replace(options, method="MCMC"), keep, runner)
     length, extra_weight = _length(space, options), _check_adaptive(space, options)
     pilot, rng = _pilot(scorer, space, options, runner, options.chains, keep=1)
     run_chains(pilot, Length(first=max(_burn_in(space, options), 1) * options.chains))

@@ -33,7 +33,7 @@ _CHECKS_UNLESS_NONE = {
     "keep": partial(check_count, at_most=MAX_STORED_MODELS),
     "update": check_count,
     "burnin_iterations": partial(check_count, at_least=0, at_most=_MAX_ITERATIONS),
-    "mcmc_iterations": partial(check_count, at_most=_MAX_ITERATIONS),
+    "mcmc_iterations": partial(check_count, at_least=0, at_most=_MAX_ITERATIONS),
     "lambda_": partial(check_number, above=0),
     "mc_error": partial(check_number, above=0, at_least=1e-15, below=1),
     "skip_mass": partial(check_number, at_least=0, at_most=1e-6),
@@ -79,6 +79,8 @@ class SearchOptions:
         clean["seed"] = _check_seed(self.seed)
         for name, value in clean.items():
             object.__setattr__(self, name, value)
+        if self.mcmc_iterations == 0 and self.method in ("informed", "Gibbs"):
+            raise ValueError(f'mcmc_iterations must be at least 1 under method="{self.method}"')
 
     def fixed_columns(self, n_columns: int) -> tuple[IntArray, IntArray]:
         """The columns that `initprobs` forces in, and those that it leaves out."""

@@ -110,6 +110,7 @@ def from_chains(
         ),
         "rhat": by_column(space, found.rhat, np.nan, np.nan),
         "ess": by_column(space, np.where(found.error > 0, ess, np.nan), np.nan, np.nan),
+        "calibrated": True,  # see `Calibration`; a fit of format 1 keeps the numbers that it had
         "n_unique": chains.log.n_unique,
         "chains": len(chains.edges),
         "iterations": int(n_records) * chains.thin // steps_per_iteration,

@@ -67,6 +67,12 @@ class IndexSets:
         checked = np.ascontiguousarray(np.arange(len(self), dtype=np.int64)[positions])
         return type(self)(*take_models(*self._arrays, checked))
 
+    def union(self, other: "IndexSets") -> Self:
+        """Each set joined with the other's at its position, from which it must be disjoint."""
+        owners = np.append(self.owners, other.owners).astype(np.int64)
+        keys = np.sort(owners << 32 | np.append(self.indices, other.indices))
+        return self.from_sizes(self.sizes + other.sizes, keys & 0xFFFFFFFF)
+
     def to_matrix(self, n_indices: int) -> BoolArray:
         members = np.zeros((len(self), n_indices), dtype=bool)
         members[self.owners, self.indices] = True

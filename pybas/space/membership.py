@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pybas._typing import BoolArray
+from pybas._typing import BoolArray, IntArray
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
@@ -32,3 +32,12 @@ def admits(space: ModelSpace, models: IndexSets) -> BoolArray:
         met = np.concatenate([holders[parent] for parent in clause])
         admissible[np.setdiff1d(holders[unit], met)] = False
     return admissible
+
+
+def with_parents(space: ModelSpace, unit: int, model: IntArray) -> IntArray:
+    """The columns of a unit, and of the parents that the model would need for it."""
+    columns, held = space.units[unit], set(space.unit_of_column[model].tolist())
+    for clause in space.requirements[unit]:
+        if not clause & held:
+            columns = np.union1d(columns, with_parents(space, min(clause), model))
+    return columns

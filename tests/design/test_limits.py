@@ -205,7 +205,8 @@ def test_mistyped_formulas(seed=0, count=1000):
 def test_damaged_recipes(seed=0, count=1500):
     rng, data = np.random.default_rng(seed), fuzz_data()
     formula = (
-        "g ~ . + poly(a, 2) + C(o, 1:3) + cut(x, 2) + factor(k) + ns(x, 2) + I(t & T) + scale(X)"
+        "factor(g == 'w') ~ . + poly(a, 2) + C(o, 1:3) + cut(x, 2) + factor(k) + ns(x, 2)"
+        " + I(t & T) + scale(X)"
     )
     saved = build_design(formula, data, offset="x", response="binomial").recipe.to_dict()
     junk = [

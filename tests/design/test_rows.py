@@ -156,7 +156,7 @@ def test_offsets_add_up():
         ("t", DATA.t),
         ("a > 0", DATA.a > 0),
         ("answer", DATA.t),
-        ("g", DATA.g != "w"),
+        ("I(g != 'w')", DATA.g != "w"),
         ("unused", DATA.unused == "q"),
         ("lambda", DATA["lambda"]),
     ],

@@ -235,7 +235,8 @@ class TestArviz:
         scale = draws.sigma[:, None] / np.sqrt(data["w"].to_numpy())
         expected = stats.norm.logpdf(data["y"], draws.means(), scale)
         assert_allclose(found.log_likelihood["y"].values.reshape(2000, 60), expected)
-        assert_allclose(arviz.loo(found).elpd_loo, fit.loo().elpd, atol=0.3)
+        field = "elpd_loo" if arviz.__version__.startswith("0.") else "elpd"
+        assert_allclose(getattr(arviz.loo(found), field), fit.loo().elpd, atol=0.3)
 
     def test_a_glm(self):
         pytest.importorskip("arviz")
@@ -245,7 +246,7 @@ class TestArviz:
         in_sample = logsumexp(found.log_likelihood["y"].values, axis=(0, 1)) - np.log(4000)
         assert "sigma" not in found.posterior
         assert_allclose(in_sample, fit.log_predictive_density(data), atol=0.03)
-        assert fit.to_arviz(10, pointwise=False).groups() == ["posterior", "observed_data"]
+        assert fit.to_arviz(10, pointwise=False).keys() == {"posterior", "observed_data"}
 
     def test_too_many_numbers(self):
         with pytest.raises(ValueError, match="pointwise=False"):

@@ -154,6 +154,32 @@ def test_a_real_difference_in_full_precision_is_kept(gap, n_warnings):
     assert all("x0, x1, x2." in text for text in fit.warnings)
 
 
+@pytest.mark.parametrize("code", [99999, 1e9, 1e11])
+def test_a_row_of_missing_codes_is_named_and_moves_nothing(code):
+    rng = np.random.default_rng(9)
+    data = pd.DataFrame(rng.integers(2, size=(80, 3)), columns=list("abc"), dtype=float)
+    data.loc[17], data["y"] = code, rng.normal(size=80)
+    fit = quiet_fit("y ~ .", data)
+    assert_array_equal(fit.x.iloc[:, 1:], data[list("abc")])
+    assert fit.warnings[0].startswith("row 17 is so far from the others that it makes a, b, c")
+
+
+def test_a_glm_keeps_the_digits_of_its_errors():
+    data = years(2012, 2020).assign(y=lambda d: d.y > 0)
+    raw, orthogonal = (
+        quiet_fit(f"y ~ {terms}", data, pybas.bas_glm, include_always=f"~ {terms}").predict(
+            data[:9], se_fit=True
+        )
+        for terms in ("year + I(year^2) + I(year^3)", "poly(year, 3)")
+    )
+    assert_allclose(raw.se_bma_fit, orthogonal.se_bma_fit, rtol=1e-5)
+
+
+def test_a_flat_prior_refuses_rounded_shares_as_it_does_exact_ones():
+    with pytest.raises(ValueError, match="aliased"):
+        pybas.conjugate_lm("y ~ .", digits(6)(shares()), prior="flat")
+
+
 def test_the_cement_data_are_not_taken_for_rounded_shares():
     hald = pybas.datasets.hald()
     assert quiet_fit("Y ~ .", hald).rank.max() == 5

@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pybas
@@ -43,3 +45,28 @@ def test_a_gamma_fit_without_weights_was_right(weights, tmp_path):
     opened = Opened(glm("positive ~ a", family="gamma", weights=weights), tmp_path / "fit.pybas")
     opened.document["format_version"] = 1
     assert not opened.load().warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "faults"),
+    [
+        ("linear-rounded-total", ["fitted the rounding error of a, b, c, total"]),
+        ("linear-aliased-copy", []),
+        ("linear-groups", ['as size_by="columns" does']),
+        ("linear-nested", ["the data say nothing of site"]),
+        ("linear-missed-mode", ["miss the highest mode", "no chain visited"]),
+        ("glm-overdispersed", ["overdispersed for the poisson family"]),
+    ],
+)
+def test_each_fault_of_a_search_or_a_design_is_told(name, faults, tmp_path):
+    expected = json.loads((FOLDER / "faulty-results.json").read_text("utf-8"))[name]
+    path = FOLDER / f"{name}.pybas"
+    for _ in range(2):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            fit = pybas.load(path)
+        assert len(caught) == len(faults)
+        for fault, issued, kept in zip(faults, caught, fit.warnings, strict=False):
+            assert fault in str(issued.message) and fault in kept
+        found = fit.coef().to_frame()
+        np.testing.assert_allclose(found, pd.DataFrame(expected)[found.columns], 1e-6, 1e-12)
+        fit.save(path := tmp_path / "again.pybas")
