@@ -98,11 +98,14 @@ def test_binomial_responses(r, response):
 
 
 def test_values_and_functions_from_env(r):
-    env = {"X": DATA[["a", "b"]], "d": 2, "z": list(DATA["x"]), "cbrt": np.cbrt, "np": np}
+    env = {"X": DATA[["a", "b"]], "d": 2, "z": list(DATA["x"]), "cbrt": np.cbrt, "a": np}
     assert_same("y ~ X + poly(x, d):z", env=env)
-    comparison = checked(design_of("y ~ log(cbrt(x + 1)) + cbrt(a):f", DATA, env=env))
+    comparison = checked(design_of("y ~ log(cbrt(x + 1)) + a:f", DATA, env=env))
     assert comparison.ok
-    assert set(comparison.unchecked) == {"log(cbrt(x + 1))", "cbrt(a)"}
+    assert set(comparison.unchecked) == {"log(cbrt(x + 1))"}
+    weighted = checked(design_of("y ~ a", DATA, weights="sqrt(x)", env={"sqrt": np.cbrt}))
+    assert weighted.ok
+    assert set(weighted.unchecked) == {"sqrt(x)"}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from pybas.design import arrow
 from pybas.design.recipe import Recipe
 from pybas.design.syntax import names_in, parse
@@ -21,7 +23,7 @@ class Source:
 
     Attributes:
         data: None if the columns that the call uses have more than `MAX_KEPT_CELLS`.
-        env: Only the values that the call names, and of those only the small ones.
+        env: Its functions, and the values that the call names if they are small.
     """
 
     data: Any = None
@@ -44,12 +46,13 @@ class Source:
         table = as_table(data, "data")
         names = used_names(recipe, table, *given.values())
         columns = [name for name in table.names if name in names]
-        values = {name: env[name] for name in names if name in env}
+        values = {name: env[name] for name in names.difference(columns) if name in env}
         small = {name: value for name, value in values.items() if _size(value) <= MAX_KEPT_CELLS}
+        functions = {name: value for name, value in env.items() if callable(value)}
         width = max(len(columns), len(recipe.layout.names))  # a column can be a matrix
         if table.n_rows * width <= MAX_KEPT_CELLS and len(small) == len(values):
-            kept["data"] = {name: _copy(unpacked(table.raw(name))) for name in columns}
-        return cls(env=_copy(small), **kept)
+            kept["data"] = {name: _copy(table.raw(name)) for name in columns}
+        return cls(env=_copy(small) | functions, **kept)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle gets None, because this may hold rows and columns that the fit left out."""
@@ -80,4 +83,6 @@ def _copy(value: Any) -> Any:
         return {name: _copy(item) for name, item in value.items()}
     if callable(value):
         return value
-    return value.copy() if hasattr(value, "copy") else copy.copy(value)
+    if hasattr(value := unpacked(value), "copy"):
+        return value.copy()
+    return np.array(value) if hasattr(value, "__array__") else copy.copy(value)
