@@ -90,6 +90,12 @@ def test_a_precise_sample_matches(check, sampler):
     assert "all numbers match" in str(comparison)
 
 
+def test_a_sample_with_rare_columns_is_averaged_over_its_best_models(check):
+    fit = lm("y ~ .", seeded(400, 7), modelprior=pybas.bernoulli(0.01), method="MCMC", seed=1)
+    comparison = check(compare_with_r(fit, n_models=2), may_be_loose=True)
+    assert "too few with some columns" in comparison.unchecked["averages over all the models"]
+
+
 def test_a_short_chain_is_too_loose_to_tell(check):
     fit = lm(USAIR, usair, method="MCMC", mcmc_iterations=500, seed=1)
     comparison = check(compare_with_r(fit), may_be_loose=True)

@@ -171,6 +171,13 @@ def test_a_departure_from_r_is_named(r, cause, formula, arguments):
     assert_same(formula, data, [cause], **arguments)
 
 
+def test_a_total_beside_its_parts_in_float32(r):
+    data = DATA[["y", "a", "b"]].assign(total=DATA["a"] + DATA["b"]).round(6).astype(np.float32)
+    comparison = checked(design_of("y ~ .", data))
+    assert comparison.ok
+    assert list(comparison.causes) == ["dependency made exact"]
+
+
 def test_only_a_rounding_that_makes_a_dependency_exact_is_excused(r):
     parts = (DATA["a"] + DATA["b"]).to_numpy()
     data = DATA.assign(total=parts.astype(np.float32))

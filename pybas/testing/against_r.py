@@ -145,22 +145,33 @@ def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int
     stored = shared_models(fit, judge.run.which, plan.columns)[1]
     if plan.same_models and len(stored):
         return Pool(reference, plan.columns, reference.models["postprobs"], stored)
-    if not fit.exact:
+    reason = "There are too many"
+    if _has_rare_columns(fit):
+        reason = "The sample holds too few with some columns"
+    elif not fit.exact:
         sample = fit.whole_posterior.summed
         models = IndexSets.concatenate([posterior.models, sample.models])
-        limit = min(_MAX_SAMPLED_GLMS, MAX_GLM_ROWS // fit.n)
-        n_cells = len(models) * len(np.unique(models.indices))
-        if len(models) <= (_MAX_SAMPLED_MODELS if problem.is_linear else limit) and (
-            n_cells <= _MAX_SAMPLED_CELLS
-        ):
+        if _reference_can_fit(problem, models):
             judge.findings.notes.append("Averages were taken over the fit's own sample of models.")
             pool = Pool.of(problem, models, np.append(np.zeros(fit.n_models), sample.weights))
             return replace(pool, stored=np.arange(fit.n_models))
     top = min(n_models, fit.n_models)
     judge.findings.unchecked["averages over all the models"] = (
-        f"There are too many, so coef and predict were compared over the best {top:,}."
+        f"{reason}, so coef and predict were compared over the best {top:,}."
     )
     return Pool.of(problem, posterior.models.take(slice(top)), fit.postprobs[:top], top)
+
+
+def _has_rare_columns(fit: Fit) -> bool:
+    """Their moments come from models that are built for them, and not from the sample."""
+    calibration = fit.whole_posterior.calibration
+    return calibration is not None and len(calibration.rare.units) > 0
+
+
+def _reference_can_fit(problem: Problem, models: IndexSets) -> bool:
+    max_glms = min(_MAX_SAMPLED_GLMS, MAX_GLM_ROWS // len(problem.y))
+    is_short = len(models) <= (_MAX_SAMPLED_MODELS if problem.is_linear else max_glms)
+    return is_short and len(models) * len(np.unique(models.indices)) <= _MAX_SAMPLED_CELLS
 
 
 def _checked_tolerances(
