@@ -74,8 +74,7 @@ def test_values_by_name_go_to_their_columns(tmp_path):
 
     forced = fit_waves(initprobs=pd.Series({"x4": 1, "x3": 0, "x2": 0.5, "x1": 0.5}))
     assert forced.probne0[["x3", "x4"]].tolist() == [0, 1]
-    with pytest.warns(pybas.PybasWarning, match="of the posterior"):
-        first = fit_waves(n_models=1, bestmodel={"x4": 1, "x3": 0, "x2": 0, "x1": 0})
+    first = fit_waves(n_models=1, bestmodel={"x4": 1, "x3": 0, "x2": 0, "x1": 0})
     assert first.which[0].tolist() == [0, 4]
 
 

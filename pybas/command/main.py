@@ -21,6 +21,7 @@ from pybas.results.fit import Fit
 from pybas.results.printing import printable
 from pybas.saving.fits import load
 
+_OF_A_FAMILY = ("link", "theta", "dispersion")
 _PASSED_ON = (
     "modelprior", "include_always", "force_heredity", "groups", "size_by", "weights", "offset",
     "subset", "na_action", "method", "n_models", "keep", "mcmc_iterations", "burnin_iterations",
@@ -88,15 +89,15 @@ def _fit(options: Namespace) -> None:
 def _fit_arguments(options: Namespace) -> dict[str, Any]:
     arguments = {name: getattr(options, name) for name in _PASSED_ON}
     if options.family is None or options.family.lower() == "gaussian":
-        if options.link or options.theta is not None:
-            raise UsageError("--link and --theta are for a GLM, so they need --family")
+        if any(getattr(options, name) is not None for name in _OF_A_FAMILY):
+            raise UsageError("--link, --theta and --dispersion are for a GLM, so they need --family")
         arguments |= {"prior": options.prior, "alpha": options.alpha}
     else:
         if options.alpha is not None:
             raise UsageError(
                 "--alpha is for linear models: for a GLM, write --prior 'g_prior(100)'"
             )
-        arguments |= {name: getattr(options, name) for name in ("family", "link", "theta")}
+        arguments |= {name: getattr(options, name) for name in ("family", *_OF_A_FAMILY)}
         arguments["betaprior"] = options.prior
     return {name: value for name, value in arguments.items() if value is not None}
 

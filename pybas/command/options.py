@@ -60,6 +60,7 @@ def _add_fit(command: argparse.ArgumentParser) -> None:
     )
     add("--link", help="for the binomial families: logit, probit or cloglog")
     add("--theta", type=float, help="of the negative binomial; by default it is estimated")
+    add("--dispersion", type=float, help="of a quasi family; by default it is estimated")
     add("--prior", type=_prior, help="on the coefficients, such as JZS, BIC or 'g_prior(100)'")
     add("--alpha", type=float, help="the parameter of a linear model's named prior")
     add("--modelprior", type=_modelprior, help="such as uniform or 'tr_beta_binomial(1, 1, 5)'")

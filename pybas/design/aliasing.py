@@ -234,11 +234,13 @@ def _near_copies(x: FloatArray) -> Iterator[IntArray]:
     Their products with any vector are nearly the same, so sorting by one brings them together.
     """
     z = Standardized.of(x[sample_rows(len(x), 0)]).z
+    # With few rows, some of many pairs are close by chance.
+    max_gap = min((_MAX_CHANCE / x.shape[1] ** 2) ** (1 / max(len(z) - 2, 1)), NEARLY_DEPENDENT)
     products = np.sin(np.arange(len(z)) ** 2.0) @ z
     order = np.argsort(np.abs(products), kind="stable")
     order = order[products[order] != 0]
     z = z[:, order] * np.sign(products[order])
     gaps = np.linalg.norm(np.diff(z, axis=1), axis=0)
-    runs = np.cumsum(np.append(0, gaps > NEARLY_DEPENDENT))
-    for run in np.unique(runs[1:][(gaps > _CLEARLY_ALIASED) & (gaps <= NEARLY_DEPENDENT)]):
+    runs = np.cumsum(np.append(0, gaps > max_gap))
+    for run in np.unique(runs[1:][(gaps > _CLEARLY_ALIASED) & (gaps <= max_gap)]):
         yield np.sort(order[slice(*runs.searchsorted([run, run + 1]))])

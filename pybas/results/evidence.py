@@ -147,7 +147,7 @@ class FitEvidence:
         centered: bool | None = None,
         seed: Seed = None,
     ) -> Any:
-        """The independent draws of `draws`, as an `arviz.InferenceData`. It needs ArviZ.
+        """The independent draws of `draws`, for ArviZ: a `DataTree`, or before 1.0 its own class.
 
         Args:
             n_draws: In each chain.

@@ -1,7 +1,6 @@
 """A dependency that holds to the data's rounding is exact by every route; a real one is kept."""
 
 import io
-from itertools import product
 
 import mpmath
 import numpy as np
@@ -176,7 +175,7 @@ def test_a_glm_keeps_the_digits_of_its_errors():
 
 
 def test_a_flat_prior_refuses_rounded_shares_as_it_does_exact_ones():
-    with pytest.raises(ValueError, match="aliased"):
+    with pytest.raises(ValueError, match="is a combination of other columns"):
         pybas.conjugate_lm("y ~ .", digits(6)(shares()), prior="flat")
 
 
@@ -207,7 +206,8 @@ def prediction_errors(fit, rows):
     return np.sqrt(fit.postprobs @ (variances + between)), np.sqrt(variances[0])
 
 
-@pytest.mark.parametrize(("prior", "keep"), product(["g-prior", "hyper-g"], [None, 3]))
+@pytest.mark.parametrize("prior", ["g-prior", "hyper-g"])
+@pytest.mark.parametrize("keep", [None, 3])
 @pytest.mark.parametrize(
     ("formula", "data"),
     [

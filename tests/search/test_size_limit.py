@@ -11,6 +11,7 @@ from tests.enumeration.problems import frame
 @pytest.mark.parametrize("groups", [None, [["x0", "x1"]]])
 def test_saturated_neighbours_do_not_spoil_the_probabilities(method, groups):
     arguments = {"prior": "BIC", "modelprior": pybas.tr_poisson(2, 3), "groups": groups}
+    arguments["size_by"] = "columns"
     exact = pybas.bas_lm("y ~ .", frame(5, 6), **arguments)
     sampled = pybas.bas_lm(
         "y ~ .", frame(5, 6), method=method, mcmc_iterations=20_000, seed=0, threads=1, **arguments
