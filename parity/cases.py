@@ -1,7 +1,6 @@
 """The data of the parity tests, and the same call in pybas and in BAS."""
 
 import warnings
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -56,9 +55,7 @@ def linear_problems():
 
 def fit_quietly(fitter, formula, data, **arguments):
     with warnings.catch_warnings(action="ignore", category=pybas.PybasWarning):
-        fit = getattr(pybas, fitter)(formula, data, threads=1, **arguments)
-    unset = dict.fromkeys(("weights", "offset", "subset", "contrasts", "env"))
-    return replace(fit, design=fit.design.with_source({**unset, "data": data, **arguments}))
+        return getattr(pybas, fitter)(formula, data, threads=1, **arguments)
 
 
 def lm(formula, data, **arguments):

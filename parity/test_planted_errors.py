@@ -9,9 +9,12 @@ import pybas
 from parity.cases import USAIR, glm, lm, seeded
 from pybas._kernels.bayes_factor import Variance
 from pybas.design import values
+from pybas.design.build import build_design
 from pybas.results.coefficients import Coefficients
 from pybas.results.fit import Fit
 from pybas.testing import assert_matches_r, compare_with_r
+from pybas.testing.design_checks import check_design
+from pybas.testing.findings import Findings
 
 usair, pima, teeth = pybas.datasets.usair(), pybas.datasets.pima(), pybas.datasets.toothgrowth()
 
@@ -141,11 +144,8 @@ def test_wrong_predictions(check, monkeypatch, kind, wrong):
     assert all(wrong in quantity for quantity in found)
 
 
-def as_if_called(fit, right):
-    """A fit that remembers the call of the right one, and did something else."""
-    return dataclasses.replace(
-        fit, design=dataclasses.replace(fit.design, source=right.design.source)
-    )
+def build_without_arguments(formula, data, **arguments):
+    return build_design(formula, data)
 
 
 HEAVY = np.arange(41.0) + 1
@@ -162,9 +162,16 @@ HEAVY = np.arange(41.0) + 1
     ],
     ids=["column", "array", "offset", "subset", "order"],
 )
-def test_a_dropped_argument(check, given, quantity):
-    fit = lm("SO2 ~ temp + wind", usair)
-    assert quantity in failures(as_if_called(fit, lm("SO2 ~ temp + wind", usair, **given)))
+def test_a_dropped_argument(check, monkeypatch, given, quantity):
+    monkeypatch.setattr("pybas.linear.build_design", build_without_arguments)
+    assert quantity in failures(lm("SO2 ~ temp + wind", usair, **given))
+
+
+def test_a_glm_that_drops_its_weights(r, monkeypatch):
+    monkeypatch.setattr("pybas.glm.build_design", build_without_arguments)
+    design, findings = glm("npreg ~ glu", pima, family="poisson", weights="age").design, Findings()
+    check_design(findings, design, design.source, np.arange(3), 1e-9)
+    assert [one.quantity for one in findings.comparison("R").failures] == ["weights"]
 
 
 def test_dropped_weights_without_the_data(check, tmp_path):

@@ -134,7 +134,7 @@ def bas_glm(
             na_action=na_action,
             response=family.response_kind,
         )
-    fit = fit_design(design, family, betaprior, settings, warnings, control)
+    fit = fit_design(design.with_source(locals()), family, betaprior, settings, warnings, control)
     # Weights beside cbind() may be frequencies, and a design cannot tell them from the trials.
     if weights is not None and isinstance(design.recipe.response_coding, Matrix):
         return fit

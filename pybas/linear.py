@@ -146,7 +146,7 @@ def bas_lm(
             env=env,
             na_action=na_action,
         )
-    return fit_design(design, prior, alpha, settings, warnings)
+    return fit_design(design.with_source(locals()), prior, alpha, settings, warnings)
 
 
 @one_blas_thread

@@ -90,7 +90,7 @@ def _fit_arguments(options: Namespace) -> dict[str, Any]:
     arguments = {name: getattr(options, name) for name in _PASSED_ON}
     if options.family is None or options.family.lower() == "gaussian":
         if any(getattr(options, name) is not None for name in _OF_A_FAMILY):
-            raise UsageError("--link, --theta and --dispersion are for a GLM, so they need --family")
+            raise UsageError("--link, --theta and --dispersion need --family")
         arguments |= {"prior": options.prior, "alpha": options.alpha}
     else:
         if options.alpha is not None:

@@ -67,6 +67,12 @@ def read_output(text):
             {"family": "negative_binomial", "theta": 3, "betaprior": "BIC", "offset": "log(w)"},
         ),
         (
+            "--family quasipoisson --dispersion 2.5",
+            pybas.bas_glm,
+            "count ~ a + f",
+            {"family": "quasipoisson", "dispersion": 2.5},
+        ),
+        (
             "--family quasipoisson --groups --size-by columns",
             pybas.bas_glm,
             "count ~ a + f",

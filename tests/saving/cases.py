@@ -124,7 +124,8 @@ def assert_same_state(found, expected, place="fit"):
         pd.testing.assert_index_equal(found, expected, exact=True)
     elif is_dataclass(expected):
         assert type(found) is type(expected), place
-        for name in {field.name for field in fields(expected)} - {"runner", "groups", "recipe"}:
+        skipped = {"runner", "groups", "recipe", "source"}
+        for name in {field.name for field in fields(expected)} - skipped:
             assert_same_state(getattr(found, name), getattr(expected, name), f"{place}.{name}")
     elif isinstance(expected, dict):
         assert found.keys() == expected.keys(), place

@@ -155,16 +155,16 @@ def _scores(
             fit = base - q / (2 * (1 + g))
         return fit - k * np.log1p(g) / 2, np.where(k > 0, g / (1 + g), prior == "EB.local")
 
-    a, b, s, r, v, theta = _tcch_parameters(prior, given, k[:, None])
-    log_t, complement = _tcch_integral(a + k[:, None], b, s + q[:, None], r, v, theta)
+    a, b, s, r, v, theta = tcch_parameters(prior, given, k[:, None])
+    log_t, complement = tcch_integral(a + k[:, None], b, s + q[:, None], r, v, theta)
     if prior == "Jeffreys":  # improper, so a model of rank 0 has no marginal and is dropped
         log_t = np.where(k > 0, log_t, -np.inf)
     else:
-        log_t = np.where(k > 0, log_t - _tcch_integral(a, b, s, r, v, theta)[0], 0)
+        log_t = np.where(k > 0, log_t - tcch_integral(a, b, s, r, v, theta)[0], 0)
     return base + log_t, np.where(k > 0, 1 - complement, 1)
 
 
-def _tcch_parameters(prior: str, given: dict[str, float], k: FloatArray) -> list[FloatArray]:
+def tcch_parameters(prior: str, given: dict[str, float], k: FloatArray) -> list[FloatArray]:
     n, alpha = given["n"], given.get("alpha", math.nan)
     named = [given.get(name, math.nan) for name in ("alpha", "beta", "s", "r", "v", "theta")]
     mixtures: dict[str, list[FloatArray | float]] = {
@@ -181,7 +181,7 @@ def _tcch_parameters(prior: str, given: dict[str, float], k: FloatArray) -> list
     return [np.broadcast_to(value, k.shape) for value in mixtures[prior]]
 
 
-def _tcch_integral(*parameters: FloatArray) -> tuple[FloatArray, FloatArray]:
+def tcch_integral(*parameters: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The log of the tCCH integral over u = 1 / (1 + g), and the mean of u. u v = expit(x)."""
     a, b, s, r, v, theta = parameters
 

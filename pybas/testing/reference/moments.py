@@ -6,7 +6,7 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas.testing.reference.averages import Reference
-from pybas.testing.reference.glm import _tcch_integral, _tcch_parameters, inverse_link
+from pybas.testing.reference.glm import inverse_link, tcch_integral, tcch_parameters
 from pybas.testing.reference.least_squares import triangle
 from pybas.testing.reference.linear import complement_moments
 
@@ -97,9 +97,9 @@ class GlmMoments:
         if self.problem.prior in _POINT_PRIORS:
             return np.zeros(len(k))
         given = {"n": len(self.problem.y), **self.problem.parameters}
-        a, b, s, *rest = _tcch_parameters(self.problem.prior, given, k)
+        a, b, s, *rest = tcch_parameters(self.problem.prior, given, k)
         # Raising a by 2 multiplies the density by 1 / (1 + g).
-        mean, tilted = (_tcch_integral(a + k + more, b, s + q, *rest)[1] for more in (0, 2))
+        mean, tilted = (tcch_integral(a + k + more, b, s + q, *rest)[1] for more in (0, 2))
         return np.where(k[:, 0] > 0, mean * (tilted - mean), 0)
 
 
