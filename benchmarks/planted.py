@@ -59,9 +59,9 @@ class Problem:
         options |= {"threads": 1, "progress": False}
         if not self.logistic:
             return pybas.bas_lm("y ~ .", data, **options)
-        # Much larger models separate the responses, and are slow to fit.
-        modelprior = pybas.tr_beta_binomial(1, 1, self.size + 2)
-        return pybas.bas_glm("y ~ .", data, modelprior=modelprior, **options)
+        # Chains crawl among the larger models that separate the responses, so both are limited.
+        options |= {"modelprior": pybas.tr_beta_binomial(1, 1, self.size + 2), "mc_error": 0.02}
+        return pybas.bas_glm("y ~ .", data, mcmc_iterations=2000, **options)
 
 
 def groups():

@@ -109,7 +109,9 @@ def _check_modes(
     if not is_serious(shift):
         return found
     names = scorer.design.names
-    remedy = "Give bestmodel that model" if found.method == "informed" else 'Use method="informed"'
+    remedy = 'Use method="informed"'
+    if found.method == "informed":
+        remedy = "It is the best that the fit stores: search again with it as bestmodel"
     warn(
         f"{found.method} missed a mode, so its inclusion probabilities may be off by "
         f"{shift.max():.2f}, as for {names[shift.argmax()]}. The log posterior of the model with "
