@@ -1,7 +1,7 @@
-"""Builds every module of pybas/_kernels.
+"""Builds every .pyx file in the package.
 
 A kernel whose source has the line "# pybas: vectorised" is compiled once more for each wider
-instruction set, and `pybas._kernels.load` picks one at run time. Set PYBAS_BOUNDSCHECK=1 to
+instruction set, and `simd.fastest` picks one at run time. Set PYBAS_BOUNDSCHECK=1 to
 check every index; .ci/sanitize also sets PYBAS_SANITIZE=1, for AddressSanitizer and UBSan.
 """
 
@@ -14,11 +14,10 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-KERNELS = Path("pybas/_kernels")
 CHECKED = os.environ.get("PYBAS_BOUNDSCHECK") == "1"
 SANITIZERS = ["-fsanitize=address,undefined"] if os.environ.get("PYBAS_SANITIZE") == "1" else []
 GENERATED = Path("build/generated-checked" if CHECKED else "build/generated")
-SHARED_UTILITIES = "pybas._kernels._cython_utilities"
+SHARED_UTILITIES = "pybas.numerics._cython_utilities"
 
 if sys.platform == "win32":
     BASE_FLAGS = ["/O2", "/std:c11", "/experimental:c11atomics"]
@@ -37,9 +36,9 @@ if SANITIZERS or platform.machine().lower() not in ("x86_64", "amd64"):
     WIDE_FLAGS = {}
 
 
-def extension(source: Path, flags: list[str]) -> Extension:
+def extension(module: Path, source: Path, flags: list[str]) -> Extension:
     return Extension(
-        f"pybas._kernels.{source.stem}",
+        ".".join(module.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
@@ -49,17 +48,18 @@ def extension(source: Path, flags: list[str]) -> Extension:
 
 
 def kernels() -> list[Extension]:
-    GENERATED.mkdir(parents=True, exist_ok=True)
     extensions = [Extension(SHARED_UTILITIES, ["_cython_utilities.c"])]
-    for source in sorted(KERNELS.glob("*.pyx")):
-        extensions.append(extension(source, []))
+    for source in sorted(Path("pybas").rglob("*.pyx")):
+        extensions.append(extension(source, source, []))
         if "# pybas: vectorised" not in source.read_text(encoding="utf-8").splitlines():
             continue
         for level, flags in WIDE_FLAGS.items():
-            variant = GENERATED / f"{source.stem}_{level}.pyx"
+            module = source.with_stem(f"{source.stem}_{level}")
+            variant = GENERATED / "_".join(module.parts[1:-1]) / module.name
             if not variant.exists():
-                variant.write_text(f'include "{source.name}"\n', encoding="utf-8")
-            extensions.append(extension(variant, flags))
+                variant.parent.mkdir(parents=True, exist_ok=True)
+                variant.write_text(f'include "{source.as_posix()}"\n', encoding="utf-8")
+            extensions.append(extension(module, variant, flags))
     return extensions
 
 
@@ -67,7 +67,7 @@ setup(
     ext_modules=cythonize(
         kernels(),
         build_dir=str(GENERATED / "c"),
-        include_path=[".", str(KERNELS)],
+        include_path=["."],
         shared_utility_qualified_name=SHARED_UTILITIES,
         compiler_directives={
             "language_level": 3,

@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import pybas
-from pybas._kernels import supported_instruction_sets
+from pybas.numerics.simd import supported_instruction_sets
 
 FORMULA = "log(SO2) ~ temp + log(mfgfirms) + log(popn) + wind + precip + raindays"
 INCLUSION_IN_BAS = [1, 0.9115853, 0.3171892, 0.0922396, 0.2939445, 0.2838494, 0.2290326]
 
 package = files("pybas")
 assert Path(pybas.__file__).is_relative_to(sysconfig.get_path("platlib")), pybas.__file__
-for name in ("py.typed", "_kernels/bayes_factor.pyi", "testing/driver.R"):
+for name in ("py.typed", "priors/_bayes_factor.pyi", "testing/driver.R"):
     assert package.joinpath(name).is_file(), name
 
 usair = pybas.datasets.usair()

@@ -6,7 +6,7 @@ import numpy as np
 from pybas.design.build import build_design
 
 SHAPES = [(41, 6), (1_000_000, 12), (1_000, 2_000), (1_000, 50_000)]
-MOST_COLUMNS_IN_R = 2_000  # R's time grows with the square of the columns
+MAX_COLUMNS_IN_R = 2_000  # R's time grows with the square of the columns
 
 
 def measure(table, n, p):
@@ -15,7 +15,7 @@ def measure(table, n, p):
     design = build_design("y ~ .", data)
     ours = harness.best_time(lambda: build_design("y ~ .", data))
     theirs = np.nan
-    if p <= MOST_COLUMNS_IN_R:
+    if p <= MAX_COLUMNS_IN_R:
         theirs = harness.bas_time("model.matrix(y ~ ., data)", data=data)
     table.add(
         f"{n:,} x {p:,}",

@@ -17,7 +17,7 @@ from parity.fingerprint import Fingerprint, fingerprint
 FOLDER = Path(__file__).parent / "recordings"
 DIGITS = 13
 # Of a run with more models, the best and an even spread of the rest are kept in detail.
-MOST_DETAILED, N_BEST, N_SPREAD = 128, 16, 32
+MAX_DETAILED, N_BEST, N_SPREAD = 128, 16, 32
 
 
 class Recording:
@@ -108,7 +108,7 @@ def _fail(problem):
 
 
 def _thinned(answer):
-    if not (isinstance(answer, dict) and len(answer.get("which", ())) > MOST_DETAILED):
+    if not (isinstance(answer, dict) and len(answer.get("which", ())) > MAX_DETAILED):
         return answer
     ranking = np.argsort(-answer["models"]["postprobs"], kind="stable")
     kept = np.union1d(ranking[:N_BEST], np.linspace(0, len(ranking) - 1, N_SPREAD).astype(int))

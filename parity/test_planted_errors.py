@@ -7,11 +7,11 @@ import pytest
 
 import pybas
 from parity.cases import USAIR, glm, lm, seeded
-from pybas._kernels.bayes_factor import Variance
 from pybas.design import values
 from pybas.design.build import build_design
+from pybas.fit.base import Fit
+from pybas.priors._bayes_factor import Variance
 from pybas.results.coefficients import Coefficients
-from pybas.results.fit import Fit
 from pybas.testing import assert_matches_r, compare_with_r
 from pybas.testing.design_checks import check_design
 from pybas.testing.findings import Findings

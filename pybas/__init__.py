@@ -9,6 +9,10 @@ from pybas._warnings import PybasWarning
 from pybas.conjugate.fit import ConjugateFit
 from pybas.conjugate.path import RidgePath
 from pybas.conjugate.regression import conjugate_lm, ridge_path
+from pybas.fit.base import force_heredity_bas
+from pybas.fit.files import load
+from pybas.fit.glm import GlmFit
+from pybas.fit.linear import LinearFit, eb_global
 from pybas.glm import bas_glm, bayesglm_fit
 from pybas.linear import bas_lm
 from pybas.priors.bayes_factors import log_bayes_factor
@@ -39,16 +43,12 @@ from pybas.priors.models import (
     tr_power_prior,
     uniform,
 )
-from pybas.results.fit import force_heredity_bas
-from pybas.results.glm_fit import GlmFit
-from pybas.results.linear_fit import LinearFit, eb_global
 from pybas.results.matrices import list2matrix_bas, list2matrix_which, which_matrix
 from pybas.results.outliers import bayes_outlier
 from pybas.results.pictures import diagnostics
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
-from pybas.saving.fits import load
-from pybas.search.initial import eplogprob, eplogprob_marg
+from pybas.search.samplers.initial import eplogprob, eplogprob_marg
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
 
 __all__ = [

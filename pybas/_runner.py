@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 # An executor does not say how many workers it has, so it gets enough tasks for a large cluster.
 _TASKS_AHEAD_ON_EXECUTOR = 256
 # Sending a task to another process costs about 15 ms of CPU, at both ends together.
-_SECONDS_PER_BATCH, _FEWEST_BATCHES = 0.15, 8
+_SECONDS_PER_BATCH, _MIN_BATCHES = 0.15, 8
 _SECONDS_BEFORE_PROGRESS = 1.0
 
 
@@ -88,7 +88,7 @@ class Runner:
         self, function: Callable[[Task], Result], tasks: Sequence[Task], task_seconds: float
     ) -> Iterator[Result]:
         """As `map`, but tasks of roughly this duration travel to an executor several at a time."""
-        size = min(int(_SECONDS_PER_BATCH / task_seconds), len(tasks) // _FEWEST_BATCHES)
+        size = min(int(_SECONDS_PER_BATCH / task_seconds), len(tasks) // _MIN_BATCHES)
         if self.executor is None or size < 2:
             yield from self.map(function, tasks)
             return

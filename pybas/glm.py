@@ -12,24 +12,24 @@ from numpy.typing import ArrayLike
 from pybas._array_checks import as_array
 from pybas._blas import one_blas_thread
 from pybas._checks import check_flag
-from pybas._kernels.glm_estimates import Detail, Field
-from pybas._kernels.glm_newton import Outcome
 from pybas._typing import FloatArray, Seed
 from pybas._warnings import recording, warn
 from pybas.design.build import build_design, design_from_arrays
 from pybas.design.design import Design
 from pybas.design.values import Matrix
+from pybas.fit.glm import GlmFit
+from pybas.likelihoods.glm._estimates import Detail, Field
+from pybas.likelihoods.glm.arguments import resolve_family
+from pybas.likelihoods.glm.data import Control, GlmColumns, GlmData
+from pybas.likelihoods.glm.dispersion import complete_family
+from pybas.likelihoods.glm.family import Family
+from pybas.likelihoods.glm.likelihood import GlmLikelihood
+from pybas.likelihoods.glm.overdispersion import describe_rejection
+from pybas.likelihoods.laplace._marginal import Outcome
 from pybas.priors.coefficients import CoefficientPrior, InformationCriterion, bic_prior
 from pybas.priors.glm import resolve_glm_prior
 from pybas.priors.models import ModelPrior
-from pybas.results.glm_fit import GlmFit
-from pybas.scoring.glm import GlmScorer
-from pybas.scoring.glm_arguments import resolve_family
-from pybas.scoring.glm_data import Control, GlmColumns, GlmData
-from pybas.scoring.glm_dispersion import complete_family
-from pybas.scoring.glm_family import Family
-from pybas.scoring.glm_overdispersion import describe_rejection
-from pybas.search.problem import Settings
+from pybas.search.settings import Settings
 from pybas.space.build import Groups, Heredity, Names, SizeBy
 from pybas.space.index_sets import IndexSets
 
@@ -154,7 +154,7 @@ def fit_design(
     prior = resolve_glm_prior(betaprior, *design.x.shape)
     with recording() as family_warnings:
         data = _prepare(design, family, control or Control())
-    return GlmFit.search(GlmScorer(data, prior), settings, [*warnings, *family_warnings])
+    return GlmFit.search(GlmLikelihood(data, prior), settings, [*warnings, *family_warnings])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -233,7 +233,7 @@ def bayesglm_fit(
             f"{prior.name} is a prior for slopes about an intercept, so x needs a column of ones. "
             "Without one, coefprior must be aic_prior(), bic_prior() or ic_prior()"
         )
-    scorer = GlmScorer(_prepare(design, family, Control.from_argument(control)), prior)
+    scorer = GlmLikelihood(_prepare(design, family, Control.from_argument(control)), prior)
     scorer.check_size(n_slopes)
     model = IndexSets.from_sizes([n_columns], np.arange(n_columns))
     scorer.check_models(model)

@@ -12,12 +12,12 @@ from pybas._typing import Seed
 from pybas._warnings import recording
 from pybas.design.build import build_design
 from pybas.design.design import Design
+from pybas.fit.linear import LinearFit
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.linear import resolve_linear_prior
 from pybas.priors.models import ModelPrior
-from pybas.results.linear_fit import LinearFit
-from pybas.scoring.linear import LinearScorer
-from pybas.search.problem import Settings
+from pybas.search.settings import Settings
 from pybas.space.build import Groups, Heredity, Names, SizeBy
 
 
@@ -161,5 +161,5 @@ def fit_design(
     n_rows, n_columns = design.x.shape
     if n_rows < 2:
         raise ValueError("data has one usable row, and a regression needs at least two")
-    scorer = LinearScorer(design, resolve_linear_prior(prior, alpha, n_rows, n_columns))
+    scorer = LinearLikelihood(design, resolve_linear_prior(prior, alpha, n_rows, n_columns))
     return LinearFit.search(scorer, settings, warnings)

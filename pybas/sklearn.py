@@ -27,12 +27,12 @@ from pybas._warnings import warn
 from pybas.design.build import design_from_arrays
 from pybas.design.design import Design
 from pybas.design.spelling import listing
+from pybas.fit.base import Fit
+from pybas.likelihoods.glm.arguments import resolve_family
+from pybas.likelihoods.linear.likelihood import ExactFitError
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.models import ModelPrior
-from pybas.results.fit import Fit
-from pybas.scoring.glm_arguments import resolve_family
-from pybas.scoring.linear import ExactFitError
-from pybas.search.problem import Settings
+from pybas.search.settings import Settings
 
 __all__ = ["BASClassifier", "BASRegressor"]
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from pybas._array_checks import broadcast, check_numbers
 from pybas._checks import check_choice, check_flag
-from pybas._kernels import load
 from pybas._typing import BoolArray, FloatArray
-from pybas.priors.coefficients import LARGEST, LARGEST_POWER, SMALLEST
+from pybas.numerics._special import log_1f1, log_2f1, log_appell_f1, log_phi1, log_trcch
+from pybas.numerics.simd import fastest
+from pybas.priors.coefficients import LARGEST, MAX_POWER, SMALLEST
 
 
 def hypergeometric2f1(
@@ -47,7 +48,7 @@ def hypergeometric2f1(
         "0 <= z <= 1 - (a + b + 40) / 1e8",
         given,
     )
-    return _scaled(load("special").log_2f1((a, b, c, z), laplace), log)
+    return _scaled(fastest(log_2f1)((a, b, c, z), laplace), log)
 
 
 def hypergeometric1f1(
@@ -78,7 +79,7 @@ def hypergeometric1f1(
         "hypergeometric1f1 needs -1e4 <= c <= 0 if a < 0",
         given,
     )
-    return _scaled(load("special").log_1f1((a, b, c), laplace), log)
+    return _scaled(fastest(log_1f1)((a, b, c), laplace), log)
 
 
 def appell_f1(
@@ -105,7 +106,7 @@ def appell_f1(
     )
     _require(given["a"] < given["c"], "appell_f1 needs a < c", given)
     _require((given["x"] < 1) & (given["y"] < 1), "appell_f1 needs x < 1 and y < 1", given)
-    return _scaled(load("special").log_appell_f1(tuple(given.values())), log)
+    return _scaled(fastest(log_appell_f1)(tuple(given.values())), log)
 
 
 def phi1(
@@ -125,7 +126,7 @@ def phi1(
     )
     _require(given["a"] < given["c"], "phi1 needs a < c", given)
     _require(given["y"] < 1, "phi1 needs y < 1", given)
-    return _scaled(load("special").log_phi1(tuple(given.values())), log)
+    return _scaled(fastest(log_phi1)(tuple(given.values())), log)
 
 
 def trcch(
@@ -150,14 +151,14 @@ def trcch(
         v=_positive("v", v, LARGEST),
         k=_positive("k", k, LARGEST),
     )
-    return _scaled(load("special").log_trcch(tuple(given.values())), log)
+    return _scaled(fastest(log_trcch)(tuple(given.values())), log)
 
 
-def _real(name: str, values: ArrayLike, largest: float = LARGEST_POWER) -> FloatArray:
+def _real(name: str, values: ArrayLike, largest: float = MAX_POWER) -> FloatArray:
     return check_numbers(name, values, -largest, largest)
 
 
-def _positive(name: str, values: ArrayLike, largest: float = LARGEST_POWER) -> FloatArray:
+def _positive(name: str, values: ArrayLike, largest: float = MAX_POWER) -> FloatArray:
     return check_numbers(name, values, SMALLEST, largest)
 
 

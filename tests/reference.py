@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import logsumexp
 
-from pybas._kernels.bayes_factor import Variance
+from pybas.priors._bayes_factor import Variance
 from pybas.space.index_sets import IndexSets
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from pybas.command.cells import AMBIGUOUS_NUMBER
-from pybas.command.layout import Text
+from pybas.command.table_layout import Text
 from pybas.design.reading import read_arrow_table
 from pybas.design.spelling import listing
 

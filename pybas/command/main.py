@@ -15,11 +15,11 @@ from pybas.command.reading import read_table
 from pybas.design.expansion import Expansion, expand_model
 from pybas.design.syntax import Call, Name, Node, names_in, parse
 from pybas.design.values import Factor
+from pybas.fit.base import Fit
+from pybas.fit.files import load
 from pybas.glm import bas_glm
 from pybas.linear import bas_lm
-from pybas.results.fit import Fit
 from pybas.results.printing import printable
-from pybas.saving.fits import load
 
 _OF_A_FAMILY = ("link", "theta", "dispersion")
 _PASSED_ON = (

@@ -14,7 +14,7 @@ import pandas as pd
 from pybas._warnings import warn
 from pybas.command.cells import MISSING, Kind, Notation, find_decimal_mark, tidy
 from pybas.command.formats import read_file
-from pybas.command.layout import Layout, Text, find_footer, find_layout
+from pybas.command.table_layout import TableLayout, Text, find_footer, find_layout
 from pybas.design.reading import read_value
 from pybas.design.spelling import listing, shorten, spell_level, suggestion
 from pybas.design.values import as_factor
@@ -54,7 +54,7 @@ def read_table(path: Path, options: Namespace, choose: Chooser) -> pd.DataFrame:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _parse(text: Text, layout: Layout, kinds: Kinds, options: Namespace) -> pd.DataFrame:
+def _parse(text: Text, layout: TableLayout, kinds: Kinds, options: Namespace) -> pd.DataFrame:
     names, missing = layout.names, [*MISSING, *options.na]
     used = [j for j, name in enumerate(names) if kinds.get(name, "text") != "text"]
     sample = list(zip_longest(*layout.sample, fillvalue=""))

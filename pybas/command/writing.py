@@ -15,8 +15,8 @@ import pandas as pd
 
 from pybas._files import atomic_write, check_writable
 from pybas._version import __version__
-from pybas.results.fit import Fit
-from pybas.results.glm_fit import GlmFit
+from pybas.fit.base import Fit
+from pybas.fit.glm import GlmFit
 from pybas.results.printing import printable
 
 STANDARD_OUTPUT = Path("-")

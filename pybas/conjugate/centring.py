@@ -10,7 +10,7 @@ from pybas.design.design import Design
 from pybas.design.spelling import shorten
 
 # Variances hold the squared ratio of two variables' sizes, which must not overflow.
-_LARGEST_NORM = 1e70
+_MAX_NORM = 1e70
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,11 +57,11 @@ def _centre(
         if (weights != 1).any():
             centred *= np.sqrt(weights)[:, None]
         norms = np.sqrt(squared_norms(centred.T))
-    for j in np.flatnonzero(~((norms > 1 / _LARGEST_NORM) & (norms < _LARGEST_NORM))):
+    for j in np.flatnonzero(~((norms > 1 / _MAX_NORM) & (norms < _MAX_NORM))):
         if centred[:, j].any():
             raise ValueError(
-                f"the weighted norm of {shorten(names[j])} is not between {1 / _LARGEST_NORM:g} "
-                f"and {_LARGEST_NORM:g}: change its units"
+                f"the weighted norm of {shorten(names[j])} is not between {1 / _MAX_NORM:g} "
+                f"and {_MAX_NORM:g}: change its units"
             )
     is_constant = norms <= EPSILON * np.abs(means) * np.sqrt(weights.sum())
     centred[:, is_constant] = norms[is_constant] = 0

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from pybas.plots.style import AxesLike
 
 CRITERIA = {"loo": "leave-one-out error", "logmarg": "marginal likelihood"}
-_MOST_KAPPAS = 100_000
+_MAX_KAPPAS = 100_000
 _MARGIN = 1e3  # of the default grid, beyond the squared singular values
 _ROWS_PRINTED = 10
 
@@ -65,7 +65,7 @@ class RidgePath(Reportable):
         warnings: tuple[str, ...] = (),
     ) -> Self:
         """`ridge_path` for a design that is already built."""
-        n_kappas = check_count("n_kappas", n_kappas, at_least=2, at_most=_MOST_KAPPAS)
+        n_kappas = check_count("n_kappas", n_kappas, at_least=2, at_most=_MAX_KAPPAS)
         grid, n_slopes = None if kappas is None else _check_kappas(kappas), len(design.names)
         check_size("the path", n_kappas if grid is None else len(grid), n_slopes)
         data = centre(design)
@@ -200,9 +200,9 @@ class RidgePath(Reportable):
 
 def _check_kappas(kappas: ArrayLike) -> FloatArray:
     grid = check_numbers("kappas", kappas, 0, LARGEST)
-    if grid.ndim != 1 or not 0 < len(grid) <= _MOST_KAPPAS:
+    if grid.ndim != 1 or not 0 < len(grid) <= _MAX_KAPPAS:
         raise ValueError(
-            f"kappas must list from 1 to {_MOST_KAPPAS:,} penalties, but has shape {grid.shape}; "
+            f"kappas must list from 1 to {_MAX_KAPPAS:,} penalties, but has shape {grid.shape}; "
             "n_kappas= sets the size of the default grid"
         )
     return np.unique(grid)

@@ -8,14 +8,14 @@ import numpy as np
 
 from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray, IntArray
+from pybas.averaging.average import row_slices
+from pybas.averaging.estimate import Estimate, RowBlock, RowMoments
+from pybas.averaging.mixtures import Mixture, RowMixtures
+from pybas.averaging.within import Components, Scales
 from pybas.conjugate.decomposition import axes
 from pybas.conjugate.priors import NoisePrior
 from pybas.conjugate.standard_form import StandardForm
 from pybas.design.limits import check_size
-from pybas.results.average import row_slices
-from pybas.results.estimate import Estimate, RowBlock, RowMoments
-from pybas.results.mixtures import Mixture, RowMixtures
-from pybas.results.within import Components, Scales
 
 
 class ConjugatePosterior(Estimate):

@@ -9,11 +9,11 @@ import pandas as pd
 
 from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray
+from pybas.averaging.mixtures import IntervalRequest, Mixture
 from pybas.conjugate.posterior import ConjugatePosterior
 from pybas.conjugate.standard_form import StandardForm
 from pybas.design.design import Design
 from pybas.results.coefficients import Coefficients, Parameters
-from pybas.results.mixtures import IntervalRequest, Mixture
 from pybas.results.predictions import Rows, rows_of
 from pybas.results.printing import counted
 

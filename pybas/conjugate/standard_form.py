@@ -13,6 +13,7 @@ import numpy as np
 
 from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray
+from pybas.averaging.average import row_slices
 from pybas.conjugate.centring import Centred
 from pybas.conjugate.decomposition import (
     axes,
@@ -24,7 +25,6 @@ from pybas.conjugate.decomposition import (
 from pybas.conjugate.directions import least_squares_factors
 from pybas.conjugate.priors import NoisePrior, SlopePrior
 from pybas.design.design import Design
-from pybas.results.average import row_slices
 
 _ENTRIES_IN_BLOCK = 2**17
 _EXACT_FIT = 8  # times the rounding error of the response

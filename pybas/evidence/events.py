@@ -11,12 +11,12 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas._warnings import silenced
-from pybas.results.fit import Fit
+from pybas.fit.base import Fit
+from pybas.likelihoods.linear.enumerator import DEFAULT_SKIP_MASS
 from pybas.search.dispatch import search
-from pybas.search.enumeration import DEFAULT_SKIP_MASS
 from pybas.search.options import SearchOptions
-from pybas.search.posterior import Posterior
-from pybas.search.visits import log_sum_exp
+from pybas.search.samplers.visits import log_sum_exp
+from pybas.search.summary import PosteriorSummary
 from pybas.space.membership import admits
 from pybas.space.model_space import ModelSpace
 
@@ -39,7 +39,7 @@ def resolution(left_out: float) -> float:
     return max(_ABOVE_SKIPPED * left_out, SMALLEST_SHARE)
 
 
-def stores_everything(posterior: Posterior) -> bool:
+def stores_everything(posterior: PosteriorSummary) -> bool:
     """Whether every admissible model is among the stored ones."""
     n_models = posterior.n_visited + posterior.n_skipped
     return posterior.exact and posterior.coverage == 1 and len(posterior.models) == n_models

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from pybas._checks import check_number
+from pybas.fit.base import Fit
+from pybas.likelihoods.glm.likelihood import GlmLikelihood
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.priors.coefficients import CoefficientPrior, GPrior
 from pybas.priors.glm import resolve_glm_prior
 from pybas.priors.linear import resolve_linear_prior
 from pybas.priors.models import ModelPrior, beta_binomial, tr_beta_binomial, uniform
-from pybas.results.fit import Fit
-from pybas.scoring.glm import GlmScorer
-from pybas.scoring.linear import LinearScorer
 
-MOST_SETTINGS = 10_000
+MAX_SETTINGS = 10_000
 _WITH_ALPHA = ("hyper-g", "JZS", "intrinsic")
 
 
@@ -34,7 +34,7 @@ def coefficient_priors(fit: Fit, priors: Any, g: Any, use_defaults: bool) -> lis
     resolved = [own] if priors is None and g is None else []
     if use_defaults:
         priors = [
-            "JZS" if isinstance(fit.scorer, LinearScorer) else "hyper-g-n",
+            "JZS" if isinstance(fit.scorer, LinearLikelihood) else "hyper-g-n",
             "hyper-g",
             "robust",
         ]
@@ -89,7 +89,7 @@ def _resolve(fit: Fit, prior: str | CoefficientPrior, alpha: float | None) -> An
             'priors must hold names, pairs such as ("hyper-g", 4), or objects such as '
             f"pybas.robust(), not {prior!r}"
         )
-    if isinstance(fit.scorer, LinearScorer):
+    if isinstance(fit.scorer, LinearLikelihood):
         return resolve_linear_prior(prior, alpha, fit.n, fit.space.n_columns)
     return resolve_glm_prior(prior, fit.n, fit.space.n_columns, alpha, "priors")
 
@@ -97,9 +97,9 @@ def _resolve(fit: Fit, prior: str | CoefficientPrior, alpha: float | None) -> An
 def _scorer(fit: Fit, prior: Any) -> Any:
     if _label(prior) == _label(fit.coefficient_prior):
         return fit.scorer
-    if isinstance(fit.scorer, LinearScorer):
+    if isinstance(fit.scorer, LinearLikelihood):
         return fit.scorer.with_prior(prior)
-    return GlmScorer(fit.scorer.data, prior)
+    return GlmLikelihood(fit.scorer.data, prior)
 
 
 def _label(prior: Any) -> str:
@@ -125,8 +125,8 @@ def _listed(name: str, value: object) -> list[Any]:
         return []
     if isinstance(value, str | Mapping) or not np.iterable(value):
         return [value]
-    if not (items := list(islice(value, MOST_SETTINGS + 1))):
+    if not (items := list(islice(value, MAX_SETTINGS + 1))):
         raise ValueError(f"{name} is empty")
-    if len(items) > MOST_SETTINGS:
-        raise ValueError(f"{name} may have at most {MOST_SETTINGS:,} entries")
+    if len(items) > MAX_SETTINGS:
+        raise ValueError(f"{name} may have at most {MAX_SETTINGS:,} entries")
     return items

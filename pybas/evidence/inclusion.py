@@ -12,13 +12,13 @@ import pandas as pd
 from pybas._checks import check_choice
 from pybas._typing import FloatArray, IntArray
 from pybas.evidence import events
-from pybas.evidence.tables import Table
-from pybas.results.fit import Fit
+from pybas.evidence.tables import PlottableFrame
+from pybas.fit.base import Fit
 from pybas.results.span import unidentified_columns
-from pybas.search.effective_size import effective_draws, has_chains
 from pybas.search.options import SearchOptions
-from pybas.search.posterior import Posterior
-from pybas.search.visits import log_sum_exp
+from pybas.search.samplers.effective_size import effective_draws, has_chains
+from pybas.search.samplers.visits import log_sum_exp
+from pybas.search.summary import PosteriorSummary
 from pybas.space.counting import prior_summary
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
@@ -27,13 +27,13 @@ from pybas.space.restriction import holding_any, restricted
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LEAST_BY_SUBTRACTION = 1e-4
-_LEAST_RENORMALISED = 1e-9
-_MOST_SUMMED_APART = 64  # for more rare units than this, one pass that skips nothing is quicker
+_MIN_BY_SUBTRACTION = 1e-4
+_MIN_RENORMALISED = 1e-9
+_MAX_SUMMED_APART = 64  # for more rare units than this, one pass that skips nothing is quicker
 _UNSEEN = 3  # an event that N draws missed has a probability under 3 / N, with 95% confidence
 
 
-class Inclusion(Table):
+class Inclusion(PlottableFrame):
     """What `Fit.inclusion` returns: a data frame whose `plot` draws it."""
 
     _NEEDED = frozenset(["prior", "posterior", "log_bayes_factor"])
@@ -95,7 +95,7 @@ def inclusion_table(fit: Fit, by: str) -> Inclusion:
         log_totals = np.array([prior_summary(part).log_total for part in parts])
         return log_sum_exp(log_totals) - summary.log_total
 
-    limits = events.SMALLEST_SHARE, _LEAST_BY_SUBTRACTION
+    limits = events.SMALLEST_SHARE, _MIN_BY_SUBTRACTION
     prior, prior_odds = _exact_odds(items, summary.inclusion, summary.exclusion, limits, log_prior)
     posterior, odds, extras = (_enumerated if fit.exact else _sampled)(fit, items)
     is_identified = items.columns.sum_by_set(~unidentified_columns(design, space)) > 0
@@ -133,7 +133,7 @@ def _exact_odds(
             log_out = 0.0
             if len(units) > 1 or outside[item] < limits[1]:
                 log_out = min(log_probability(restricted(items.space, lacking=units)), 0)
-            if -log_out > _LEAST_BY_SUBTRACTION:
+            if -log_out > _MIN_BY_SUBTRACTION:
                 known[key] = math.log(-math.expm1(log_out)) - log_out
             else:
                 log_in = log_probability(holding_any(items.space, units))
@@ -150,7 +150,7 @@ def _enumerated(fit: Fit, items: _Items) -> _Odds:
     n_rare = np.count_nonzero(
         (np.minimum(inclusion, exclusion)[items.first] < least)[items.n_units > 0]
     )
-    if posterior.n_skipped and n_rare > _MOST_SUMMED_APART:
+    if posterior.n_skipped and n_rare > _MAX_SUMMED_APART:
         every = events.shares_within(fit, fit.space, skip_mass=0)
         inclusion, exclusion, least = every.inclusion, every.exclusion, every.resolution
     log_probability = partial(events.log_probability, fit)
@@ -160,7 +160,7 @@ def _enumerated(fit: Fit, items: _Items) -> _Odds:
 def _sampled(fit: Fit, items: _Items) -> _Odds:
     inside, outside, error = _estimates(fit.posterior, items)
     reported, chains = inside.copy(), fit.posterior
-    is_unseen = (items.n_units > 0) & ((inside == 0) | (outside < _LEAST_RENORMALISED))
+    is_unseen = (items.n_units > 0) & ((inside == 0) | (outside < _MIN_RENORMALISED))
     judged = np.ones(len(inside), dtype=bool)
     if not has_chains(chains):
         # A list of models says nothing of those that it lacks, so chains supply these odds.
@@ -189,7 +189,9 @@ def _sampled(fit: Fit, items: _Items) -> _Odds:
     return reported, log_odds, {"mc_error": (error, np.nan), "bound": (bound, "")}
 
 
-def _estimates(posterior: Posterior, items: _Items) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _estimates(
+    posterior: PosteriorSummary, items: _Items
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Each item's inclusion, exclusion and Monte Carlo error."""
     inside, outside = posterior.inclusion[items.first], posterior.exclusion[items.first]
     error = posterior.inclusion_se[items.first]

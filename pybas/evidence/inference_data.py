@@ -7,12 +7,12 @@ import numpy as np
 from pybas._checks import check_count, check_flag
 from pybas._typing import FloatArray, Seed
 from pybas._version import __version__
-from pybas.evidence.densities import Observed
+from pybas.fit.base import Fit
+from pybas.likelihoods.densities import Observed
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.results.draws import Draws
-from pybas.results.fit import Fit
-from pybas.scoring.linear import LinearScorer
 
-MOST_NUMBERS = 2**28  # in one array
+MAX_NUMBERS = 2**28  # in one array
 ALL_COLUMNS_UP_TO = 1000
 
 
@@ -21,9 +21,9 @@ def to_arviz(
 ) -> Any:
     """See `Fit.to_arviz`."""
     n_draws, chains = check_count("n_draws", n_draws), check_count("chains", chains)
-    if check_flag("pointwise", pointwise) and chains * n_draws * fit.n > MOST_NUMBERS:
+    if check_flag("pointwise", pointwise) and chains * n_draws * fit.n > MAX_NUMBERS:
         raise ValueError(
-            f"{chains * n_draws:,} draws for {fit.n:,} rows are over {MOST_NUMBERS:,} numbers: "
+            f"{chains * n_draws:,} draws for {fit.n:,} rows are over {MAX_NUMBERS:,} numbers: "
             "lower n_draws, or pass pointwise=False"
         )
     try:
@@ -36,9 +36,9 @@ def to_arviz(
     columns = np.arange(n_columns)
     if n_columns > ALL_COLUMNS_UP_TO:
         columns = np.unique(drawn.models.indices)
-    if len(draws) * len(columns) > MOST_NUMBERS:
+    if len(draws) * len(columns) > MAX_NUMBERS:
         raise ValueError(
-            f"{len(draws):,} draws of {len(columns):,} coefficients are over {MOST_NUMBERS:,} "
+            f"{len(draws):,} draws of {len(columns):,} coefficients are over {MAX_NUMBERS:,} "
             "numbers: lower n_draws"
         )
     places = drawn.models.owners, columns.searchsorted(drawn.models.indices)
@@ -52,7 +52,7 @@ def to_arviz(
         "size": drawn.models.sizes + 1,
         "shrinkage": draws.shrinkage,
     }
-    if isinstance(fit.scorer, LinearScorer):
+    if isinstance(fit.scorer, LinearLikelihood):
         posterior["sigma"] = draws.sigma
     groups: dict[str, dict[str, Any]] = {"posterior": posterior}
     if pointwise:
@@ -79,7 +79,7 @@ def to_arviz(
 def _log_likelihood(fit: Fit, draws: Draws) -> FloatArray:
     rows, eta = Observed.of(fit.design), draws.linear_predictors().to_numpy()
     dispersion = draws.sigma[:, None] ** 2
-    if not isinstance(fit.scorer, LinearScorer):
+    if not isinstance(fit.scorer, LinearLikelihood):
         return fit.scorer.data.family.log_density(rows.y, eta, rows.weights, dispersion)
     precision = rows.weights / dispersion
     return (np.log(precision / (2 * np.pi)) - precision * (rows.y - eta) ** 2) / 2

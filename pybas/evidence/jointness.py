@@ -8,24 +8,24 @@ import numpy as np
 import pandas as pd
 
 from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.averaging.average import row_slices
+from pybas.averaging.within import BLOCK_SIZE
 from pybas.evidence import events
-from pybas.results.average import row_slices
-from pybas.results.fit import Fit
+from pybas.fit.base import Fit
+from pybas.likelihoods.linear.enumerator import joint_inclusion
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.results.printing import Report, Reportable, counted
-from pybas.results.within import BLOCK_SIZE
-from pybas.scoring.linear import LinearScorer
-from pybas.search.effective_size import effective_draws, has_chains
-from pybas.search.enumeration import joint_inclusion
-from pybas.search.posterior import WeightedModels
+from pybas.search.samplers.effective_size import effective_draws, has_chains
+from pybas.search.summary import WeightedModels
 from pybas.space.model_space import ModelSpace
 from pybas.space.restriction import restricted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DEFAULT_COLUMNS, MOST_COLUMNS = 100, 2000
-_LEAST_BY_SUBTRACTION = 1e-6
-_FEWEST_DRAWS = 5  # effective ones, of a case that a measure needs
+DEFAULT_COLUMNS, MAX_COLUMNS = 100, 2000
+_MIN_BY_SUBTRACTION = 1e-6
+_MIN_DRAWS = 5  # effective ones, of a case that a measure needs
 _PAIRS_PRINTED = 10
 
 
@@ -131,11 +131,11 @@ def jointness(fit: Fit, subset: str | Iterable[str] | None) -> Jointness:
     """See `Fit.jointness`."""
     columns, posterior = _choose(fit, subset), fit.posterior
     exact, least = fit.exact, events.SMALLEST_SHARE
-    if exact and isinstance(fit.scorer, LinearScorer):
+    if exact and isinstance(fit.scorer, LinearLikelihood):
         joint = joint_inclusion(fit.scorer, fit.space, posterior, fit.settings.runner)
         cells = _by_subtraction(joint[np.ix_(columns, columns)])
         least = events.resolution(posterior.skipped_mass)
-        is_known = cells > max(least, _LEAST_BY_SUBTRACTION)
+        is_known = cells > max(least, _MIN_BY_SUBTRACTION)
         is_known[1, 1] = cells[1, 1] > least
     else:
         whole = fit.whole_posterior
@@ -143,13 +143,13 @@ def jointness(fit: Fit, subset: str | Iterable[str] | None) -> Jointness:
         cells = _by_counting(whole.summed, columns, fit.space.n_columns)
         exact &= not whole.whole.details.get("bulk_is_sampled")
         if exact and not events.stores_everything(posterior):
-            least = _LEAST_BY_SUBTRACTION
+            least = _MIN_BY_SUBTRACTION
         is_known = cells > least
     with np.errstate(divide="ignore"):
         log_cells = np.log(cells.clip(min=0))
     if exact:
         _sum_rare_cells(fit, columns, log_cells, is_known)
-    rarest = _FEWEST_DRAWS / effective_draws(posterior, fit.space) if has_chains(posterior) else 0.0
+    rarest = _MIN_DRAWS / effective_draws(posterior, fit.space) if has_chains(posterior) else 0.0
     return Jointness(fit.namesx[columns + 1], log_cells, exact, rarest)
 
 
@@ -160,9 +160,9 @@ def _choose(fit: Fit, subset: str | Iterable[str] | None) -> IntArray:
         columns = np.sort(free[likeliest])
     else:
         columns = np.intersect1d(fit.design.columns_of(subset, "subset"), free)
-    if not 2 <= len(columns) <= MOST_COLUMNS:
+    if not 2 <= len(columns) <= MAX_COLUMNS:
         raise ValueError(
-            f"jointness takes from 2 to {MOST_COLUMNS:,} columns that are neither forced in nor "
+            f"jointness takes from 2 to {MAX_COLUMNS:,} columns that are neither forced in nor "
             f"left out, and {'the fit' if subset is None else 'subset'} has {len(columns):,}"
         )
     return columns

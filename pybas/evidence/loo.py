@@ -11,22 +11,22 @@ from pybas._checks import check_count
 from pybas._typing import BoolArray
 from pybas._warnings import warn
 from pybas.design.spelling import listing
-from pybas.evidence.densities import Densities, densities_of
 from pybas.evidence.events import searched_again
 from pybas.evidence.pool import Pool, Pools, RowSums
 from pybas.evidence.predictive import average_density, pool_size, tiles
 from pybas.evidence.probes import Probes, probes_of
-from pybas.results.fit import Fit
+from pybas.fit.base import Fit
+from pybas.likelihoods.densities import Densities, densities_of
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.results.printing import Report, Reportable, counted
-from pybas.scoring.linear import LinearScorer
-from pybas.search.effective_size import has_chains
+from pybas.search.samplers.effective_size import has_chains
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_ERROR = 0.05  # in a row's log density
-_FEWEST_DRAWS = 25  # effective, after reweighting
-_LEAST_LIFT, _LEAST_ODDS = 10.0, 0.02  # by which, and to which, a probe must rise to count
+_MAX_ERROR = 0.05  # in a row's log density
+_MIN_DRAWS = 25  # effective, after reweighting
+_MIN_LIFT, _MIN_ODDS = 10.0, 0.02  # by which, and to which, a probe must rise to count
 _ROWS_PRINTED = 5
 
 
@@ -104,7 +104,7 @@ def loo(fit: Fit, n_models: int | None, max_refits: int | None) -> Loo:
     is_doubtful |= ~np.isfinite(values)
     if pool.resolution:
         is_doubtful |= _lifts_a_probe(probes_of(fit, pool), densities)
-    is_noisy = (errors > _MOST_ERROR) | (sums.weight_variance > 1 / _FEWEST_DRAWS)
+    is_noisy = (errors > _MAX_ERROR) | (sums.weight_variance > 1 / _MIN_DRAWS)
     is_reliable = ~(is_doubtful | is_noisy)
 
     waiting = np.flatnonzero(~is_reliable)
@@ -121,7 +121,7 @@ def loo(fit: Fit, n_models: int | None, max_refits: int | None) -> Loo:
             one = slice(row, row + 1)
             values[one], errors[one] = average_density(without, densities.rows.take(one))
             is_refitted[row] = True
-            is_reliable[row] = not errors[row] > _MOST_ERROR
+            is_reliable[row] = not errors[row] > _MAX_ERROR
             advance(1)
     if not (fit.exact or has_chains(fit.posterior)):
         errors[:] = np.nan
@@ -140,7 +140,7 @@ def _check_rows(fit: Fit) -> None:
     if fit.n < 3:
         raise ValueError(f"loo needs at least 3 rows, and the fit has {fit.n}")
     prior, space = fit.coefficient_prior, fit.space
-    if isinstance(fit.scorer, LinearScorer) and prior.needs_residual_df:
+    if isinstance(fit.scorer, LinearLikelihood) and prior.needs_residual_df:
         largest = space.n_columns if prior.name == "ZS-full" else space.max_columns
         if largest >= fit.n - 2:
             try:
@@ -166,7 +166,7 @@ def _reweigh(pool: Pool, densities: Densities) -> tuple[RowSums, BoolArray]:
 def _lifts_a_probe(probes: Probes, densities: Densities) -> BoolArray:
     """The rows without which a model that is too light for the pool would count."""
     n_rows, log_odds = len(densities.rows.y), probes.log_weights - probes.log_weights[0]
-    needed = np.maximum(np.log(_LEAST_ODDS) - log_odds, np.log(_LEAST_LIFT))
+    needed = np.maximum(np.log(_MIN_ODDS) - log_odds, np.log(_MIN_LIFT))
     of_best, excess = np.empty(n_rows), np.full(n_rows, -np.inf)
     for block, rows, left in tiles(probes.models, n_rows, densities.left_out):
         if block.start == 0:

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pybas.evidence.tables import Table
-from pybas.results.fit import Fit
+from pybas.evidence.tables import PlottableFrame
+from pybas.fit.base import Fit
 from pybas.space.counting import prior_summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ModelSize(Table):
+class ModelSize(PlottableFrame):
     """What `Fit.model_size` returns: a data frame whose `plot` draws it."""
 
     _NEEDED = frozenset(["prior", "posterior"])

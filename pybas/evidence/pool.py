@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybas._typing import FloatArray
+from pybas.averaging.components import thin
 from pybas.evidence.events import searched_again, stores_everything
-from pybas.results.components import thin
-from pybas.results.fit import Fit
-from pybas.search.effective_size import effective_draws, has_chains
+from pybas.fit.base import Fit
 from pybas.search.options import DEFAULT_STORED_MODELS, SearchOptions
+from pybas.search.samplers.effective_size import effective_draws, has_chains
 from pybas.space.index_sets import IndexSets
 
-_LEAST_THRESHOLD = 1e-10
+_MIN_THRESHOLD = 1e-10
 _DRAWS_FOR_UNSTORED = 50_000
 
 
@@ -44,7 +44,7 @@ class Pools:
         self._posterior = posterior
         self._listed = listed = whole.representatives(_DRAWS_FOR_UNSTORED)
         self._quantum = np.zeros(len(listed.weights))  # the weight of one independent draw
-        self._resolution = max(float(listed.weights.min()), _LEAST_THRESHOLD)
+        self._resolution = max(float(listed.weights.min()), _MIN_THRESHOLD)
         if has_chains(posterior):
             self._resolution = 1 / effective_draws(posterior, fit.space)
             self._quantum[:] = self._resolution
@@ -63,7 +63,7 @@ class Pools:
         if self.is_complete and len(self) <= size:
             log_weights = posterior.logmarg + posterior.log_prior - posterior.log_evidence
             return Pool(posterior.models, log_weights, np.zeros(len(self)), 0.0, 1.0)
-        threshold = _LEAST_THRESHOLD if len(self) <= size else _threshold(weights, size)
+        threshold = _MIN_THRESHOLD if len(self) <= size else _threshold(weights, size)
         positions, thinned = thin(weights, threshold)
         quantum = self._quantum[positions] + threshold * (weights[positions] < threshold)
         covered = float(thinned[quantum == 0].sum()) if posterior.exact else np.nan
@@ -77,7 +77,7 @@ def _threshold(weights: FloatArray, size: int) -> float:
     ascending = np.sort(weights)
     lighter = np.cumsum(ascending)[-size:]
     candidates = lighter / np.arange(1, size + 1)
-    return max(float(candidates.min()), _LEAST_THRESHOLD)
+    return max(float(candidates.min()), _MIN_THRESHOLD)
 
 
 class RowSums:

@@ -8,22 +8,22 @@ import pandas as pd
 
 from pybas._checks import check_count
 from pybas._typing import FloatArray
-from pybas.evidence.densities import Densities, Observed, densities_of
+from pybas.averaging.average import row_slices
+from pybas.averaging.within import blocks
 from pybas.evidence.pool import Pool, Pools, RowSums
 from pybas.evidence.probes import probes_of
-from pybas.results.average import row_slices
-from pybas.results.fit import Fit
-from pybas.results.glm_densities import response_weights
-from pybas.results.within import blocks
-from pybas.scoring.glm import GlmScorer
-from pybas.scoring.glm_data import check_responses
-from pybas.search.visits import log_sum_exp
+from pybas.fit.base import Fit
+from pybas.likelihoods.densities import Densities, Observed, densities_of
+from pybas.likelihoods.glm.data import check_responses
+from pybas.likelihoods.glm.likelihood import GlmLikelihood
+from pybas.likelihoods.laplace.densities import response_weights
+from pybas.search.samplers.visits import log_sum_exp
 from pybas.space.index_sets import IndexSets
 
 T = TypeVar("T")
 
 _WORK = 3e8  # rough nanoseconds that decide the default number of models
-_FEWEST_MODELS, _MOST_MODELS = 128, 2**16
+_MIN_MODELS, _MAX_MODELS = 128, 2**16
 _FITTING_IN_ROWS = 100  # what a model costs besides its rows
 _ROWS_AT_ONCE = 512
 _PAIRS_AT_ONCE = 2**15  # of a model and a row: their arrays stay in cache
@@ -41,7 +41,7 @@ def log_predictive_density(
         raise TypeError("newdata must hold new rows; for the rows of the fit, use fit.loo()")
     new = design.new_rows(newdata, weights=weights, offset=offset, response=True)
     assert new.y is not None
-    if isinstance(fit.scorer, GlmScorer):
+    if isinstance(fit.scorer, GlmLikelihood):
         fit.scorer.data.family.check_distribution()
         check_responses(design.response_name, fit.scorer.data.family, new.y, new.index)
     observed = Observed.of(new)
@@ -86,7 +86,7 @@ def pool_size(densities: Densities, n_rows: int, n_models: int | None) -> int:
     if n_models is not None:
         return check_count("n_models", n_models)
     affordable = _WORK / densities.nanoseconds / (n_rows + _FITTING_IN_ROWS)
-    return int(np.clip(affordable, _FEWEST_MODELS, _MOST_MODELS))
+    return int(np.clip(affordable, _MIN_MODELS, _MAX_MODELS))
 
 
 def tiles(

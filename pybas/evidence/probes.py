@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybas._typing import FloatArray, IntArray
+from pybas.averaging.average import row_slices
+from pybas.averaging.within import BLOCK_SIZE
 from pybas.evidence.pool import Pool
-from pybas.results.average import row_slices
-from pybas.results.fit import Fit
-from pybas.results.within import BLOCK_SIZE
-from pybas.search.partial import score_models
+from pybas.fit.base import Fit
+from pybas.search.samplers.partial import score_models
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits, with_parents
 from pybas.space.model_space import ModelSpace
 
-_MOST_ADDED = 128  # units
+_MAX_ADDED = 128  # units
 _SEEN = 20  # a pool shows the odds that are this many times its resolution
 
 
@@ -66,7 +66,7 @@ def _dropping(space: ModelSpace, model: IntArray, unit: int) -> IntArray:
 
 def _candidates(fit: Fit, units: IntArray) -> IntArray:
     """All the units if they are few; otherwise the likeliest, and those that one row dominates."""
-    if len(units) <= _MOST_ADDED:
+    if len(units) <= _MAX_ADDED:
         return units
     x, members = fit.design.x, fit.space.units.take(units)
     dominance = np.empty(x.shape[1])
@@ -79,4 +79,4 @@ def _candidates(fit: Fit, units: IntArray) -> IntArray:
         )
         for merit in (dominance, fit.posterior.inclusion)
     ]
-    return units[np.unique([order[: _MOST_ADDED // 2] for order in chosen])]
+    return units[np.unique([order[: _MAX_ADDED // 2] for order in chosen])]

@@ -10,12 +10,12 @@ import pandas as pd
 
 from pybas._warnings import silenced, warn
 from pybas.evidence.events import summing_options
-from pybas.evidence.grid import MOST_SETTINGS, Choice, coefficient_priors, model_priors
-from pybas.evidence.tables import Table
+from pybas.evidence.grid import MAX_SETTINGS, Choice, coefficient_priors, model_priors
+from pybas.evidence.tables import PlottableFrame
+from pybas.fit.base import Fit
 from pybas.priors.models import ModelPrior
-from pybas.results.fit import Fit
 from pybas.search.dispatch import plan
-from pybas.search.problem import Settings, choose_space
+from pybas.search.settings import Settings, choose_space
 from pybas.space.build import heredity_kind
 from pybas.space.counting import count_models
 from pybas.space.model_space import ModelSpace
@@ -23,11 +23,11 @@ from pybas.space.model_space import ModelSpace
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_ROWS = 50_000_000
+MAX_ROWS = 50_000_000
 _MC_ERROR = 0.01  # enough to compare priors, and far quicker than a fit's default
 
 
-class Sensitivity(Table):
+class Sensitivity(PlottableFrame):
     """What `Fit.sensitivity` returns: a data frame with a row for each setting and column."""
 
     _NEEDED = frozenset(["prior", "g", "modelprior", "column", "inclusion"])
@@ -65,10 +65,10 @@ def sensitivity(
     choices = coefficient_priors(fit, priors, g, use_defaults)
     on_models = model_priors(fit, modelpriors, use_defaults)
     count, n_columns = len(choices) * len(on_models), fit.space.n_columns
-    if count > MOST_SETTINGS or count * n_columns > MOST_ROWS:
+    if count > MAX_SETTINGS or count * n_columns > MAX_ROWS:
         raise ValueError(
             f"priors, g and modelpriors make {count:,} settings for {n_columns:,} columns; the "
-            f"limits are {MOST_SETTINGS:,} settings and {MOST_ROWS:,} rows"
+            f"limits are {MAX_SETTINGS:,} settings and {MAX_ROWS:,} rows"
         )
     grid = _check_grid(fit, choices, on_models, mc_error)
 

@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 from pybas._array_checks import check_numbers
 from pybas._blas import one_blas_thread
 from pybas._checks import check_number
-from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, IntArray
-from pybas.results.average import row_slices
-from pybas.results.fit import Fit
+from pybas.averaging.average import row_slices
+from pybas.averaging.within import BLOCK_SIZE
+from pybas.fit.base import Fit
+from pybas.likelihoods.linear.enumerator import fit_profile
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
+from pybas.priors._bayes_factor import Variance
 from pybas.results.printing import Report, Reportable
-from pybas.results.within import BLOCK_SIZE
-from pybas.scoring.linear import LinearScorer
-from pybas.search.enumeration import fit_profile
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -148,7 +148,7 @@ class Shrinkage(Reportable):
 def shrinkage_posterior(fit: Fit) -> Shrinkage:
     """See `Fit.shrinkage_posterior`."""
     prior, scorer = fit.coefficient_prior, fit.scorer
-    if isinstance(scorer, LinearScorer):
+    if isinstance(scorer, LinearLikelihood):
         rank, statistic, weights = fit_profile(
             scorer, fit.space, fit.posterior, fit.settings.runner
         )

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 
-class Table(pd.DataFrame):
+class PlottableFrame(pd.DataFrame):
     """Selecting or sorting rows keeps the class. Without its columns, it is a plain data frame."""
 
     _NEEDED: ClassVar[frozenset[str]]
@@ -17,6 +17,6 @@ class Table(pd.DataFrame):
         return partial(_table_or_frame, type(self))
 
 
-def _table_or_frame(kind: type[Table], *args: Any, **kwargs: Any) -> pd.DataFrame:
+def _table_or_frame(kind: type[PlottableFrame], *args: Any, **kwargs: Any) -> pd.DataFrame:
     frame = pd.DataFrame(*args, **kwargs)
     return kind(frame) if kind._NEEDED.issubset(frame.columns) else frame

@@ -12,7 +12,7 @@ from pybas._checks import check_count, check_flag
 from pybas._typing import IntArray
 from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
-from pybas.plots.labels import MOST_NAMES
+from pybas.plots.labels import MAX_NAMES
 from pybas.plots.style import as_list
 from pybas.results.fields import FitFields
 
@@ -52,7 +52,7 @@ def choose_columns(
     if not len(positions):
         raise ValueError("drop_always_included leaves no column to show")
     remark = ""
-    if subset is None and len(positions) > MOST_NAMES:
+    if subset is None and len(positions) > MAX_NAMES:
         remark = f"The {_SHOWN_OF_MANY} {superlative} of {len(positions):,} columns"
         best = np.argsort(-np.asarray(importance)[positions], kind="stable")[:_SHOWN_OF_MANY]
         positions = positions[np.sort(best)]

@@ -13,9 +13,9 @@ from pybas.results.coefficients import AveragedCoefficients, Coefficients, Densi
 
 _PANEL_SIZE = (2.5, 1.9)  # inches
 _TITLE_WIDTH = 26  # characters
-_MOST_PANELS = 200
+_MAX_PANELS = 200
 _FLAT = 5e-4  # of the peak
-_LEAST_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch the axis to zero
+_MIN_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch the axis to zero
 
 
 def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.AxesLike) -> Any:
@@ -31,8 +31,8 @@ def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.
         importance = (coefficients.postmean.abs() / coefficients.postsd).fillna(0).to_numpy()
         shown = choose_columns(coefficients.namesx, subset, importance, superlative="clearest")
     count = len(shown.names)
-    if count > _MOST_PANELS:
-        raise ValueError(f"subset selects {count:,} coefficients; a figure holds {_MOST_PANELS}")
+    if count > _MAX_PANELS:
+        raise ValueError(f"subset selects {count:,} coefficients; a figure holds {_MAX_PANELS}")
 
     titles = labels.titles(shown.names, _TITLE_WIDTH)
     lines = max(title.count("\n") for title in titles)
@@ -60,7 +60,7 @@ def _draw(ax: Axes, posterior: Density) -> None:
         ax.fill_between(x, curve, color=style.BLUE, alpha=0.15, linewidth=0)
     else:
         ax.set_xlim(-1, 1)
-    if posterior.spike >= _LEAST_SPIKE:
+    if posterior.spike >= _MIN_SPIKE:
         ax.plot(
             np.zeros(2),
             [0, posterior.spike],

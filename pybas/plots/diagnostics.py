@@ -16,7 +16,7 @@ from pybas.plots import labels, style
 from pybas.results.fields import FitFields
 
 _NOTABLE_GAP = 0.05  # between two estimates of an inclusion probability
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 _DASHES = ("-", "--", "-.")
 _BY_DEFAULT = ("pip", "model", "trace", "running")
 
@@ -42,7 +42,7 @@ def _inclusion(fit: FitFields, ax: Axes) -> None:
     _agreement(ax, renormalised, sampled, 1.0)
     ax.set_title("Inclusion Probabilities")
     gaps = np.abs(sampled - renormalised)
-    worst = np.argsort(-gaps, kind="stable")[:_MOST_NAMED]
+    worst = np.argsort(-gaps, kind="stable")[:_MAX_NAMED]
     worst = worst[gaps[worst] > _NOTABLE_GAP]
     names = labels.short_names(fit.namesx[worst], 24)
     size = labels.scaled_font(0.75)
@@ -96,7 +96,7 @@ def _by_chain(fit: FitFields, ax: Axes, traces: FloatArray) -> None:
 def _running(fit: FitFields, ax: Axes) -> None:
     """Each chain's estimate so far, for the columns with the largest Monte Carlo errors."""
     details = fit.posterior.details
-    steps, columns = details["trace_steps"], details["trace_columns"][:_MOST_NAMED]
+    steps, columns = details["trace_steps"], details["trace_columns"][:_MAX_NAMED]
     batches = details["trace_inclusion"] * np.diff(steps, prepend=0)[:, None]
     running = batches.cumsum(axis=1) / steps[:, None]
     lines = [
@@ -111,7 +111,7 @@ def _running(fit: FitFields, ax: Axes) -> None:
     ax.set_ylim(low, high)
     if lines:
         names = labels.short_names(fit.namesx[columns + 1])
-        _legend_on_top(ax, lines, names, 1 if labels.are_long(names) else _MOST_NAMED)
+        _legend_on_top(ax, lines, names, 1 if labels.are_long(names) else _MAX_NAMED)
     _iteration_axis(ax)
 
 

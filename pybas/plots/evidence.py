@@ -54,7 +54,7 @@ def plot_inclusion(table: pd.DataFrame, subset: Subset, ax: Axes | None) -> Axes
     ax.axvline(0, **style.GUIDE)
     ax.set_xlabel("log Bayes factor for inclusion")
     labels.name_axis(ax, "y", shown.names, shown.remark)
-    if len(places) <= labels.MOST_NAMES:
+    if len(places) <= labels.MAX_NAMES:
         pairs = zip(table["prior"], table["posterior"], strict=True)
         side = ax.secondary_yaxis("right")
         side.set_yticks(places, [f"{_chance(a)} → {_chance(b)}" for a, b in pairs])
@@ -111,11 +111,11 @@ def plot_model_size(table: pd.DataFrame, ax: Axes | None) -> Axes:
     ax, sizes = style.panel(ax), table.index.to_numpy()
     prior, posterior = table["prior"].to_numpy(), table["posterior"].to_numpy()
     names = [f"{name}, mean {sizes @ p / p.sum():.3g}" for name, p in table.items()]
-    if len(sizes) > labels.MOST_NAMES:  # a long tail with no posterior would squeeze the rest
+    if len(sizes) > labels.MAX_NAMES:  # a long tail with no posterior would squeeze the rest
         last = np.flatnonzero(posterior > 1e-4 * posterior.max()).max()
         shown = slice(max(2 * last, 20))
         sizes, prior, posterior = sizes[shown], prior[shown], posterior[shown]
-    marker = "o" if len(sizes) <= labels.MOST_NAMES else ""
+    marker = "o" if len(sizes) <= labels.MAX_NAMES else ""
     (line,) = ax.plot(sizes, prior, color=style.VERMILION, marker=marker, markersize=4)
     bars = ax.bar(sizes, posterior, color=style.BLUE, width=0.8 if marker else 1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -17,9 +17,9 @@ from pybas.results.fields import FitFields
 
 _EXCLUDED = "#F0F0F0"
 _NARROWEST = 0.2  # of the mean band: in BAS the last model has no width at all
-_MOST_COLUMNS = 400  # more would be thinner than a pixel, and vanish
-_MOST_CELLS = 10**7
-_MOST_RULES = 100
+_MAX_COLUMNS = 400  # more would be thinner than a pixel, and vanish
+_MAX_CELLS = 10**7
+_MAX_RULES = 100
 _MODELS_LENGTH = 5.2  # inches
 
 
@@ -50,12 +50,12 @@ def plot_image(
     vlas = None if vlas is None else _las("vlas", vlas)
     plas, rlas = _las("plas", plas), _las("rlas", rlas)
     shown = columns_of_fit(fit, subset, drop_always_included)
-    if len(shown.names) > _MOST_COLUMNS:
+    if len(shown.names) > _MAX_COLUMNS:
         raise ValueError(
-            f"subset selects {len(shown.names):,} columns; an image holds {_MOST_COLUMNS}"
+            f"subset selects {len(shown.names):,} columns; an image holds {_MAX_COLUMNS}"
         )
-    if count * len(shown.names) > _MOST_CELLS:
-        raise ValueError(f"top_models and subset ask for more than {_MOST_CELLS:,} cells")
+    if count * len(shown.names) > _MAX_CELLS:
+        raise ValueError(f"top_models and subset ask for more than {_MAX_CELLS:,} cells")
     rotate = not labels.are_long(shown.names) if rotate is None else check_flag("rotate", rotate)
 
     held = _membership(fit, count, shown.positions)
@@ -76,12 +76,12 @@ def plot_image(
         *((strips, bands, cells) if rotate else (bands, strips, cells.T)),
         cmap=palette.with_extremes(bad=_EXCLUDED),
         norm=scale,
-        rasterized=cells.size > style.MOST_VECTOR_MARKS,
+        rasterized=cells.size > style.MAX_VECTOR_MARKS,
     )
     for edges, rule in zip(
         (strips, bands), (ax.vlines, ax.hlines)[:: 1 if rotate else -1], strict=True
     ):
-        if len(edges) <= _MOST_RULES:
+        if len(edges) <= _MAX_RULES:
             across = bands if edges is strips else strips
             rule(edges[1:-1], across[0], across[-1], color="white", linewidth=0.6)
     if intensity:

@@ -8,8 +8,8 @@ from pybas._typing import FloatArray
 from pybas.plots import labels, style
 
 _QUANTITIES = {"beta": "Coefficient", "pred": "New response", "mean": "Mean response"}
-_MOST_BARS = 2000
-_MOST_NAMED = 10
+_MAX_BARS = 2000
+_MAX_NAMED = 10
 
 
 def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None) -> Axes:
@@ -20,11 +20,11 @@ def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None
     ax = style.panel(ax, labels.size_for_names(names, axis))
     bars, zero = (ax.vlines, ax.axhline) if axis == "x" else (ax.hlines, ax.axvline)
 
-    is_crowded = count > labels.MOST_NAMES
+    is_crowded = count > labels.MAX_NAMES
     bars(
         *_bars(lower, upper),
         color=style.SKY if is_crowded else style.BLUE,
-        linewidth=np.interp(np.count_nonzero(upper > lower), [labels.MOST_NAMES, 500], [1.5, 0.5]),
+        linewidth=np.interp(np.count_nonzero(upper > lower), [labels.MAX_NAMES, 500], [1.5, 0.5]),
     )
 
     coordinates = (np.arange(count), estimate)[:: 1 if axis == "x" else -1]
@@ -43,7 +43,7 @@ def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None
     labels.name_axis(ax, axis, names, "" if quantity == "beta" else "Row")
     if quantity == "beta" and is_crowded:  # the axis has no room for most names
         clear = np.flatnonzero((lower > 0) | (upper < 0))
-        named = clear[np.argsort(-np.abs(estimate[clear]), kind="stable")[:_MOST_NAMED]]
+        named = clear[np.argsort(-np.abs(estimate[clear]), kind="stable")[:_MAX_NAMED]]
         x, y = (values[named] for values in coordinates)
         labels.label_points(ax, x, y, names[named], size=labels.scaled_font(0.75))
     return ax
@@ -52,7 +52,7 @@ def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None
 def _bars(lower: FloatArray, upper: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Places and ends. Bars that would be thinner than a pixel share one that spans them."""
     places = np.flatnonzero(upper > lower)
-    groups = places if len(places) <= _MOST_BARS else places * _MOST_BARS // len(lower)
+    groups = places if len(places) <= _MAX_BARS else places * _MAX_BARS // len(lower)
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     return (
         np.add.reduceat(places, starts) / np.diff(starts, append=len(places)),

@@ -23,7 +23,7 @@ from pybas.plots.style import BLUE, GREY, PANEL_SIZE
 
 # Keywords for any text that holds a name: `ax.set_title(name, **PLAIN)`.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-MOST_NAMES = 60  # on one axis
+MAX_NAMES = 60  # on one axis
 
 _LONGEST = 40  # characters
 _LONGEST_UPRIGHT = 14  # longer names are tiring to read with a tilted head
@@ -213,10 +213,10 @@ def _cut_around(name: str, position: int, longest: int) -> str:
     return name[:head] + "…" * (start > head) + name[start:stop] + "…" * (stop < len(name))
 
 
-def _step(names: Sequence[object], room_for: int = MOST_NAMES) -> int:
+def _step(names: Sequence[object], room_for: int = MAX_NAMES) -> int:
     """Show every name if they fit; otherwise a sparse selection, at a round step."""
     are_row_numbers = isinstance(names, pd.RangeIndex)  # the reader can fill in the gaps
-    count, most = len(names), min(room_for, MOST_NAMES // 2 if are_row_numbers else MOST_NAMES)
+    count, most = len(names), min(room_for, MAX_NAMES // 2 if are_row_numbers else MAX_NAMES)
     if count <= most:
         return 1
     least = count / max(1, most // (4 if are_row_numbers and count > 100 else 3))

@@ -13,11 +13,11 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from pybas._checks import check_choice, check_count, check_flag, check_number
 from pybas._typing import FloatArray
+from pybas.fit.base import Fit
+from pybas.fit.linear import LinearFit
 from pybas.plots import labels, style
 from pybas.plots.columns import Shown, columns_of_fit
 from pybas.plots.smoother import lowess
-from pybas.results.fit import Fit
-from pybas.results.linear_fit import LinearFit
 
 _CAPTIONS = {
     "residuals": "Residuals vs Fitted",
@@ -196,7 +196,7 @@ def _complexity(fit: Fit, marking: _Marking, ax: Axes) -> None:
 def _inclusion(fit: Fit, shown: Shown, axis: str, colors: tuple[Any, Any], ax: Axes) -> None:
     heights = fit.probne0.to_numpy()[shown.positions]
     places, is_in = np.arange(len(heights)), heights > 0.5
-    is_crowded = len(heights) > labels.MOST_NAMES
+    is_crowded = len(heights) > labels.MAX_NAMES
     stems, half = (ax.vlines, ax.axhline) if axis == "x" else (ax.hlines, ax.axvline)
     stems(
         places,
@@ -204,7 +204,7 @@ def _inclusion(fit: Fit, shown: Shown, axis: str, colors: tuple[Any, Any], ax: A
         heights,
         colors=[colors[0] if one else colors[1] for one in is_in],
         linewidth=0.8 if is_crowded else 2,
-        rasterized=len(heights) > style.MOST_VECTOR_MARKS,
+        rasterized=len(heights) > style.MAX_VECTOR_MARKS,
     )
     # Filled and hollow heads tell the two kinds apart without colour.
     for group, color, face in ((is_in, colors[0], colors[0]), (~is_in, colors[1], "white")):

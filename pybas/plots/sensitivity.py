@@ -11,8 +11,8 @@ from pybas.evidence.sensitivity import Sensitivity
 from pybas.plots import labels, style
 from pybas.plots.columns import Shown, choose_columns
 
-_MOST_CURVES = 12
-_MOST_NUMBERED = 20, 40  # columns and settings whose cells have room for their values
+_MAX_CURVES = 12
+_MAX_NUMBERED = 20, 40  # columns and settings whose cells have room for their values
 _ROW_HEIGHT, _CHARACTER_WIDTH = 0.2, 0.07  # inches
 
 
@@ -27,9 +27,9 @@ def plot_sensitivity(
     settings = table.drop_duplicates(["modelprior", "prior"])
     g = settings["g"].to_numpy()
     if len(g) > 2 and (g > 0).all() and settings["modelprior"].nunique() == 1:
-        if subset is None and len(wide) > _MOST_CURVES:
-            best = np.sort(np.argsort(-wide.max(axis=1).to_numpy(), kind="stable")[:_MOST_CURVES])
-            remark = f"The {_MOST_CURVES} most probable of {len(wide):,} columns"
+        if subset is None and len(wide) > _MAX_CURVES:
+            best = np.sort(np.argsort(-wide.max(axis=1).to_numpy(), kind="stable")[:_MAX_CURVES])
+            remark = f"The {_MAX_CURVES} most probable of {len(wide):,} columns"
             shown = Shown(best, list(wide.index[best]), remark)
         return _curves(g, wide.to_numpy()[shown.positions], shown, ax)
     return _cells(wide.iloc[shown.positions], shown, ax)
@@ -59,10 +59,10 @@ def _cells(wide: pd.DataFrame, shown: Shown, ax: Axes | None) -> Axes:
     values = wide.to_numpy().T
     on_models, on_slopes = (list(wide.columns.get_level_values(level)) for level in (0, 1))
     margins = sum(max(map(len, labels.short_names(names))) for names in (on_models, on_slopes))
-    is_numbered = len(shown.names) <= _MOST_NUMBERED[0] and len(values) <= _MOST_NUMBERED[1]
+    is_numbered = len(shown.names) <= _MAX_NUMBERED[0] and len(values) <= _MAX_NUMBERED[1]
     width = 1.2 + _CHARACTER_WIDTH * margins + len(shown.names) * (0.45 if is_numbered else 0.18)
     height = labels.size_for_names(shown.names, "x")[1] - 2.2
-    ax = style.panel(ax, (width, height + _ROW_HEIGHT * min(len(values), labels.MOST_NAMES)))
+    ax = style.panel(ax, (width, height + _ROW_HEIGHT * min(len(values), labels.MAX_NAMES)))
 
     across, down = (np.arange(count + 1) - 0.5 for count in values.shape[::-1])
     mesh = ax.pcolormesh(across, down, values, cmap="Blues", vmin=0, vmax=1)

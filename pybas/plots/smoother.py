@@ -5,8 +5,8 @@ import numpy as np
 from pybas._typing import FloatArray
 
 _SPAN = 2 / 3
-_MOST_KNOTS = 100
-_MOST_ROWS = 20_000
+_MAX_KNOTS = 100
+_MAX_ROWS = 20_000
 
 
 def lowess(x: FloatArray, y: FloatArray, iterations: int) -> tuple[FloatArray, FloatArray]:
@@ -17,10 +17,10 @@ def lowess(x: FloatArray, y: FloatArray, iterations: int) -> tuple[FloatArray, F
     order = np.argsort(x, kind="stable")
     x, y = x[order], y[order]
     knots = np.unique(x)
-    if len(knots) > _MOST_KNOTS:
-        by_rank = x[np.linspace(0, len(x) - 1, _MOST_KNOTS // 2).astype(int)]
-        knots = np.union1d(by_rank, np.linspace(x[0], x[-1], _MOST_KNOTS // 2))
-    starts = np.arange(0, len(x), -(-len(x) // _MOST_ROWS))
+    if len(knots) > _MAX_KNOTS:
+        by_rank = x[np.linspace(0, len(x) - 1, _MAX_KNOTS // 2).astype(int)]
+        knots = np.union1d(by_rank, np.linspace(x[0], x[-1], _MAX_KNOTS // 2))
+    starts = np.arange(0, len(x), -(-len(x) // _MAX_ROWS))
     centres = np.add.reduceat(x, starts) / np.diff(starts, append=len(x))
     gaps = centres - knots[:, None]
     nearness = _tricube(np.abs(gaps))

@@ -20,7 +20,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P")
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
 
 PANEL_SIZE = (4.8, 3.5)  # inches
-MOST_VECTOR_MARKS = 5000  # more are rasterised, to keep a PDF small
+MAX_VECTOR_MARKS = 5000  # more are rasterised, to keep a PDF small
 
 AxesArray: TypeAlias = NDArray[np.object_]
 AxesLike: TypeAlias = Axes | Iterable[Axes] | None
@@ -96,7 +96,7 @@ def points(ax: Axes, x: ArrayLike, y: ArrayLike, color: Any = BLUE) -> Line2D:
         markeredgewidth=0,
         color=color,
         alpha=np.interp(digits, [2, 4, 6], [0.8, 0.6, 0.25]),
-        rasterized=bool(count > MOST_VECTOR_MARKS),
+        rasterized=bool(count > MAX_VECTOR_MARKS),
     )
     return marks
 

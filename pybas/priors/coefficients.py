@@ -16,7 +16,7 @@ from pybas._checks import check_number
 from pybas._typing import FloatArray
 
 # The quadrature is tested within these bounds.
-SMALLEST, LARGEST, LARGEST_POWER = 1e-12, 1e15, 1e6
+SMALLEST, LARGEST, MAX_POWER = 1e-12, 1e15, 1e6
 
 
 class TCCHParameters(NamedTuple):
@@ -128,7 +128,7 @@ class ICPrior(InformationCriterion):
 
 
 @dataclass(frozen=True, repr=False)
-class Mixture(CoefficientPrior):
+class MixtureOfG(CoefficientPrior):
     """A density of g. If it is not `proper`, its constant is 1 and the null model is dropped."""
 
     proper = True
@@ -143,7 +143,7 @@ class Mixture(CoefficientPrior):
 
 
 @dataclass(frozen=True, repr=False)
-class TCCH(Mixture):
+class TCCH(MixtureOfG):
     alpha: float
     beta: float
     s: float
@@ -157,7 +157,7 @@ class TCCH(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class CCH(Mixture):
+class CCH(MixtureOfG):
     alpha: float
     beta: float
     s: float
@@ -168,7 +168,7 @@ class CCH(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class TruncatedGamma(Mixture):
+class TruncatedGamma(MixtureOfG):
     alpha: float
     name = "tg"
 
@@ -181,7 +181,7 @@ class TruncatedGamma(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class HyperG(Mixture):
+class HyperG(MixtureOfG):
     alpha: float
     name = "hyper_g"
 
@@ -194,7 +194,7 @@ class HyperG(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class HyperGN(Mixture):
+class HyperGN(MixtureOfG):
     alpha: float
     n: float | None
     name = "hyper_g_n"
@@ -209,7 +209,7 @@ class HyperGN(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class Jeffreys(Mixture):
+class Jeffreys(MixtureOfG):
     name = "jeffreys"
     proper = False
 
@@ -222,7 +222,7 @@ class Jeffreys(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class BetaPrime(Mixture):
+class BetaPrime(MixtureOfG):
     """Its b is positive only for k < n - 1.5."""
 
     n: float | None
@@ -237,7 +237,7 @@ class BetaPrime(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class Robust(Mixture):
+class Robust(MixtureOfG):
     n: float | None
     name = "robust"
 
@@ -247,7 +247,7 @@ class Robust(Mixture):
 
 
 @dataclass(frozen=True, repr=False)
-class Intrinsic(Mixture):
+class Intrinsic(MixtureOfG):
     n: float | None
     d: float
     name = "intrinsic"
@@ -326,7 +326,7 @@ def tcch(
         check_positive("alpha", alpha),
         check_positive("beta", beta),
         _rate(s),
-        check_number("r", r, at_least=-LARGEST_POWER, at_most=LARGEST_POWER),
+        check_number("r", r, at_least=-MAX_POWER, at_most=MAX_POWER),
         check_number("v", v, at_least=1, at_most=LARGEST),
         check_positive("theta", theta, LARGEST),
     )
@@ -357,17 +357,17 @@ def intrinsic(n: float | None = None, d: float = 1) -> Intrinsic:
     return Intrinsic(_sample_size(n), check_positive("d", d))
 
 
-def check_positive(name: str, value: object, at_most: float = LARGEST_POWER) -> float:
+def check_positive(name: str, value: object, at_most: float = MAX_POWER) -> float:
     check_number(name, value, above=0)
     return check_number(name, value, at_least=SMALLEST, at_most=at_most)
 
 
 def _hyper_g_alpha(alpha: float) -> float:
-    return check_number("alpha", alpha, above=2, at_most=LARGEST_POWER)
+    return check_number("alpha", alpha, above=2, at_most=MAX_POWER)
 
 
 def _rate(s: float) -> float:
-    return check_number("s", s, at_least=-LARGEST_POWER, at_most=LARGEST)
+    return check_number("s", s, at_least=-MAX_POWER, at_most=LARGEST)
 
 
 def _sample_size(n: float | None) -> float | None:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from pybas._checks import check_choice
-from pybas._kernels import load
-from pybas._kernels.glm_marginal import Marginal, Scoring
 from pybas._typing import FloatArray, IntArray
+from pybas.likelihoods.laplace._marginal import Marginal, Scoring
+from pybas.likelihoods.laplace._mixture import MixtureMarginal
+from pybas.numerics.simd import fastest
 from pybas.priors import coefficients
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.linear import resolve_linear_prior
@@ -45,11 +46,11 @@ class GlmPrior:
     @property
     def is_mixture(self) -> bool:
         """Whether g is uncertain within a model."""
-        return isinstance(self.definition, coefficients.Mixture)
+        return isinstance(self.definition, coefficients.MixtureOfG)
 
     @property
     def excludes_null(self) -> bool:
-        return isinstance(self.definition, coefficients.Mixture) and not self.definition.proper
+        return isinstance(self.definition, coefficients.MixtureOfG) and not self.definition.proper
 
     def bas_df(self, rank: IntArray) -> IntArray:
         """The degrees of freedom of BAS's t quantiles."""
@@ -65,9 +66,9 @@ class GlmPrior:
     def marginal(self, max_rank: int, *likelihood: Any) -> Marginal:
         """The kernel that scores fits. `likelihood` is the last four arguments of `Marginal`."""
         definition = self.definition
-        if isinstance(definition, coefficients.Mixture):
+        if isinstance(definition, coefficients.MixtureOfG):
             parameters = np.column_stack(definition.tcch(self.n, np.arange(max_rank + 1)))
-            return load("glm_mixture").MixtureMarginal(
+            return fastest(MixtureMarginal)(
                 parameters, definition.proper, Scoring.MIXTURE, 0.0, *likelihood
             )
         if isinstance(definition, coefficients.InformationCriterion):
@@ -80,7 +81,7 @@ class GlmPrior:
 
     def shrinkage_posterior(self, rank: IntArray, wald: FloatArray) -> ShrinkagePosterior:
         """Under a mixture, for models with these ranks and Wald statistics."""
-        assert isinstance(self.definition, coefficients.Mixture)
+        assert isinstance(self.definition, coefficients.MixtureOfG)
         prior = self.definition.tcch(self.n, rank)
         posterior = prior._replace(a=prior.a + rank, s=prior.s + wald)
         return ShrinkagePosterior.of_tcch(posterior, np.where(rank == 0, 0.0, np.nan))

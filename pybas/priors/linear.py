@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pybas._checks import check_choice, check_number
-from pybas._kernels.bayes_factor import BayesFactor, Scoring, Variance, tabulated
 from pybas._typing import FloatArray, IntArray
+from pybas.numerics.simd import fastest
 from pybas.priors import coefficients
+from pybas.priors._bayes_factor import BayesFactor, Scoring, Variance
+from pybas.priors._bayes_factor_table import TabulatedBayesFactor
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.shrinkage import ShrinkagePosterior
 
@@ -31,7 +33,7 @@ _LAPLACE = {
 
 
 @dataclass(frozen=True, repr=False)
-class ZellnerSiow(coefficients.Mixture):
+class ZellnerSiow(coefficients.MixtureOfG):
     """g is inverse gamma(1/2, alpha n / 2): this improper tCCH times exp(-alpha n / (2g))."""
 
     alpha: float
@@ -70,11 +72,11 @@ class LinearPrior:
     @property
     def is_mixture(self) -> bool:
         """Whether g is uncertain within a model."""
-        return isinstance(self.definition, coefficients.Mixture) and not self.is_flat
+        return isinstance(self.definition, coefficients.MixtureOfG) and not self.is_flat
 
     @property
     def excludes_null(self) -> bool:
-        return isinstance(self.definition, coefficients.Mixture) and not self.definition.proper
+        return isinstance(self.definition, coefficients.MixtureOfG) and not self.definition.proper
 
     @property
     def needs_residual_df(self) -> bool:
@@ -102,7 +104,7 @@ class LinearPrior:
         """Whether a model of rank k with no residual has an infinite Bayes factor."""
         if k >= self.n - 1:
             return self.needs_residual_df
-        if self.is_mixture and isinstance(self.definition, coefficients.Mixture):
+        if self.is_mixture and isinstance(self.definition, coefficients.MixtureOfG):
             return bool(self.n - 1 - k >= self.definition.tcch(self.n, k).a)
         return self.g is None
 
@@ -119,7 +121,7 @@ class LinearPrior:
         settings: dict[str, Any] = {"log_ssy": log_ssy, "full_k": full_k, "full_e": full_e}
         if isinstance(self.definition, coefficients.InformationCriterion):
             settings["penalty"] = self.definition.penalty_at(self.n)
-        elif isinstance(self.definition, coefficients.Mixture):
+        elif isinstance(self.definition, coefficients.MixtureOfG):
             settings["mixtures"] = self._mixtures(self.definition)
         elif self.g is not None:
             settings["g"] = self.g
@@ -130,7 +132,7 @@ class LinearPrior:
             settings["saturated_shrinkage"] = 2 / (2 + self.alpha)
         elif self.name == "EB-global" and self.g is not None:
             settings["null_shrinkage"] = self.g / (1 + self.g)
-        return tabulated((int(self._scoring), self.n, self.n_columns), settings)
+        return fastest(TabulatedBayesFactor)(self._scoring, self.n, self.n_columns, **settings)
 
     def scores(self, k: ArrayLike, e: ArrayLike) -> tuple[FloatArray, FloatArray]:
         """Log marginals and shrinkage.
@@ -160,13 +162,13 @@ class LinearPrior:
     def _scoring(self) -> Scoring:
         if self.name in _LAPLACE:
             return _LAPLACE[self.name][0]
-        if isinstance(self.definition, coefficients.Mixture):
+        if isinstance(self.definition, coefficients.MixtureOfG):
             return Scoring.MIXTURE
         if isinstance(self.definition, coefficients.InformationCriterion):
             return Scoring.PENALTY
         return Scoring.LOCAL_G if self.g is None else Scoring.FIXED_G
 
-    def _mixtures(self, mixture: coefficients.Mixture) -> FloatArray:
+    def _mixtures(self, mixture: coefficients.MixtureOfG) -> FloatArray:
         ranks = np.minimum(np.arange(self.n_columns + 1), self.n - 1)
         scale = mixture.alpha * self.n / 2 if isinstance(mixture, ZellnerSiow) else 0.0
         return np.column_stack([*mixture.tcch(self.n, ranks), np.full(len(ranks), scale)])
@@ -207,7 +209,7 @@ def _define(
         hyper = maker(3 if alpha is None else alpha)
         return hyper.alpha, hyper
     if name in ("JZS", "intrinsic"):
-        largest = coefficients.LARGEST if name == "JZS" else coefficients.LARGEST_POWER
+        largest = coefficients.LARGEST if name == "JZS" else coefficients.MAX_POWER
         value = coefficients.check_positive("alpha", 1 if alpha is None else alpha, largest)
         return value, ZellnerSiow(value) if name == "JZS" else coefficients.intrinsic(d=value)
     # The others take no alpha. For its own, BAS accepts one anyway, and reports these defaults.

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pybas._kernels import load
-from pybas._kernels.bayes_factor import BayesFactor
 from pybas._typing import FloatArray, IntArray
+from pybas.numerics.simd import fastest
+from pybas.priors._bayes_factor import BayesFactor
+from pybas.priors._shrinkage import (
+    LinearPosteriors,
+    TCCHPosteriors,
+    density,
+    draw,
+    jacobi_matrices,
+    nodes,
+)
 from pybas.priors.coefficients import TCCHParameters
 
 
@@ -27,7 +35,7 @@ class ShrinkagePosterior:
         cls, prior: BayesFactor, k: ArrayLike, e: ArrayLike
     ) -> "ShrinkagePosterior":
         ranks, residuals = prior.checked_models(k, e)
-        kernel = load("shrinkage").LinearPosteriors(prior, ranks.ravel(), residuals.ravel())
+        kernel = fastest(LinearPosteriors)(prior, ranks.ravel(), residuals.ravel())
         return cls(kernel, residuals)
 
     @classmethod
@@ -35,13 +43,13 @@ class ShrinkagePosterior:
         """tCCH posteriors, except that 1 - u is `point` in the models where that is not NaN."""
         columns = np.broadcast_arrays(*posterior, np.asarray(point, dtype=float))
         rows = np.stack(columns, axis=-1).reshape(-1, len(columns))
-        return cls(load("shrinkage").TCCHPosteriors(rows), columns[3])
+        return cls(fastest(TCCHPosteriors)(rows), columns[3])
 
     def draw_complement(self, rng: np.random.Generator) -> FloatArray:
         """One exact draw for each model."""
         order = np.argsort(self.key, axis=None, kind="stable")
         draws = np.empty(self.key.size)
-        draws[order] = load("shrinkage").draw(self.posteriors, order, rng.bit_generator)
+        draws[order] = fastest(draw)(self.posteriors, order, rng.bit_generator)
         return draws.reshape(self.key.shape)
 
     def complement_nodes(self, least: float = 1e-12) -> tuple[IntArray, FloatArray, FloatArray]:
@@ -52,11 +60,11 @@ class ShrinkagePosterior:
             hold less than `least` of both the mass and the mean are dropped, and the rest add up to
             1 within a model.
         """
-        return load("shrinkage").nodes(self.posteriors, least)
+        return fastest(nodes)(self.posteriors, least)
 
     def complement_rule(self, n_nodes: int = 8) -> tuple[FloatArray, FloatArray]:
         """Gauss's nodes and weights, a row a model: exact up to degree 2 `n_nodes` - 1."""
-        diagonal, beside = load("shrinkage").jacobi_matrices(self.posteriors, n_nodes)
+        diagonal, beside = fastest(jacobi_matrices)(self.posteriors, n_nodes)
         jacobi, index = np.zeros((self.key.size, n_nodes, n_nodes)), np.arange(n_nodes)
         jacobi[:, index, index], jacobi[:, index[1:], index[:-1]] = diagonal, beside
         nodes, vectors = np.linalg.eigh(jacobi)
@@ -64,4 +72,4 @@ class ShrinkagePosterior:
 
     def density(self, u: ArrayLike) -> FloatArray:
         """The density at the points u, a row a model; 0 in a model where u is certain."""
-        return load("shrinkage").density(self.posteriors, np.asarray(u, dtype=float).ravel())
+        return fastest(density)(self.posteriors, np.asarray(u, dtype=float).ravel())

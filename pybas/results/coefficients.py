@@ -13,14 +13,14 @@ from pybas._blas import one_blas_thread
 from pybas._checks import check_count, check_number
 from pybas._limits import check_table
 from pybas._typing import FloatArray, IntArray
+from pybas.averaging.average import Average
+from pybas.averaging.estimate import Estimate
+from pybas.averaging.mixtures import IntervalRequest, Mixture
+from pybas.averaging.within import predictor_moments, slope_moments
 from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
-from pybas.results.average import Average
-from pybas.results.estimate import Estimate
 from pybas.results.intervals import Intervals
-from pybas.results.mixtures import IntervalRequest, Mixture
 from pybas.results.printing import Report, Reportable, describe_average
-from pybas.results.within import predictor_moments, slope_moments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,11 +11,11 @@ import pandas as pd
 from pybas._blas import one_blas_thread
 from pybas._limits import check_table
 from pybas._typing import FloatArray, IntArray
+from pybas.averaging.within import WithinModels, blocks, project, scaled
 from pybas.results.matrices import Ragged, with_intercept
 from pybas.results.predictions import Rows
 from pybas.results.printing import counted
 from pybas.results.selection import Selection
-from pybas.results.within import WithinModels, blocks, project, scaled
 from pybas.space.index_sets import IndexSets
 
 _FEWER_DRAWS = "take fewer draws"

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybas._kernels.bayes_factor import Variance
 from pybas._typing import FloatArray, IntArray
+from pybas.averaging.within import ModelFits, Scales, WithinModels
 from pybas.design.design import Design
+from pybas.priors._bayes_factor import Variance
 from pybas.priors.models import ModelPrior
 from pybas.results.matrices import Ragged, with_intercept
-from pybas.results.within import ModelFits, Scales, WithinModels
-from pybas.search.posterior import Posterior
-from pybas.search.problem import Settings
+from pybas.search.settings import Settings
+from pybas.search.summary import PosteriorSummary
 from pybas.space.model_space import ModelSpace
 
 
@@ -39,7 +39,7 @@ class FitFields(ABC):
     coefficient_prior: Any
     settings: Settings
     space: ModelSpace
-    posterior: Posterior
+    posterior: PosteriorSummary
     data_warnings: tuple[str, ...]
     search_warnings: tuple[str, ...]
 
@@ -197,7 +197,7 @@ class FitFields(ABC):
 
     @property
     def probne0(self) -> pd.Series:
-        """Posterior inclusion probabilities."""
+        """PosteriorSummary inclusion probabilities."""
         return self._by_column("probne0", self.posterior.inclusion, 1)
 
     @property
@@ -255,7 +255,7 @@ class FitFields(ABC):
 
     @property
     def postprobs(self) -> FloatArray:
-        """Posterior probabilities. After an enumeration they add up to `coverage`."""
+        """PosteriorSummary probabilities. After an enumeration they add up to `coverage`."""
         return read_only(self.posterior.postprobs)
 
     @property

@@ -10,12 +10,12 @@ from pybas._blas import one_blas_thread
 from pybas._checks import check_choice
 from pybas._runner import Runner
 from pybas._typing import FloatArray
-from pybas.results.average import row_slices
-from pybas.results.estimate import RowAverage, RowBlock, RowMoments
-from pybas.results.glm_within import GlmAverage
-from pybas.results.mixtures import IntervalRequest
+from pybas.averaging.average import row_slices
+from pybas.averaging.estimate import RowAverage, RowBlock, RowMoments
+from pybas.averaging.mixtures import IntervalRequest
+from pybas.averaging.within import BLOCK_SIZE, predictor_moments
+from pybas.likelihoods.laplace.within import GlmAverage
 from pybas.results.predictions import AveragedPrediction
-from pybas.results.within import BLOCK_SIZE, predictor_moments
 
 _ENTRIES_IN_CACHE = 2**15
 _ROWS_AT_ONCE = 256

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from pybas._checks import check_choice
-from pybas._limits import LARGEST_MAGNITUDE, check_table, check_values
+from pybas._limits import MAX_MAGNITUDE, check_table, check_values
 from pybas._typing import FloatArray, IntArray
 from pybas._warnings import warn
+from pybas.averaging.average import Average
+from pybas.averaging.estimate import Estimate, RowMoments
+from pybas.averaging.mixtures import IntervalRequest
+from pybas.averaging.within import predictor_moments
 from pybas.design.design import Design
-from pybas.results.average import Average
-from pybas.results.estimate import Estimate, RowMoments
 from pybas.results.intervals import Intervals
 from pybas.results.matrices import Ragged, with_intercept
-from pybas.results.mixtures import IntervalRequest
 from pybas.results.printing import Report, Reportable, describe_average
 from pybas.results.span import Span
-from pybas.results.within import predictor_moments
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,7 +41,7 @@ class Rows:
             )
         if self.weights is None:
             return np.ones(len(self.x))
-        return np.where(self.weights > LARGEST_MAGNITUDE**-2, self.weights, np.nan)
+        return np.where(self.weights > MAX_MAGNITUDE**-2, self.weights, np.nan)
 
 
 def rows_of(

@@ -7,17 +7,17 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from pybas._kernels.bayes_factor import Variance
+from pybas.averaging.average import Average
 from pybas.design.design import Design
 from pybas.design.spelling import listing, shorten
+from pybas.priors._bayes_factor import Variance
 from pybas.priors.models import ModelPrior, Uniform
-from pybas.results.average import Average
-from pybas.search.posterior import Posterior
+from pybas.search.summary import PosteriorSummary
 from pybas.space.model_space import ModelSpace
 
-_MOST_ROWS = 50
-_MOST_NAMES = 12
-_MOST_CHARACTERS = 600
+_MAX_ROWS = 50
+_MAX_NAMES = 12
+_MAX_CHARACTERS = 600
 _WIDTH = 96
 _ESTIMATORS = {
     "HPM": "the highest probability model",
@@ -65,11 +65,11 @@ class Report:
 
     def _shown(self) -> tuple[pd.DataFrame, str]:
         table, remark = self.table, ""
-        if len(table) > _MOST_ROWS and self.rank_by in table:
-            top = np.argsort(-table[self.rank_by].to_numpy(), kind="stable")[:_MOST_ROWS]
-            remark = f"The {_MOST_ROWS} most probable of {len(table):,} columns are shown."
+        if len(table) > _MAX_ROWS and self.rank_by in table:
+            top = np.argsort(-table[self.rank_by].to_numpy(), kind="stable")[:_MAX_ROWS]
+            remark = f"The {_MAX_ROWS} most probable of {len(table):,} columns are shown."
             table = table.iloc[np.sort(top)]
-        elif len(table) > _MOST_ROWS:
+        elif len(table) > _MAX_ROWS:
             remark = f"The first 10 of {len(table):,} rows are shown; to_frame() gives all."
             table = table.iloc[:10]
         cells = {
@@ -97,7 +97,7 @@ def describe_average(average: Average, names: pd.Index) -> dict[str, str]:
     selection = average.selection
     models, whole = selection.listed.models, selection.whole
     if selection.estimator != "BMA":
-        columns = listing(names[models[0] + 1], _MOST_NAMES) or "the intercept alone"
+        columns = listing(names[models[0] + 1], _MAX_NAMES) or "the intercept alone"
         text = f"{_ESTIMATORS[selection.estimator]}: {columns}"
     elif whole is None:
         text = f"over the {counted(len(models), 'most probable model')}, renormalised"
@@ -133,7 +133,7 @@ def describe_conventions(
     return {}
 
 
-def describe_search(posterior: Posterior) -> dict[str, str]:
+def describe_search(posterior: PosteriorSummary) -> dict[str, str]:
     """Whether the posterior is exact, how far it can be trusted if not, and what is stored."""
     scored, details = counted(posterior.n_visited, "model"), posterior.details
     if posterior.exact and posterior.n_skipped:
@@ -171,5 +171,5 @@ def counted(count: int, noun: str) -> str:
 
 def printable(text: str) -> str:
     """Shorten a user's text, and spell out characters that would steer a terminal."""
-    text = shorten(text, _MOST_CHARACTERS)
+    text = shorten(text, _MAX_CHARACTERS)
     return "".join(c if c.isprintable() else " " if c.isspace() else repr(c)[1:-1] for c in text)

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from pybas._typing import IntArray
-from pybas.search.calibration import Calibration
-from pybas.search.posterior import Posterior, WeightedModels
+from pybas.search.samplers.calibration import Calibration
+from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space.index_sets import IndexSets
 
 ModelDrawer = Callable[[int, np.random.Generator], IndexSets]
@@ -23,7 +23,7 @@ class Selection:
     estimator: str
     chosen: WeightedModels | None = None
     chosen_positions: IntArray | None = None  # among the fit's stored models
-    whole: Posterior | None = None
+    whole: PosteriorSummary | None = None
     draw_whole: ModelDrawer | None = None  # set if only another enumeration can reach all of it
     calibration: Calibration | None = None  # set if chains sampled it
 

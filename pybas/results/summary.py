@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-_MOST_ROWS = 60
-_MOST_COLUMNS = 12
+_MAX_ROWS = 60
+_MAX_COLUMNS = 12
 
 
 class Summary(pd.DataFrame):
@@ -24,8 +24,8 @@ class Summary(pd.DataFrame):
         return {
             "float_format": _cell,
             "na_rep": "",
-            "max_rows": _MOST_ROWS,
-            "max_cols": _MOST_COLUMNS,
+            "max_rows": _MAX_ROWS,
+            "max_cols": _MAX_COLUMNS,
             "show_dimensions": "truncate",
         }
 

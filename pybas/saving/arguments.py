@@ -13,7 +13,7 @@ from pybas.priors.glm import GlmPrior, resolve_glm_prior
 from pybas.priors.linear import NAMES, LinearPrior, resolve_linear_prior
 from pybas.saving.archive import Section
 from pybas.search.options import SearchOptions
-from pybas.search.problem import Constraints, Settings
+from pybas.search.settings import Constraints, Settings
 
 
 def dump_linear_prior(prior: LinearPrior) -> dict[str, Any]:

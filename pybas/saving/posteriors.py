@@ -8,7 +8,7 @@ import numpy as np
 from pybas._typing import FloatArray
 from pybas.saving.archive import Section
 from pybas.search.options import METHODS
-from pybas.search.posterior import Posterior, WeightedModels
+from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space.counting import count_models
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
@@ -16,7 +16,7 @@ from pybas.space.model_space import ModelSpace
 
 _ROUNDING = 1e-6
 
-# The entries of `Posterior.details` that the format has.
+# The entries of `PosteriorSummary.details` that the format has.
 _SCALARS: dict[str, type] = {
     "estimator": str, "converged": bool, "skip_mass": float, "chains": int, "iterations": int,
     "n_unique": int, "n_flagged": int, "calibrated": bool,
@@ -26,7 +26,7 @@ _BY_COLUMN = ("probne0_rn", "probne0_mcmc", "rhat", "ess")
 _TRACES = ("trace_steps", "trace_log_posterior", "trace_size", "trace_columns", "trace_inclusion")
 
 
-def dump_posterior(posterior: Posterior) -> dict[str, Any]:
+def dump_posterior(posterior: PosteriorSummary) -> dict[str, Any]:
     details, sample, order = posterior.details, posterior.sample, posterior.search_order
     record = {name: kind(details[name]) for name, kind in _SCALARS.items() if name in details}
     for name in (*_BY_MODEL, *_BY_COLUMN, *_TRACES):
@@ -56,11 +56,11 @@ def dump_posterior(posterior: Posterior) -> dict[str, Any]:
     }
 
 
-def load_posterior(saved: Section, space: ModelSpace) -> Posterior:
+def load_posterior(saved: Section, space: ModelSpace) -> PosteriorSummary:
     models, n_columns = _load_models(saved.section("models"), space), space.n_columns
     method, exact, count = saved.value("method", str), saved.value("exact", bool), len(models)
     saved.require("method", method in METHODS and exact == (method == "enumerate"), "is wrong")
-    posterior = Posterior(
+    posterior = PosteriorSummary(
         method=method,
         exact=exact,
         models=models,
@@ -86,7 +86,7 @@ def load_posterior(saved: Section, space: ModelSpace) -> Posterior:
     return posterior
 
 
-def _check_enumeration(saved: Section, posterior: Posterior, space: ModelSpace) -> None:
+def _check_enumeration(saved: Section, posterior: PosteriorSummary, space: ModelSpace) -> None:
     """Later passes over the space take its size and its total mass on trust."""
     n_models = posterior.n_visited + posterior.n_skipped
     # The count is an estimate if heredity is intricate.

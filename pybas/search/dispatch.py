@@ -2,18 +2,18 @@
 
 from pybas._files import check_writable
 from pybas._runner import Runner
-from pybas.scoring.base import Scorer
-from pybas.scoring.glm import GlmScorer
-from pybas.scoring.linear import LinearScorer
-from pybas.search.audit import audit
+from pybas.likelihoods.glm.likelihood import GlmLikelihood
+from pybas.likelihoods.linear.enumerator import enumerate_linear
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.search.effort import check_storage, check_workspace, is_worth_enumerating
-from pybas.search.enumeration import enumerate_linear
-from pybas.search.glm_enumeration import enumerate_glm
-from pybas.search.informed import gibbs, informed
-from pybas.search.listing import bas, deterministic, mcmc_then_bas
-from pybas.search.metropolis import amcmc, mcmc
 from pybas.search.options import DEFAULT_STORED_MODELS, MAX_STORED_MODELS, SearchOptions
-from pybas.search.posterior import Posterior
+from pybas.search.samplers.audit import audit
+from pybas.search.samplers.informed import gibbs, informed
+from pybas.search.samplers.listing import bas, deterministic, mcmc_then_bas
+from pybas.search.samplers.metropolis import amcmc, mcmc
+from pybas.search.scorer import Scorer
+from pybas.search.summary import PosteriorSummary
+from pybas.search.walk import enumerate_glm
 from pybas.space.counting import count_models
 from pybas.space.model_space import ModelSpace
 
@@ -31,14 +31,16 @@ _PARTIAL_SEARCHES = {
 }
 
 
-def search(scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner) -> Posterior:
+def search(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner
+) -> PosteriorSummary:
     """Run the search that the options ask for."""
     options.first_model(space.n_columns)  # a wrong length is an error under every method
     method, keep = plan(scorer, space, options)
-    if method == "enumerate" and isinstance(scorer, GlmScorer):
+    if method == "enumerate" and isinstance(scorer, GlmLikelihood):
         return enumerate_glm(scorer, space, keep, runner)
     if method == "enumerate":
-        assert isinstance(scorer, LinearScorer)
+        assert isinstance(scorer, LinearLikelihood)
         return enumerate_linear(scorer, space, keep, runner, options.skip_mass)
     found = _PARTIAL_SEARCHES[method](scorer, space, options, keep, runner)
     if method == "BAS" and options.n_models == 1 and options.bestmodel is not None:

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pybas._kernels.model_table import sum_by_column, take_models
 from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.space._model_table import sum_by_column, take_models
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ import numpy as np
 
 from pybas._checks import check_choice, check_count, check_number
 from pybas._typing import IntArray
-from pybas.results.fit import Fit
+from pybas.fit.base import Fit
 from pybas.space.index_sets import IndexSets
 from pybas.testing import session
 from pybas.testing.causes import STUDIED_VERSION
 from pybas.testing.comparison import Comparison
-from pybas.testing.default_results import DefaultResults, Pool
+from pybas.testing.default_results import Candidates, DefaultResults
 from pybas.testing.design_checks import check_design, source_of
 from pybas.testing.findings import Findings
 from pybas.testing.judge import Judge
@@ -139,12 +139,12 @@ def _if_predictable(findings: Findings, fit: Fit, new: NewData | None) -> NewDat
     return None
 
 
-def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int) -> Pool:
+def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int) -> Candidates:
     """All the models that the fit averages over if the reference can fit them, or else the best."""
     reference, posterior = judge.reference, fit.posterior
     stored = shared_models(fit, judge.run.which, plan.columns)[1]
     if plan.same_models and len(stored):
-        return Pool(reference, plan.columns, reference.models["postprobs"], stored)
+        return Candidates(reference, plan.columns, reference.models["postprobs"], stored)
     reason = "There are too many"
     if _has_rare_columns(fit):
         reason = "The sample holds too few with some columns"
@@ -153,13 +153,13 @@ def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int
         models = IndexSets.concatenate([posterior.models, sample.models])
         if _reference_can_fit(problem, models):
             judge.findings.notes.append("Averages were taken over the fit's own sample of models.")
-            pool = Pool.of(problem, models, np.append(np.zeros(fit.n_models), sample.weights))
+            pool = Candidates.of(problem, models, np.append(np.zeros(fit.n_models), sample.weights))
             return replace(pool, stored=np.arange(fit.n_models))
     top = min(n_models, fit.n_models)
     judge.findings.unchecked["averages over all the models"] = (
         f"{reason}, so coef and predict were compared over the best {top:,}."
     )
-    return Pool.of(problem, posterior.models.take(slice(top)), fit.postprobs[:top], top)
+    return Candidates.of(problem, posterior.models.take(slice(top)), fit.postprobs[:top], top)
 
 
 def _has_rare_columns(fit: Fit) -> bool:

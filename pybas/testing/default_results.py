@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pybas._typing import BoolArray, FloatArray, IntArray
-from pybas.results.fit import Fit
+from pybas.fit.base import Fit
 from pybas.space.index_sets import IndexSets
 from pybas.testing.findings import Findings
 from pybas.testing.new_data import NewData
@@ -22,7 +22,7 @@ _TIE = 1e-6  # models whose distances differ by less, relatively, are both a rig
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class Candidates:
     """Models, fitted by the reference, and the weights with which an average takes them."""
 
     reference: Reference
@@ -34,7 +34,7 @@ class Pool:
     @classmethod
     def of(
         cls, problem: Problem, models: IndexSets, weights: FloatArray, top: int | None = None
-    ) -> "Pool":
+    ) -> "Candidates":
         """`problem` has all the columns, and a g that does not depend on the list of models."""
         columns = np.union1d(models.indices, [0])
         which: BoolArray = np.zeros((len(models), len(columns)), dtype=bool)
@@ -70,12 +70,12 @@ class DefaultResults:
 
     findings: Findings
     fit: Fit
-    problem: Problem  # as for `Pool.of`
+    problem: Problem  # as for `Candidates.of`
     rows: IntArray
     new: NewData | None
     tolerances: dict[str, float]
 
-    def compare(self, average: Pool) -> None:
+    def compare(self, average: Candidates) -> None:
         fit, new, top = self.fit, self.new, average.top
         most_probable = fit.posterior.models.take(np.array([fit.postprobs.argmax()]))
         median = _one_model(np.flatnonzero(fit.probne0.to_numpy()[1:] > 0.5))
@@ -91,16 +91,16 @@ class DefaultResults:
                 pool = self._best_predictive(average, new)
             self._predictions(pool, estimator, limit)
 
-    def _best_predictive(self, average: Pool, new: NewData | None) -> Pool:
+    def _best_predictive(self, average: Candidates, new: NewData | None) -> Candidates:
         x, given = (self.problem.x, {}) if new is None else (new.x, new.arguments())
         chosen = self.fit.predict(estimator="BPM", top=average.top, **given).best
         assert chosen is not None
         return self._alone(average.best_predictive(x, int(chosen[0])))
 
-    def _alone(self, model: IndexSets) -> Pool:
-        return Pool.of(self.problem, model, np.ones(1))
+    def _alone(self, model: IndexSets) -> Candidates:
+        return Candidates.of(self.problem, model, np.ones(1))
 
-    def _coefficients(self, pool: Pool, estimator: str, top: int | None) -> None:
+    def _coefficients(self, pool: Candidates, estimator: str, top: int | None) -> None:
         moments, every = pool.moments, np.arange(len(pool.weights))
         variances = moments.predictor_variances(moments.origin[None]), moments.slope_variances()
         mean, sd = np.zeros((2, self.fit.n_vars))
@@ -113,14 +113,14 @@ class DefaultResults:
         self._check(f"{call}.postmean", ours.postmean, mean, "postmean", sizes)
         self._check(f"{call}.postsd", ours.postsd, sd, "postsd", sd)
 
-    def _fitted(self, pool: Pool, estimator: str, top: int | None) -> None:
+    def _fitted(self, pool: Candidates, estimator: str, top: int | None) -> None:
         problem, rows = self.problem, self.rows
         right = pool.weights @ pool.predictors(problem.x[rows]) + problem.offset[rows]
         ours = self.fit.fitted(estimator=estimator, top=top).iloc[rows]
         sizes = np.maximum(np.abs(right), np.std(problem.y) if problem.is_linear else 1)
         self._check(f"fitted({_listed(estimator, top)})", ours, right, "fit", sizes)
 
-    def _predictions(self, pool: Pool, estimator: str, top: int | None) -> None:
+    def _predictions(self, pool: Candidates, estimator: str, top: int | None) -> None:
         problem, rows, new = self.problem, self.rows, self.new
         x, given = (problem.x[rows], {}) if new is None else (new.x, new.arguments())
         eta = pool.predictors(x) + problem.offset[rows]

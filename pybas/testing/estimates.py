@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import softmax
 
 from pybas._typing import FloatArray, IntArray
-from pybas.results.fit import Fit
+from pybas.fit.base import Fit
 from pybas.testing.comparison import MAX_TELLING_TOLERANCE
 from pybas.testing.judge import Judge
 
 # An estimate may miss by so many of its own errors; but batch means can understate that of a
 # column which rarely moves, so also by a multiple of the largest error, or by the floor.
-_OWN_ERRORS, _LARGEST_ERRORS, _FLOOR = 5, 3, 0.01
+_OWN_ERRORS, _MAX_ERRORS, _FLOOR = 5, 3, 0.01
 _COVERAGE_ERROR = 0.25  # allowed for an estimate of `coverage`, which has no standard error
 
 
@@ -123,4 +123,4 @@ def _compare_with_enumeration(judge: Judge, fit: Fit, ours: IntArray, rows: IntA
 
 def _allowed_errors(fit: Fit) -> FloatArray:
     errors = np.nan_to_num(fit.probne0_se.to_numpy())
-    return np.maximum(_OWN_ERRORS * errors, max(_LARGEST_ERRORS * errors.max(), _FLOOR))
+    return np.maximum(_OWN_ERRORS * errors, max(_MAX_ERRORS * errors.max(), _FLOOR))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pybas._typing import BoolArray, IntArray
+from pybas.fit.base import Fit
 from pybas.priors.models import Bernoulli, SizePrior, uniform
-from pybas.results.fit import Fit
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
 from pybas.testing.bas import BasRun, Query, run_bas

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pybas._typing import BoolArray, FloatArray, IntArray
-from pybas.results.fit import Fit
+from pybas.fit.base import Fit
 from pybas.results.matrices import Ragged
 from pybas.testing.bas import BasRun, Query
 from pybas.testing.comparison import Comparison

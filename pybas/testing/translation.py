@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pybas._typing import FloatArray
+from pybas.fit.base import Fit
 from pybas.priors.linear import LinearPrior
-from pybas.results.fit import Fit
 from pybas.testing.bas import r_name
 from pybas.testing.reference.problem import Problem
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 import pybas
 from pybas.design.build import build_design
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.priors.linear import resolve_linear_prior
-from pybas.scoring.linear import LinearScorer
 from pybas.space.build import build_space
 
 
@@ -20,7 +20,7 @@ def frame(n, p, seed=0, noise=1.0, slopes=(1, -0.7, 0.5)):
 
 def setup(data, formula="y ~ .", prior="g-prior", modelprior=None, weights=None, **constraints):
     design = build_design(formula, data, weights=weights)
-    scorer = LinearScorer(design, resolve_linear_prior(prior, None, *design.x.shape))
+    scorer = LinearLikelihood(design, resolve_linear_prior(prior, None, *design.x.shape))
     return scorer, build_space(design, modelprior or pybas.beta_binomial(), **constraints)
 
 

@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pybas import _kernels
-from pybas._kernels.bayes_factor import Variance
 from pybas._runner import Runner
-from pybas.search import enumeration
+from pybas.likelihoods.linear import enumerator as enumeration
+from pybas.numerics import simd
+from pybas.priors._bayes_factor import Variance
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
@@ -28,15 +28,14 @@ def solved(name):
     return scorer, space, reference.average(scorer, space), tolerance
 
 
-@pytest.fixture(params=["one task", "many tasks", *_kernels.supported_instruction_sets()[:-1]])
+@pytest.fixture(params=["one task", "many tasks", *simd.supported_instruction_sets()[:-1]])
 def tasks(request, monkeypatch):
     """The usual build in one task and in many, and each narrower build in one."""
     if request.param == "many tasks":
         monkeypatch.setattr(enumeration, "_SMALL_TASK", 40)
-        monkeypatch.setattr(enumeration, "_FEWEST_WORTH_ORDERING", 1)
+        monkeypatch.setattr(enumeration, "_MIN_WORTH_ORDERING", 1)
     elif request.param != "one task":
-        monkeypatch.setattr(_kernels, "instruction_set", lambda: request.param)
-        monkeypatch.setattr(_kernels, "load", _kernels.load.__wrapped__)
+        monkeypatch.setattr(simd, "instruction_set", lambda: request.param)
 
 
 def assert_same_moments(moments, truth, tolerance):

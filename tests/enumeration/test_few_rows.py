@@ -3,9 +3,9 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from pybas._kernels.bayes_factor import Variance
 from pybas._runner import Runner
-from pybas.search import enumeration
+from pybas.likelihoods.linear import enumerator as enumeration
+from pybas.priors._bayes_factor import Variance
 from tests.enumeration.problems import frame, setup
 
 

@@ -8,11 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
 import pybas
-from pybas._kernels.bayes_factor import Variance
 from pybas._runner import Runner
-from pybas.search import checkpoint, enumeration
-from pybas.search.eb_global import estimate_g
-from pybas.search.enumeration import coefficient_moments, enumerate_linear
+from pybas.likelihoods.linear import enumerator as enumeration
+from pybas.likelihoods.linear.eb_global import estimate_g
+from pybas.likelihoods.linear.enumerator import coefficient_moments, enumerate_linear
+from pybas.priors._bayes_factor import Variance
+from pybas.search import checkpoint
 from pybas.space.counting import count_models
 from tests.enumeration.problems import frame, setup, with_factors
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pybas._kernels.bayes_factor import Variance
-from pybas.scoring.shared_columns import sweep_shared
+from pybas.likelihoods.linear.shared_columns import sweep_shared
+from pybas.priors._bayes_factor import Variance
 from pybas.space.index_sets import IndexSets
 from tests.enumeration.problems import frame, setup
 

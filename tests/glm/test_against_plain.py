@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import pybas
-from pybas import _kernels
+from pybas.numerics import simd
 from tests.glm import plain
 
 PRIORS = [
@@ -29,12 +29,9 @@ PRIORS = [
 ]
 
 
-@pytest.fixture(params=_kernels.supported_instruction_sets())
+@pytest.fixture(params=simd.supported_instruction_sets())
 def each_build(request, monkeypatch):
-    monkeypatch.setattr(_kernels, "instruction_set", lambda: request.param)
-    _kernels.load.cache_clear()
-    yield
-    _kernels.load.cache_clear()
+    monkeypatch.setattr(simd, "instruction_set", lambda: request.param)
 
 
 def check_models(fit):

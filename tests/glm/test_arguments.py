@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pybas
-from pybas.scoring.glm_arguments import resolve_family
-from pybas.scoring.glm_families import Binomial, Gamma, NegativeBinomial, QuasiBinomial
-from pybas.scoring.glm_family import Family
+from pybas.likelihoods.glm.arguments import resolve_family
+from pybas.likelihoods.glm.families import Binomial, Gamma, NegativeBinomial, QuasiBinomial
+from pybas.likelihoods.glm.family import Family
 from tests.glm import plain
 from tests.public_data import load
 

@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import special, stats
 
 import pybas
-from pybas.scoring.glm_families import Gamma
+from pybas.likelihoods.glm.families import Gamma
 from tests.glm import plain
 from tests.glm.test_against_plain import PRIORS
 from tests.public_data import load

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import pybas
-from pybas.scoring.glm_arguments import resolve_family
+from pybas.likelihoods.glm.arguments import resolve_family
 from tests.glm import plain
 
 PIMA = pybas.datasets.pima(part="train")

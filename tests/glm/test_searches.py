@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from pybas.search import glm_enumeration
+from pybas.search import walk as glm_enumeration
 from pybas.space.index_sets import IndexSets
 from tests.glm import plain
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 import pybas
-from pybas._kernels.bayes_factor import Variance
+from pybas.priors._bayes_factor import Variance
 from pybas.priors.linear import resolve_linear_prior
 from pybas.priors.shrinkage import ShrinkagePosterior
 

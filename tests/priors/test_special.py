@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pybas import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
-from pybas._kernels import supported_instruction_sets
+from pybas.numerics.simd import supported_instruction_sets
 from tests.priors.exact import log_integral
 
 LONG = np.longdouble
@@ -145,7 +145,7 @@ def test_a_long_flat_tail_below_a_peak_is_not_lost():
 
 @pytest.mark.parametrize("level", supported_instruction_sets())
 def test_every_build(level):
-    kernel = import_module("pybas._kernels.special" + ("" if level == "baseline" else f"_{level}"))
+    kernel = import_module("pybas.numerics._special" + ("" if level == "baseline" else f"_{level}"))
     arguments = np.broadcast_arrays(40.0, 1.5, 4.0, np.array([-1e6, 0.2, 0.999]))
     expected = [float(mp.log(mp.hyp2f1(40, 1.5, 4, z))) for z in arguments[3]]
     assert_allclose(kernel.log_2f1(arguments, False), expected, rtol=1e-13)

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from pybas._kernels import supported_instruction_sets
-from pybas._kernels.bayes_factor import BayesFactor, Variance
+from pybas.numerics.simd import supported_instruction_sets
+from pybas.priors._bayes_factor import BayesFactor, Variance
 from pybas.priors.linear import NAMES, resolve_linear_prior
 
 PRIORS = [*NAMES, pybas.tcch(1, 3, -20, 2, 2, 0.1), pybas.cch(0.5, 200, 30), pybas.hyper_g(30)]
@@ -59,7 +59,7 @@ def test_tables_match_values_they_were_not_built_from(prior):
 @pytest.mark.parametrize("prior", ["g-prior", "EB-local", "ZS-null", "ZS-full", "intrinsic"])
 def test_every_build_on_long_runs(level, prior):
     suffix = "" if level == "baseline" else f"_{level}"
-    kind = import_module(f"pybas._kernels.bayes_factor_table{suffix}").TabulatedBayesFactor
+    kind = import_module(f"pybas.priors._bayes_factor_table{suffix}").TabulatedBayesFactor
     fast = built_as(kernel_of(prior, 200, 9), kind)
     rng = np.random.default_rng(2)
     for low, high in [(0.3, 0.33), (0.85, 1), (0.01, 1)]:

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from pybas._kernels.large_factor import triangular_factor
+from pybas.numerics.large_factor import triangular_factor
 from pybas.search.dispatch import plan
 from pybas.search.options import SearchOptions
 from tests.enumeration.problems import frame, setup

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from pybas._kernels.bayes_factor import Variance
+from pybas.priors._bayes_factor import Variance
 from tests.search.problems import quiet_fit
 
 

@@ -1,28 +1,20 @@
 """The kernels behind predictions, intervals and draws, against plain references."""
 
-from importlib import import_module
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pybas import _kernels
-from pybas.results import mixtures
-from pybas.results.components import thin
-from pybas.results.mixtures import IntervalRequest, Mixture
+from pybas.averaging._projection import correlate, project
+from pybas.averaging.components import thin
+from pybas.averaging.mixtures import IntervalRequest, Mixture
+from pybas.numerics import simd
 from pybas.space.index_sets import IndexSets
 from tests.results.plain import PlainMixture
 
 
-@pytest.fixture(params=_kernels.supported_instruction_sets())
-def load(request, monkeypatch):
-    suffix = "" if request.param == "baseline" else f"_{request.param}"
-
-    def load(kernel):
-        return import_module(f"pybas._kernels.{kernel}{suffix}")
-
-    monkeypatch.setattr(mixtures, "load", load)
-    return load
+@pytest.fixture(params=simd.supported_instruction_sets())
+def each_build(request, monkeypatch):
+    monkeypatch.setattr(simd, "instruction_set", lambda: request.param)
 
 
 def awkward_mixture(seed):
@@ -36,7 +28,7 @@ def awkward_mixture(seed):
     return weights, locations, scales, df, spike
 
 
-def test_equal_tailed_intervals_are_the_quantiles(load):
+def test_equal_tailed_intervals_are_the_quantiles(each_build):
     for seed in range(60):
         parts, level = awkward_mixture(seed), [0.5, 0.95, 0.999][seed % 3]
         plain = PlainMixture(*parts)
@@ -45,7 +37,7 @@ def test_equal_tailed_intervals_are_the_quantiles(load):
             assert plain.cdf(end, closed=False) - 1e-8 < below < plain.cdf(end) + 1e-8
 
 
-def test_shortest_intervals_hold_their_mass_and_none_is_shorter(load):
+def test_shortest_intervals_hold_their_mass_and_none_is_shorter(each_build):
     for seed in range(40):
         parts, level = awkward_mixture(seed), [0.5, 0.95, 0.95, 0.999][seed % 4]
         plain = PlainMixture(*parts)
@@ -55,7 +47,7 @@ def test_shortest_intervals_hold_their_mass_and_none_is_shorter(load):
 
 
 @pytest.mark.parametrize("spike", [0, 0.02, 0.4])
-def test_many_components_give_ends_of_equal_density(load, spike):
+def test_many_components_give_ends_of_equal_density(each_build, spike):
     rng = np.random.default_rng(1)
     weights, scales = rng.dirichlet(np.ones(3000)) * (1 - spike), rng.uniform(0.5, 2, 3000)
     parts = weights, rng.gamma(2, size=3000) - 1.5, scales, np.full(3000, 9.0), spike
@@ -64,7 +56,7 @@ def test_many_components_give_ends_of_equal_density(load, spike):
     assert plain.pdf(lower) == pytest.approx(plain.pdf(upper), rel=1e-5)
 
 
-def test_densities(load):
+def test_densities(each_build):
     for seed in range(12):
         parts = awkward_mixture(seed)
         x = parts[1][0] + parts[2][0] * np.linspace(-3, 3, 5)
@@ -82,14 +74,14 @@ def test_thinning_keeps_heavy_items_and_every_partial_sum():
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 8, 9, 32, 71])
-def test_projection_is_the_linear_and_the_quadratic_form(load, n_rows):
+def test_projection_is_the_linear_and_the_quadratic_form(each_build, n_rows):
     rng = np.random.default_rng(n_rows)
     models = IndexSets.from_lists([[], [3], [0, 2, 3, 6], [], range(2, 7)])
     centres, slopes = rng.normal(size=(2, len(models.indices)))
     matrices = [(root := rng.normal(size=(k, k))) @ root.T for k in models.sizes]
     x = rng.normal(size=(n_rows, 7))
     x[:, 1], x[:1, 0] = np.nan, np.nan
-    linear, quadratic = load("projection").project(
+    linear, quadratic = simd.fastest(project)(
         models.offsets, models.indices, centres, slopes, np.concatenate(matrices, axis=None), x
     )
     for i, (columns, matrix) in enumerate(zip(models, matrices, strict=True)):
@@ -99,9 +91,9 @@ def test_projection_is_the_linear_and_the_quadratic_form(load, n_rows):
         assert_allclose(quadratic[i], np.einsum("ri,ij,rj->r", z, matrix, z), atol=1e-12)
 
 
-def test_correlated_normals_have_the_covariance_even_with_an_aliased_column(load):
+def test_correlated_normals_have_the_covariance_even_with_an_aliased_column(each_build):
     root = np.random.default_rng(0).normal(size=(4, 4)) * [[1e-6], [0], [1], [1e6]]
     owners = np.ones(4, dtype=np.intp)
     matrices = np.append(2.0, root @ root.T)
-    draws = load("projection").correlate(np.array([1, 4]), matrices, owners, np.eye(4).ravel())
+    draws = simd.fastest(correlate)(np.array([1, 4]), matrices, owners, np.eye(4).ravel())
     assert_allclose(draws.reshape(4, 4).T @ draws.reshape(4, 4), root @ root.T, rtol=1e-12)

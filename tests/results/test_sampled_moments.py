@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from pybas._kernels.raking import rake
+from pybas.numerics._raking import rake
 from pybas.space.index_sets import IndexSets
 from tests.search.problems import correlated, quiet_fit
 

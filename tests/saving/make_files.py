@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import pybas
-from pybas.saving.fits import FORMAT_VERSION
+from pybas.fit.files import FORMAT_VERSION
 from tests.saving.cases import glm, linear, table
 
 ENV = {"squash": np.tanh}

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from pybas import _kernels
-from pybas._kernels.cursor import CachingCursor
 from pybas.design.build import design_from_arrays
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
+from pybas.numerics import simd
 from pybas.priors.linear import resolve_linear_prior
-from pybas.scoring import cross_products
-from pybas.scoring.linear import LinearScorer
+from pybas.search._scorer import CachingCursor
 from pybas.space.index_sets import IndexSets
 from tests import reference
 
@@ -27,7 +26,7 @@ def columns(kind):
 
 def scorer_of(kind, prior="hyper-g"):
     x, y = columns(kind)
-    return LinearScorer(design_from_arrays(x, y), resolve_linear_prior(prior, None, *x.shape))
+    return LinearLikelihood(design_from_arrays(x, y), resolve_linear_prior(prior, None, *x.shape))
 
 
 def direct(scorer, models):
@@ -84,11 +83,10 @@ def test_no_drift_after_a_million_updates(kind):
     check_surroundings(scorer, cursor, set(np.flatnonzero(held).tolist()), rng, 1e-9)
 
 
-@pytest.mark.parametrize("level", _kernels.supported_instruction_sets())
+@pytest.mark.parametrize("level", simd.supported_instruction_sets())
 @pytest.mark.parametrize("kind", KINDS)
 def test_scores_of_unrelated_models_on_every_instruction_set(kind, level, monkeypatch):
-    monkeypatch.setattr(_kernels, "instruction_set", lambda: level)
-    monkeypatch.setattr(cross_products, "load", _kernels.load.__wrapped__)
+    monkeypatch.setattr(simd, "instruction_set", lambda: level)
     scorer = scorer_of(kind)
     models = IndexSets.from_matrix(np.random.default_rng(3).random((70, len(scorer.means))) < 0.5)
     scores = scorer.kernel().score_models(models.offsets, models.indices)

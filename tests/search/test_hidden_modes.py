@@ -9,12 +9,12 @@ from scipy import stats
 from scipy.special import expit
 
 import pybas
-from pybas._kernels.climber import Climber
-from pybas._kernels.position import Position
-from pybas.search import informed, modes
-from pybas.search.forward_selection import forward_selection
-from pybas.search.propagation import _tilt
-from pybas.search.starts import model_of
+from pybas.search.samplers import informed, modes
+from pybas.search.samplers._hill_climbing import HillClimber
+from pybas.search.samplers._position import Position
+from pybas.search.samplers.forward_selection import forward_selection
+from pybas.search.samplers.propagation import _tilt
+from pybas.search.samplers.starts import model_of
 from pybas.space.membership import admits
 from tests.search.problems import SPACES, correlated, frame, quiet_fit
 
@@ -161,7 +161,7 @@ def test_degenerate_columns_do_not_trouble_the_hunt(kind):
 def test_a_model_is_built_from_its_first_units_within_the_space(name):
     formula, data, options = SPACES[name]
     fit, rng = quiet_fit(formula, data, **options), np.random.default_rng(0)
-    climber = Climber(Position(fit.scorer.kernel().cursor(), fit.space, []), np.inf)
+    climber = HillClimber(Position(fit.scorer.kernel().cursor(), fit.space, []), np.inf)
     n_built = 0
     for _ in range(20):
         order = rng.permutation(fit.space.n_units).tolist()

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import pybas
-from pybas._kernels.cursor import CachingCursor
-from pybas._kernels.model_table import ModelTable
-from pybas._kernels.proposal import Proposal
-from pybas.search.informed import Sweeps
-from pybas.search.metropolis import FlipsAndSwaps
-from pybas.search.visits import Visits
+from pybas.search._scorer import CachingCursor
+from pybas.search.samplers._proposal import Proposal
+from pybas.search.samplers.informed import Sweeps
+from pybas.search.samplers.metropolis import FlipsAndSwaps
+from pybas.search.samplers.visits import Visits
+from pybas.space._model_table import ModelTable
 from pybas.space.index_sets import IndexSets
 from tests.search.problems import by_model, correlated, quiet_fit
 

@@ -1,3 +1,0 @@
-from pybas._kernels.bayes_factor import BayesFactor
-
-class TabulatedBayesFactor(BayesFactor): ...

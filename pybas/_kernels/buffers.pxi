@@ -1,9 +1,0 @@
-from pybas._kernels.vector_math cimport LANES, aligned
-
-
-cdef aligned_rows(Py_ssize_t n_rows, Py_ssize_t length):
-    """An uninitialised matrix whose rows are padded to whole vectors and start on cache lines."""
-    length = (length + LANES - 1) // LANES * LANES
-    cdef double[::1] block = np.empty(n_rows * length + LANES)
-    cdef Py_ssize_t start = aligned(&block[0]) - &block[0]
-    return block.base[start : start + n_rows * length].reshape(n_rows, length)

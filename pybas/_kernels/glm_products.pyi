@@ -1,3 +1,0 @@
-from pybas._kernels.glm_rows import Products
-
-class VectorProducts(Products): ...

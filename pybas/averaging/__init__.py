@@ -1,0 +1,1 @@
+"""The posterior of coefficients and predictions, averaged over models."""

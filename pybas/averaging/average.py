@@ -1,0 +1,244 @@
+"""The posterior averaged over models. One model, and the whole posterior, are special cases."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+from pybas._blas import one_blas_thread
+from pybas._runner import Runner
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.averaging.components import mixture_of, slope_mixtures
+from pybas.averaging.estimate import Estimate, RowAverage, RowBlock, RowMoments
+from pybas.averaging.mixtures import ZERO, Mixture, RowMixtures
+from pybas.averaging.monte_carlo import Blocks, given_rare, monte_carlo_errors, rare_columns
+from pybas.averaging.within import (
+    BLOCK_SIZE,
+    Components,
+    ModelFits,
+    Scales,
+    WithinModels,
+    blocks,
+    predictor_moments,
+    scaled,
+    slope_moments,
+)
+from pybas.priors._bayes_factor import Variance
+from pybas.results.selection import Selection
+from pybas.search.summary import WeightedModels
+from pybas.space.index_sets import IndexSets
+
+_ROWS_AT_ONCE = 1024
+_DRAWS_FOR_UNSTORED = 50_000
+
+
+@dataclass(eq=False)
+class Average(Estimate):
+    """An `Estimate` from sums over a list of models."""
+
+    within: WithinModels
+    selection: Selection
+    variance: Variance
+    runner: Runner = field(default_factory=Runner)
+    _latest_mixture: tuple[int, tuple[ModelFits, Components]] | None = field(
+        default=None, init=False
+    )
+
+    def fitted_blocks(
+        self, weighted: WeightedModels, *, covariances: bool, n_rows: int = 0
+    ) -> Iterator[tuple[FloatArray, ModelFits, Scales]]:
+        """The weights, fits and moments of blocks of models that leave room for `n_rows` each."""
+        for block in blocks(weighted.models, n_rows):
+            fits = self.within.fit(weighted.models.take(block), covariances=covariances)
+            yield weighted.weights[block], fits, self.within.moments(fits, self.variance)
+
+    def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
+        """Listed models that need no fitting to be known farther than `distance` from the average.
+
+        A model's distance is |`factor` (its slopes - the average's)|^2. Only the answers for
+        models that have the columns `held` are valid.
+        """
+        return np.zeros(len(self.selection.listed.weights), dtype=bool)
+
+    def degrees_of_freedom(self) -> FloatArray:
+        """Of each listed model."""
+        fitted = self.fitted_blocks(self.selection.listed, covariances=False)
+        return np.concatenate([scales.df for _, _, scales in fitted])
+
+    @cached_property
+    def _summed(self) -> WeightedModels:
+        summed = self.selection.summed
+        positive = np.flatnonzero(summed.weights)
+        return WeightedModels(summed.models.take(positive), summed.weights[positive])
+
+    def slope_moments(self) -> tuple[FloatArray, FloatArray]:
+        return self._slope_moments
+
+    def covariance(self, origin: FloatArray) -> FloatArray:
+        covariance = self._summed_covariance(origin)
+        if len(rare := self._rare_columns):  # they keep the sample's correlations
+            before, after = self._summed_slope_moments[1][rare], self._slope_moments[1][rare]
+            with np.errstate(invalid="ignore"):
+                ratios = np.divide(after, before, out=np.zeros(len(rare)), where=before > 0)
+                covariance[rare + 1] *= ratios[:, None]
+                covariance[:, rare + 1] *= ratios
+            covariance[rare + 1, rare + 1] = after**2
+        return covariance
+
+    @one_blas_thread
+    def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
+        moments = self._summed_row_moments(x, variance=variance)
+        if len(rare := self._rare_columns):
+            change = (self._slope_moments[0] - self._summed_slope_moments[0])[rare]
+            for rows in row_slices(len(x), BLOCK_SIZE // 16 // len(rare)):
+                moments.mean[rows] += (x[rows, rare] - self.within.means[rare]) @ change
+        return moments
+
+    def monte_carlo_errors(
+        self, moments: tuple[FloatArray, FloatArray], origin: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Of the coefficients' means and standard deviations, the intercept at `origin` first."""
+        whole, calibration = self.selection.whole, self.selection.calibration
+        if calibration is None:
+            is_known = whole is None or (whole.exact and not whole.details.get("bulk_is_sampled"))
+            return (np.full(len(origin) + 1, 0.0 if is_known else np.nan),) * 2
+        sample = self.fitted_blocks(self._summed, covariances=True)
+        return monte_carlo_errors(calibration, sample, self._rare_blocks(), moments, origin)
+
+    @cached_property
+    def _rare_columns(self) -> IntArray:
+        """Those of which a chain's sample holds too few models to give the moments."""
+        calibration = self.selection.calibration
+        return np.zeros(0, dtype=int) if calibration is None else rare_columns(calibration)
+
+    def _rare_blocks(self) -> Blocks:
+        assert self.selection.calibration is not None
+        rare = self.selection.calibration.rare
+        return self.fitted_blocks(WeightedModels(rare.models, rare.weights), covariances=False)
+
+    @cached_property
+    def _slope_moments(self) -> tuple[FloatArray, FloatArray]:
+        mean, sd = (values.copy() for values in self._summed_slope_moments)
+        if (calibration := self.selection.calibration) and len(rare := self._rare_columns):
+            given = given_rare(calibration, self._rare_blocks(), np.zeros(len(mean)))
+            inclusion = calibration.posterior.inclusion[rare]
+            mean[rare] = inclusion * given.d[rare]
+            sd[rare] = np.sqrt(inclusion * given.f[rare] - mean[rare] ** 2)
+        return mean, sd
+
+    @cached_property
+    def _summed_slope_moments(self) -> tuple[FloatArray, FloatArray]:
+        n_columns = len(self.within.means)
+        parts = [
+            (fits.models.indices, weights[fits.models.owners], *slope_moments(fits, scales))
+            for weights, fits, scales in self.fitted_blocks(self._summed, covariances=False)
+        ]
+        columns, weights, means, variances = map(np.concatenate, zip(*parts, strict=True))
+        total = partial(np.bincount, columns, minlength=n_columns)
+        mean = total(weights * means).astype(float)
+        in_all = total() == len(self._summed.weights)
+        excluded = np.where(in_all, 0, (1 - total(weights)).clip(min=0))
+        variance = total(weights * (variances + (means - mean[columns]) ** 2))
+        return mean, np.sqrt(variance + excluded * mean**2)
+
+    @one_blas_thread
+    def _summed_covariance(self, origin: FloatArray) -> FloatArray:
+        size = len(origin) + 1
+        intercept = self._summed_row_moments(origin[None], variance=False).mean
+        mean = np.append(intercept, self._summed_slope_moments[0])
+        covariance = np.zeros((size, size))
+        for weights, fits, scales in self.fitted_blocks(
+            self._summed, covariances=True, n_rows=size
+        ):
+            assert fits.covariances is not None
+            owners, columns = fits.models.owners, fits.models.indices + 1
+            intercepts, intercept_variances = predictor_moments(fits, scales, origin[None])
+            assert intercept_variances is not None
+            deviations = np.tile(-mean, (len(weights), 1))
+            deviations[:, 0] += intercepts[:, 0]
+            deviations[owners, columns] += slope_moments(fits, scales)[0]
+            covariance += (deviations.T * weights) @ deviations
+            covariance[0, 0] += weights @ intercept_variances[:, 0]
+
+            left, right = _pairs(fits.models)
+            within = scaled(scales.slope_scale[owners[left]], fits.covariances)
+            within += scales.spread[owners[left]] * fits.slopes[left] * fits.slopes[right]
+            within *= weights[owners[left]]
+            np.add.at(covariance, (columns[left], columns[right]), within)
+            lever = origin[fits.models.indices] - fits.centres
+            with_intercept = np.bincount(columns[left], scaled(within, lever[right]), size)
+            covariance[0] += with_intercept
+            covariance[:, 0] += with_intercept
+        return covariance
+
+    def _summed_row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
+        total = RowAverage(len(x), variance)
+        step = min(len(x), _ROWS_AT_ONCE) if len(self._summed.weights) > 8 else BLOCK_SIZE // 16
+        for weights, fits, scales in self.fitted_blocks(
+            self._summed, covariances=variance, n_rows=step
+        ):
+            for rows in row_slices(len(x), step):
+                means, variances = predictor_moments(fits, scales, x[rows])
+                total.add(rows, weights, RowMoments(means, variances, scales.noise[:, None]))
+        return total.result()
+
+    def slope_mixtures(self, columns: IntArray, nsim: int) -> Iterator[Mixture]:
+        return slope_mixtures(*self._mixture(nsim), columns, self.selection.whole)
+
+    def slope_mixture(self, column: int, nsim: int) -> Mixture:
+        weighted, whole = self._representatives, self.selection.whole
+        if (calibration := self.selection.calibration) and column in self._rare_columns:
+            rare = calibration.rare
+            is_own = rare.units == calibration.space.unit_of_column[column]
+            weighted = WeightedModels(rare.models, rare.weights * is_own)
+        holds = np.zeros(len(weighted.weights), dtype=bool)
+        holds[weighted.models.owners[weighted.models.indices == column]] = True
+        if not (mass := weighted.weights[holds].sum()):
+            return ZERO
+        holding = WeightedModels(weighted.models, weighted.weights * holds / mass)
+        fits, components = mixture_of(self.within, holding, self.variance, nsim)
+        mixture = next(slope_mixtures(fits, components, np.array([column]), None))
+        if whole is not None:
+            return mixture.diluted(whole.inclusion[column], whole.exclusion[column])
+        return mixture.diluted(mass, weighted.weights[~holds].sum())
+
+    def row_blocks(self, x: FloatArray, nsim: int) -> Iterator[RowBlock]:
+        fits, components = self._mixture(nsim)
+        # A row must not get an interval just because the models that need its gaps were thinned.
+        incomplete = np.count_nonzero(np.isnan(x), axis=1) > 0
+        if incomplete.any():
+            incomplete[incomplete] = np.isnan(self.row_moments(x[incomplete], variance=False).mean)
+
+        def mixtures(rows: slice) -> RowMixtures:
+            linear, quadratic = fits.project(x[rows])
+            assert quadratic is not None
+            linear[:, incomplete[rows]] = np.nan
+            return RowMixtures(components, fits.level, linear, quadratic)
+
+        step = 32 * max(1, BLOCK_SIZE // 256 // len(components.owners))
+        return ((rows, partial(mixtures, rows)) for rows in row_slices(len(x), step))
+
+    @cached_property
+    def _representatives(self) -> WeightedModels:
+        return self.selection.representatives(_DRAWS_FOR_UNSTORED)
+
+    def _mixture(self, nsim: int) -> tuple[ModelFits, Components]:
+        """The latest is kept: the intercept, the slopes and every prediction share it."""
+        latest = self._latest_mixture
+        if latest is None or latest[0] != nsim:
+            mixture = mixture_of(self.within, self._representatives, self.variance, nsim)
+            self._latest_mixture = latest = nsim, mixture
+        return latest[1]
+
+
+def row_slices(n_rows: int, step: int) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, n_rows, max(step, 1)))
+
+
+def _pairs(models: IndexSets) -> tuple[IntArray, IntArray]:
+    """For each entry of the models' matrices V, its row and column as places in `indices`."""
+    sizes = models.sizes[models.owners]
+    left = np.repeat(np.arange(len(sizes)), sizes)
+    first = models.offsets[models.owners] - (np.cumsum(sizes) - sizes)
+    return left, np.repeat(first, sizes) + np.arange(len(left))

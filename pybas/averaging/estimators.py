@@ -1,0 +1,105 @@
+"""Which models each estimator uses."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pybas._blas import one_blas_thread
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.averaging.average import Average
+from pybas.averaging.within import project
+from pybas.results.selection import Selection
+from pybas.search.summary import PosteriorSummary, WeightedModels
+from pybas.space.index_sets import IndexSets
+
+ESTIMATORS = ("BMA", "HPM", "MPM", "BPM")
+_FIRST_CANDIDATES = 256
+_MIN_WORTH_BOUNDING = 1000
+
+
+def most_probable(posterior: PosteriorSummary, count: int, estimator: str = "BMA") -> Selection:
+    weights = posterior.postprobs[:count]
+    top = WeightedModels(posterior.models.take(slice(count)), weights / weights.sum())
+    return Selection(estimator, top, np.arange(count))
+
+
+def median_model(posterior: PosteriorSummary) -> Selection:
+    model = IndexSets.from_matrix(posterior.inclusion[None] > 0.5)
+    return Selection("MPM", WeightedModels(model, np.ones(1)), None)
+
+
+@one_blas_thread
+def best_predictive(pool: Average, x: FloatArray) -> Selection:
+    """The listed model whose linear predictor is nearest the average's, over the complete rows."""
+    models, positions = pool.selection.listed.models, pool.selection.positions
+    assert positions is not None
+    distance = _Distance(pool, x)
+    candidates = np.arange(min(len(models), _FIRST_CANDIDATES))
+    distances = distance.of(models.take(candidates))
+    if len(models) > len(candidates):
+        nearest = distances.min() * (1 + 1e-6)
+        needed = distance.of_lacking() > nearest
+        others = np.flatnonzero(_count_held(models, needed) == np.count_nonzero(needed))
+        if len(others) > _MIN_WORTH_BOUNDING:
+            others = others[~pool.too_far(needed, distance.factor, nearest)[others]]
+        others = others[others >= len(candidates)]
+        distances = np.append(distances, distance.of(models.take(others)))
+        candidates = np.append(candidates, others)
+    best = candidates[[np.argmin(distances)]]
+    return Selection("BPM", WeightedModels(models.take(best), np.ones(1)), positions[best])
+
+
+class _Distance:
+    """A model's sum over the complete rows of its squared difference from the average.
+
+    The difference is linear in x, so rows count only through their mean and a triangular factor.
+    """
+
+    def __init__(self, pool: Average, x: FloatArray):
+        self.pool, self.slopes = pool, pool.slope_moments()[0]
+        self.used = self.slopes != 0
+        if not self.used.all():
+            self.used[pool.selection.listed.models.indices] = True
+        rows = x[:, self.used]
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        self.n_rows = len(rows)
+        mean = rows.sum(axis=0) / max(self.n_rows, 1)
+        self.factor = rows - mean
+        if self.n_rows > len(mean):
+            self.factor = np.linalg.qr(self.factor, mode="r")
+        self.probes = np.vstack([mean, mean + self.factor])  # in the used columns alone
+        mean_row = np.zeros((1, len(self.used)))
+        mean_row[0, self.used] = mean
+        self.target = np.append(0, self.factor @ self.slopes[self.used])
+        self.target += pool.row_moments(mean_row, variance=False).mean
+        self.places = np.cumsum(self.used, dtype=np.int32) - 1
+
+    def of(self, models: IndexSets) -> FloatArray:
+        distances, weighted = [np.empty(0)], WeightedModels(models, np.ones(len(models)))
+        for _, fits, scales in self.pool.fitted_blocks(
+            weighted, covariances=False, n_rows=len(self.probes)
+        ):
+            narrowed = IndexSets(fits.models.offsets, self.places[fits.models.indices])
+            gaps = project(narrowed, fits.centres, fits.slopes, None, self.probes)[0]
+            gaps *= scales.shrinkage[:, None]
+            gaps -= self.target
+            at_mean = gaps[:, 0] + fits.level
+            gaps -= gaps[:, :1].copy()
+            distances.append(self.n_rows * at_mean**2 + np.einsum("ij,ij->i", gaps, gaps))
+        return np.concatenate(distances)
+
+    def of_lacking(self) -> FloatArray:
+        """For each column, a lower bound on the distance of any model that lacks it."""
+        bounds = np.zeros(len(self.used))
+        if self.n_rows > len(self.factor) > 0 and self.factor.diagonal().all():
+            with np.errstate(all="ignore"):
+                inflation = np.square(lapack.dtrtri(self.factor)[0]).sum(axis=1)
+                bounds[self.used] = self.slopes[self.used] ** 2 / inflation
+        return bounds
+
+
+def _count_held(models: IndexSets, columns: BoolArray) -> IntArray:
+    """How many of these columns each model holds."""
+    running = np.zeros(len(models.indices) + 1, dtype=np.int32)
+    if columns.any():
+        np.cumsum(columns.take(models.indices), dtype=np.int32, out=running[1:])
+    return np.diff(running.take(models.offsets))

@@ -1,0 +1,175 @@
+"""The posterior within given models: all that linear models and GLMs supply to the results.
+
+Given a model and its shrinkage u, the linear predictor is `level + (x - centres)' beta`. The
+level and the slopes beta are uncorrelated, and jointly t, or normal.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from pybas._typing import FloatArray, IntArray
+from pybas.averaging import _projection
+from pybas.numerics.simd import fastest
+from pybas.priors._bayes_factor import Variance
+from pybas.space.index_sets import IndexSets
+
+# Work on many models goes in blocks whose arrays hold about this many numbers.
+BLOCK_SIZE = 2**20
+# Where collinearity inflates a variance by more, a quadratic form loses too many digits.
+MAX_INFLATION = 1e6
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelFits:
+    """Unshrunk fits. `centres`, `slopes` and `diagonal` are aligned with `models.indices`."""
+
+    models: IndexSets
+    rank: IntArray
+    statistic: FloatArray  # what the prior sees of a fit: 1 - R^2, or a GLM's Q
+    level: FloatArray
+    centres: FloatArray
+    slopes: FloatArray  # 0 for an aliased column, as are its row and column of V
+    diagonal: FloatArray  # of V, the slopes' covariance up to `Scales.slope_scale`
+    covariances: FloatArray | None  # each model's k x k matrix V, one after another
+    # If some of those are ill conditioned: in their layout, matrices U for which V = U'U.
+    factors: FloatArray | None = None
+
+    def project(self, x: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+        """With z = x - centres: z' slopes and, given `covariances`, z' V z. Models x rows."""
+        matrices, is_factor = self._matrices
+        return project(self.models, self.centres, self.slopes, matrices, x, is_factor)
+
+    def correlate(self, owners: IntArray, normals: FloatArray) -> FloatArray:
+        """Standard normals as one N(0, V) vector for the model at each of `owners`, end to end."""
+        matrices, is_factor = self._matrices
+        assert matrices is not None
+        return fastest(_projection.correlate)(
+            self.models.sizes, matrices, owners, normals, is_factor
+        )
+
+    @property
+    def _matrices(self) -> tuple[FloatArray | None, bool]:
+        is_factor = self.covariances is not None and self.factors is not None
+        return self.factors if is_factor else self.covariances, is_factor
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scales:
+    """What the prior makes of fits: one entry for each model, or each value of g in a model.
+
+    The slopes have mean `shrinkage` b and covariance `slope_scale` V + `spread` b b', where b
+    holds the unshrunk slopes. For a given g, `spread` is 0 and the variances are squared t scales.
+    """
+
+    shrinkage: FloatArray
+    spread: FloatArray
+    slope_scale: FloatArray
+    level_variance: FloatArray
+    noise: FloatArray  # the variance of a new response of weight 1 about its mean
+    df: FloatArray  # inf for a normal
+
+    def take(self, positions: IntArray) -> Self:
+        return type(self)(**{f.name: getattr(self, f.name)[positions] for f in fields(self)})
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Weighted pairs of a model and a value of g."""
+
+    owners: IntArray  # the model of each
+    weights: FloatArray
+    scales: Scales
+
+
+class WithinModels(ABC):
+    """The posterior of the coefficients, given a model."""
+
+    means: FloatArray  # of the columns: where a centred intercept is taken
+
+    @abstractmethod
+    def fit(self, models: IndexSets, *, covariances: bool = False) -> ModelFits:
+        """Fit the models, with their whole matrices V if asked."""
+
+    @abstractmethod
+    def moments(self, fits: ModelFits, variance: Variance) -> Scales:
+        """Each model's posterior moments, or BAS's squared t scales and degrees of freedom."""
+
+    @abstractmethod
+    def nodes(self, fits: ModelFits) -> Components:
+        """Each model's posterior as a mixture over g, with weights that sum to 1 in a model."""
+
+    @abstractmethod
+    def sample(self, fits: ModelFits, owners: IntArray, rng: np.random.Generator) -> Scales:
+        """Draw g once for each entry of `owners`, in the model at that position."""
+
+    @abstractmethod
+    def draw_responses(
+        self, eta: FloatArray, sigma: FloatArray, weights: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """New responses, from linear predictors (draws x rows), a column of sigma and weights."""
+
+    def mean_response(self, eta: FloatArray) -> FloatArray:
+        """The inverse link."""
+        return eta
+
+    @property
+    def mixes_over_g(self) -> bool:
+        """Whether `nodes` gives a model many components."""
+        return False
+
+
+def project(
+    models: IndexSets,
+    centres: FloatArray,
+    slopes: FloatArray,
+    covariances: FloatArray | None,
+    x: FloatArray,
+    is_factor: bool = False,
+) -> tuple[FloatArray, FloatArray | None]:
+    """See `ModelFits.project`. A missing value spoils only the models that hold its column."""
+    return fastest(_projection.project)(
+        models.offsets, models.indices, centres, slopes, covariances, x, is_factor
+    )
+
+
+def blocks(models: IndexSets, numbers_per_model: int = 0) -> Iterator[slice]:
+    """Cut a list of models so that a block's covariances and further numbers stay small."""
+    ends = np.cumsum(models.sizes**2 + numbers_per_model + 1) // BLOCK_SIZE
+    cuts = [0, *(np.flatnonzero(np.diff(ends, append=-1)) + 1).tolist()]
+    return map(slice, cuts[:-1], cuts[1:])
+
+
+def scaled(scale: FloatArray, values: FloatArray) -> FloatArray:
+    """`scale * values`, where an infinite scale leaves a zero at zero."""
+    with np.errstate(invalid="ignore"):
+        product = scale * values
+    return product if np.isfinite(scale).all() else np.where(values == 0, 0.0, product)
+
+
+def slope_moments(fits: ModelFits, scales: Scales) -> tuple[FloatArray, FloatArray]:
+    """The mean and the variance of each slope in each model."""
+    owners = fits.models.owners
+    variance = scaled(scales.slope_scale[owners], fits.diagonal)
+    return (
+        scales.shrinkage[owners] * fits.slopes,
+        variance + scales.spread[owners] * fits.slopes**2,
+    )
+
+
+def predictor_moments(
+    fits: ModelFits, scales: Scales, x: FloatArray
+) -> tuple[FloatArray, FloatArray | None]:
+    """The mean and, given `covariances`, the variance of the linear predictor. Models x rows."""
+    mean, variance = fits.project(x)
+    if variance is not None:
+        variance = scaled(scales.slope_scale[:, None], variance)
+        variance += scales.level_variance[:, None]
+        if scales.spread.any():
+            variance += scales.spread[:, None] * mean**2
+    mean *= scales.shrinkage[:, None]
+    mean += fits.level[:, None]
+    return mean, variance

@@ -1,0 +1,1 @@
+"""The objects that `bas_lm` and `bas_glm` return."""

@@ -1,0 +1,52 @@
+from pybas.likelihoods.glm._rows cimport Products, Responses, RowState
+from pybas.likelihoods.glm._separation cimport SeparationTest
+from pybas.likelihoods.glm._weighted_basis cimport WeightedBasis
+from pybas.likelihoods.laplace._marginal cimport Outcome, Summary
+
+# The intercept-only model, which sets the scale of every threshold.
+cdef struct NullFit:
+    double intercept
+    double log_likelihood
+    double curvature
+
+
+cdef class Newton:
+    cdef WeightedBasis basis
+    cdef SeparationTest separation
+    cdef Responses responses
+    cdef Products products
+    cdef NullFit null
+    cdef double saturated, total_weight, tolerance, least_pivot, least_gain
+    cdef bint can_separate
+    cdef int verdict  # of `separation` on the model being solved, or -1 before it is asked
+    cdef int max_steps
+    cdef readonly Py_ssize_t n_passes
+
+    # After `solve`, at the estimate. The Hessian is that of the last step.
+    cdef Summary summary
+    cdef RowState state
+    cdef double* coef
+    cdef double* hessian
+
+    cdef double* gradient
+    cdef double* step
+    cdef double* origin  # of a line search
+    cdef double* factor
+    cdef double* scratch  # one array of rows
+    cdef object memory
+
+    # IN and OUT `coef`, for the vectors of `basis`.
+    cdef void solve(self) noexcept nogil
+
+    cdef double evaluate(self, bint with_products) noexcept nogil
+    cdef void restart(self) noexcept nogil
+    cdef void move(self, double distance) noexcept nogil
+    cdef double condition(self) noexcept nogil
+    cdef void reweigh(self) noexcept nogil
+    cdef bint is_separated(self) noexcept nogil
+    cdef double reach(self) noexcept nogil
+    cdef double line_search(self, double before, double gain) noexcept nogil
+    cdef bint is_small(self, double log_likelihood) noexcept nogil
+    cdef bint separates_completely(self) noexcept nogil
+    cdef bint is_escaping(self) noexcept nogil
+    cdef void summarise(self, Outcome outcome, double log_likelihood) noexcept nogil

@@ -1,0 +1,6 @@
+from typing import Any
+
+class Newton:
+    n_passes: int
+    def __init__(self, data: Any, null: tuple[float, float, float]) -> None: ...
+    def fit_null(self) -> tuple[tuple[float, float, float], dict[str, Any]]: ...

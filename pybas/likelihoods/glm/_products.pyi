@@ -1,0 +1,3 @@
+from pybas.likelihoods.glm._rows import Products
+
+class VectorProducts(Products): ...

@@ -1,0 +1,87 @@
+"""A family's theta or dispersion: estimated once, in the full model, and shared by all models."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pybas._warnings import warn
+from pybas.design.design import Design
+from pybas.likelihoods.glm._estimates import Detail, Field
+from pybas.likelihoods.glm.data import Control, GlmColumns, GlmData
+from pybas.likelihoods.glm.families import MAX_THETA, MIN_DISPERSION, MIN_THETA
+from pybas.likelihoods.glm.family import Family
+from pybas.likelihoods.glm.likelihood import GlmLikelihood
+from pybas.priors.coefficients import aic_prior
+from pybas.priors.glm import GlmPrior
+
+_POISSON_THETA = 1e4  # times the mean count: beyond it, the extra variance is under 0.01%
+_MIN_DF = 5  # with fewer, one dispersion in ten is under a third of the true one
+_ROUNDING = 1e-12  # of a dispersion, relative to that of the null model
+
+
+def complete_family(design: Design, family: Family, columns: GlmColumns) -> Family:
+    """The family with an estimate of its shared parameter, if that was not given."""
+    if not family.lacks_parameter:
+        return family
+    estimators = {"theta": _estimate_theta, "dispersion": _estimate_dispersion}
+    return estimators[str(family.shared_parameter)](design, family, columns)
+
+
+def _scorer(design: Design, family: Family, columns: GlmColumns) -> GlmLikelihood:
+    data = GlmData(design, family, Control(), columns)
+    return GlmLikelihood(data, GlmPrior(aic_prior(), data.n_rows))
+
+
+def _estimate_dispersion(design: Design, family: Family, columns: GlmColumns) -> Family:
+    """Pearson's, as in R's summary of a glm."""
+    n_rows, n_columns = design.x.shape
+    source = f"the dispersion is estimated in the model with all {n_columns:,} columns"
+    if n_columns + design.has_intercept >= n_rows:
+        raise ValueError(f"{source}, which {n_rows:,} rows are too few for: give dispersion")
+    scorer = _scorer(design, family, columns)
+    full = scorer.residuals(np.arange(n_columns))
+    if not full.dispersion > max(_ROUNDING * scorer.data.null_deviance / n_rows, MIN_DISPERSION):
+        raise ValueError(f"{source}, which fits every row exactly: give dispersion")
+    if full.df < _MIN_DF:
+        warn(
+            f"{source}, on only {full.df} df. It may be far from the true one, and the results "
+            "take it as known"
+        )
+    return replace(family, dispersion=full.dispersion)
+
+
+def _estimate_theta(design: Design, family: Family, columns: GlmColumns) -> Family:
+    """By maximum likelihood."""
+    from scipy.optimize import brentq
+    from scipy.special import digamma
+
+    y, (n_rows, n_columns) = design.y, design.x.shape
+    if 2 * (n_columns + 1) > n_rows:
+        raise ValueError(
+            f"theta is estimated in the model with all {n_columns} columns, which {n_rows} rows "
+            "are too few for: give dispersion or theta"
+        )
+    weights = 1.0 if design.weights is None else design.weights
+    offset = 0.0 if design.offset is None else design.offset
+
+    def profile_slope(log_theta: float) -> float:
+        """At the best coefficients for a theta, their own derivatives vanish."""
+        theta = math.exp(log_theta)
+        scorer = _scorer(design, replace(family, theta=theta), columns)
+        fit = scorer.estimate_one(np.arange(n_columns), Detail.ESTIMATES)
+        slopes = np.einsum("ij,j->i", design.x - fit.centres, fit.slopes)
+        mean = family.mean(fit[Field.LEVEL] + slopes + offset)
+        terms = digamma(y + theta) - digamma(theta) - np.log1p(mean / theta)
+        return theta * float(np.sum(weights * (terms + (mean - y) / (mean + theta))))
+
+    largest = min(_POISSON_THETA * max(y.mean(), 1.0), MAX_THETA)
+    low, high = math.log(MIN_THETA), math.log(largest)
+    if profile_slope(high) >= 0:
+        warn(
+            f"the counts vary no more than Poisson's would, so theta is set to {largest:.3g}: "
+            'family="poisson" gives the same results'
+        )
+        return replace(family, theta=float(largest))
+    log_theta = low if profile_slope(low) <= 0 else brentq(profile_slope, low, high, xtol=1e-11)
+    return replace(family, theta=max(math.exp(log_theta), MIN_THETA))

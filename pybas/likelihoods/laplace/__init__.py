@@ -1,0 +1,1 @@
+"""What all likelihoods with a normal approximation at their maximum share."""

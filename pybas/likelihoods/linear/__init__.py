@@ -1,0 +1,1 @@
+"""Normal linear models."""

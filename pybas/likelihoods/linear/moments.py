@@ -1,0 +1,133 @@
+"""The posterior mean and covariance of the slopes, averaged over models."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.design.dependencies import ALIASED
+
+NONE = np.zeros(0, dtype=np.intp)  # no columns
+
+
+def symmetric(half: FloatArray) -> FloatArray:
+    """From a kernel's sums, in which each term went to one of its pair's two places."""
+    return half + half.T - np.diag(np.diag(half))
+
+
+@dataclass(frozen=True, eq=False)
+class CollinearBasis:
+    """An orthonormal basis of some nearly dependent columns.
+
+    Their slopes have huge variances that cancel in a prediction, and with them go the digits. The
+    slopes along the basis, `factor` times theirs, have ordinary variances.
+    """
+
+    columns: IntArray  # ascending
+    factor: FloatArray  # upper triangular
+
+    @classmethod
+    def of(cls, vectors: FloatArray, columns: IntArray) -> Self:
+        factor = np.zeros((len(columns), len(columns)))
+        if len(columns):
+            factor[: vectors.shape[1]] = np.linalg.qr(vectors[columns].T, mode="r")
+            aliased = np.flatnonzero(np.abs(factor.diagonal()) < ALIASED)
+            factor[aliased, aliased] = 1  # any invertible matrix is a valid change of variables
+        return cls(columns, factor)
+
+    def combinations(self, columns: IntArray) -> FloatArray:
+        """For a `MomentStore` of the given ascending columns, which include those of the basis."""
+        combinations = np.zeros((len(self.columns), len(columns)))
+        combinations[:, columns.searchsorted(self.columns)] = self.factor
+        return combinations
+
+    def express(self, rows: FloatArray) -> FloatArray:
+        """Standardised rows, with their part in the basis's columns moved to further ones."""
+        if not len(self.columns):
+            return rows
+        own = rows[:, self.columns].T
+        extended = np.hstack([rows, solve_triangular(self.factor, own, "T", check_finite=False).T])
+        extended[:, self.columns] = 0
+        return extended
+
+
+@dataclass(frozen=True, eq=False)
+class MomentSums:
+    """What a kernel's `MomentStore` holds, for some columns, divided by the total weight."""
+
+    columns: IntArray
+    values: FloatArray
+    infinite: BoolArray
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Moments of the slopes, in the data's units. No p x p array is made for a wide design."""
+
+    mean: FloatArray
+    noise: float  # E[sigma^2] for a row of weight 1
+    infinite: BoolArray  # the columns whose variance is infinite
+    _second: Any  # standardised second moments about a centre: dense, or SciPy's sparse array
+    _shift: FloatArray  # the standardised mean less that centre
+    _units: FloatArray  # of each slope
+    _basis: CollinearBasis  # whose slopes follow the others in `_second` and `_shift`
+
+    @classmethod
+    def from_sums(
+        cls,
+        parts: Iterable[MomentSums],
+        centre: FloatArray,
+        scales: FloatArray,
+        basis: CollinearBasis,
+    ) -> Self:
+        """`scales` are the norms of the centred columns and, last, of the response."""
+        n_columns, p = len(centre), len(centre) + len(basis.columns)
+        noise, shift, infinite = 0.0, np.zeros(p), np.zeros(p, dtype=bool)
+        second: Any = None
+        entries = []
+        for part in parts:
+            places = np.append(part.columns, np.arange(n_columns, p))
+            size = len(places)
+            noise += part.values[0]
+            shift[places] += part.values[1 : 1 + size]
+            infinite[places] |= part.infinite
+            block = symmetric(part.values[1 + size :].reshape(size, size))
+            if size == p:
+                second = block if second is None else second + block
+            else:
+                rows, columns = np.nonzero(block)
+                entries.append((block[rows, columns], places[rows], places[columns]))
+        if entries:
+            from scipy.sparse import csr_array
+
+            values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+            sparse = csr_array((values, (rows, columns)), shape=(p, p))
+            second = sparse if second is None else second + sparse
+        units = scales[-1] / scales[:-1]
+        mean = (centre + shift[:n_columns]) * units
+        return cls(mean, noise * scales[-1] ** 2, infinite[:n_columns], second, shift, units, basis)
+
+    @property
+    def sd(self) -> FloatArray:
+        variances = (self._second.diagonal() - self._shift**2)[: len(self.mean)]
+        return np.where(self.infinite, np.inf, np.sqrt(variances.clip(min=0)) * self._units)
+
+    def covariance(self) -> FloatArray:
+        """The p x p matrix. Covariances with a column of infinite variance are NaN."""
+        second = self._second if isinstance(self._second, np.ndarray) else self._second.toarray()
+        p = len(self.mean)
+        covariance = (second - np.outer(self._shift, self._shift))[:p, :p] * self._units
+        covariance *= self._units[:, None]
+        covariance[self.infinite] = covariance[:, self.infinite] = np.nan
+        np.fill_diagonal(covariance, self.sd**2)
+        return covariance
+
+    def variance_of(self, centred_rows: FloatArray) -> FloatArray:
+        """The variance of each row's product with the slopes."""
+        rows = self._basis.express(centred_rows * self._units)
+        variance = np.einsum("ij,ij->i", rows @ self._second, rows) - (rows @ self._shift) ** 2
+        unbounded = (centred_rows[:, self.infinite] != 0).any(axis=1) & ~np.isnan(variance)
+        return np.where(unbounded, np.inf, variance.clip(min=0))

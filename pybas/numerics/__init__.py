@@ -1,0 +1,1 @@
+"""Vector maths, quadrature, least squares and resampling, which know nothing of models."""

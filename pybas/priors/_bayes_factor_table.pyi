@@ -1,0 +1,3 @@
+from pybas.priors._bayes_factor import BayesFactor
+
+class TabulatedBayesFactor(BayesFactor): ...

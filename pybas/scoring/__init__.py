@@ -1,1 +1,0 @@
-"""What a search needs to know about a likelihood and a coefficient prior."""

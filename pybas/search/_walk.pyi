@@ -1,0 +1,17 @@
+from collections.abc import Iterable
+
+from pybas._typing import FloatArray, IntArray
+from pybas.search._best_models import BestModels
+from pybas.search._scorer import KernelScorer
+from pybas.space.model_space import ModelSpace
+
+def log_uniforms(offsets: IntArray, indices: IntArray) -> FloatArray: ...
+
+class SubtreeWalk:
+    n_scored: int
+    def __init__(
+        self, kernel: KernelScorer, space: ModelSpace, best: BestModels, by_priority: bool
+    ) -> None: ...
+    def run(
+        self, depth: int, units: Iterable[int]
+    ) -> tuple[FloatArray, FloatArray, FloatArray]: ...

@@ -1,0 +1,1 @@
+"""Searches that see only some of the models, with their kernels."""

@@ -1,0 +1,25 @@
+from numpy.random import Generator
+
+from pybas._typing import FloatArray, IntArray
+from pybas.space._model_table import ModelTable
+from pybas.space.model_space import ModelSpace
+
+class Proposal:
+    def __init__(
+        self,
+        space: ModelSpace,
+        order: IntArray,
+        chances: FloatArray,
+        slopes: FloatArray | None = None,
+        least: float = 0,
+    ) -> None: ...
+    def log_probabilities(self, offsets: IntArray, columns: IntArray) -> FloatArray: ...
+    def draw(self, count: int, generator: Generator, table: ModelTable) -> None: ...
+    def race(
+        self,
+        start: float,
+        horizon: float,
+        generator: Generator,
+        seen: ModelTable,
+        arrivals: ModelTable,
+    ) -> None: ...

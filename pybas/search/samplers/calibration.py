@@ -1,0 +1,173 @@
+"""Makes a chain's sample of models agree with its inclusion probabilities.
+
+Those average conditional probabilities, so they are far more precise than the sample's own shares,
+and positive for columns that it never holds. The sample is reweighted to match them. For a column
+that it rarely holds, models are built to stand for the posterior given that column.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pybas._blas import one_blas_thread
+from pybas._runner import Runner
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.numerics._raking import rake
+from pybas.search.samplers._position import Position
+from pybas.search.samplers.effective_size import effective_draws
+from pybas.search.samplers.partial import score_models
+from pybas.search.samplers.visits import SAMPLE_SIZE
+from pybas.search.scorer import Scorer
+from pybas.search.summary import PosteriorSummary, WeightedModels
+from pybas.space.index_sets import IndexSets
+from pybas.space.membership import admits, with_parents
+from pybas.space.model_space import ModelSpace
+
+_MIN_VISITS, _MAX_RARE_INCLUSION = 128, 0.1  # a unit within both is rare
+_MODELS_BUILT, _MIN_BUILT_PER_UNIT = 2**14, 2
+_MAX_BASES, _MIN_BASES = 512, 8  # models of the sample to which each rare unit is added
+_MAX_WORK, _MAX_ODDS_KEPT = 1e8, 2**17  # in the kernels' rough nanoseconds; bases x rare units
+
+_Part = tuple[IndexSets, IntArray, FloatArray]  # models, their units and their log weights
+
+
+@dataclass(frozen=True, eq=False)
+class Conditionals:
+    """For each of some units, weighted models that stand for the posterior given that unit."""
+
+    models: IndexSets
+    units: IntArray  # by model, ascending
+    weights: FloatArray  # they sum to 1 for each unit
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What follows from a posterior that chains sampled. It takes no random numbers."""
+
+    scorer: Scorer
+    space: ModelSpace
+    posterior: PosteriorSummary
+    runner: Runner
+
+    @cached_property
+    def n_draws(self) -> float:
+        """The independent models that the sample is worth."""
+        return 1 / (1 / effective_draws(self.posterior, self.space) + 1 / SAMPLE_SIZE)
+
+    @cached_property
+    def sample(self) -> WeightedModels:
+        """Reweighted, so that each column but the rare ones has its inclusion probability."""
+        models, posterior = self._raw.models, self.posterior
+        leaders, odds = self.space.leaders[~self._is_rare], np.full(self.space.n_columns, np.nan)
+        odds[leaders] = posterior.inclusion[leaders] / posterior.exclusion[leaders].clip(min=1e-300)
+        return WeightedModels(models, rake(models.offsets, models.indices, self._raw.weights, odds))
+
+    @cached_property
+    @one_blas_thread
+    def rare(self) -> Conditionals:
+        """By Rao and Blackwell, each model of the sample stands for itself with the unit added,
+        in proportion to the unit's probability given the rest of the model."""
+        if not self._is_rare.any():
+            return Conditionals(IndexSets.from_lists([]), np.zeros(0, dtype=int), np.zeros(0))
+        parts = [self._visited(), self._built()]
+        parts.append(self._with_parents(np.concatenate([units for _, units, _ in parts])))
+        models, units, log_weights = zip(*parts, strict=True)
+        order = np.argsort(np.concatenate(units), kind="stable")
+        by_model, logs = np.concatenate(units)[order], np.concatenate(log_weights)[order]
+        totals = np.full(self.space.n_units, -np.inf)
+        np.logaddexp.at(totals, by_model, logs)
+        weights = np.exp(logs - totals[by_model])
+        return Conditionals(IndexSets.concatenate(models).take(order), by_model, weights)
+
+    @property
+    def _raw(self) -> WeightedModels:
+        assert self.posterior.sample is not None
+        return self.posterior.sample
+
+    @cached_property
+    def _is_rare(self) -> BoolArray:
+        """By unit."""
+        models, space = self._raw.models, self.space
+        shares = models.sum_by_index(self._raw.weights, space.n_columns)
+        visits = np.maximum(np.bincount(models.indices, None, len(shares)), shares * self.n_draws)
+        inclusion = self.posterior.inclusion
+        is_rare = (visits < _MIN_VISITS) & (inclusion > 0) & (inclusion < _MAX_RARE_INCLUSION)
+        return is_rare[space.leaders]
+
+    def _visited(self) -> _Part:
+        """The models of the sample that hold a rare unit, once for each such unit."""
+        space, sample = self.space, self._raw
+        is_leader = np.zeros(space.n_columns, dtype=bool)
+        is_leader[space.leaders[self._is_rare]] = True
+        entries = np.flatnonzero(is_leader[sample.models.indices])
+        owners, units = (
+            sample.models.owners[entries],
+            space.unit_of_column[sample.models.indices[entries]],
+        )
+        models = sample.models.take(owners)
+        stays = space.unit_of_column[models.indices] != units[models.owners]
+        smaller = IndexSets.from_sizes(
+            models.sizes - space.units.sizes[units], models.indices[stays]
+        )
+        log_chances = -np.logaddexp(0, self._log_posterior(smaller) - self._log_posterior(models))
+        return models, units, np.log(sample.weights[owners].clip(min=1e-300)) + log_chances
+
+    def _built(self) -> _Part:
+        """Models of the sample with a rare unit added, resampled by that unit's probability."""
+        rare = np.flatnonzero(self._is_rare)
+        bases, log_chances = zip(*self._bases(rare), strict=True)
+        logs = np.array(log_chances)  # bases x rare units
+        tops = logs.max(axis=0)
+        rare, logs, tops = (values[..., tops > -np.inf] for values in (rare, logs, tops))
+        cumulative = np.exp(logs - tops).cumsum(axis=0)
+        count = int(np.clip(_MODELS_BUILT // max(len(rare), 1), _MIN_BUILT_PER_UNIT, _MIN_VISITS))
+        below = np.ceil(cumulative / cumulative[-1] * count - 0.5)  # of evenly spaced points
+        copies = np.diff(below, axis=0, prepend=0).T
+        places, picks = np.nonzero(copies)
+        shares = copies[places, picks] / count * cumulative[-1, places] / len(bases)
+        models = self._raw.models.take(np.array(bases)[picks]).union(
+            self.space.units.take(rare[places])
+        )
+        return models, rare[places], tops[places] + np.log(shares)
+
+    def _bases(self, rare: IntArray) -> Iterator[tuple[int, FloatArray]]:
+        """Positions in the sample, each with the log probability that each rare unit joins it."""
+        space, sample = self.space, self._raw
+        count = int(np.clip(_MAX_ODDS_KEPT // len(rare), _MIN_BASES, _MAX_BASES))
+        # Any first few of a golden-ratio sequence are evenly spread.
+        points = (0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1
+        picks = np.cumsum(sample.weights).searchsorted(points).clip(max=len(sample.weights) - 1)
+        position = Position(self.scorer.kernel().cursor(), space, np.zeros(0, dtype=np.int32))
+        for done, pick in enumerate(picks.tolist()):
+            if done >= _MIN_BASES and position.cursor.work > _MAX_WORK:
+                return
+            units = space.unit_of_column[sample.models[pick]]
+            position.go_to(units := units[units >= 0])
+            scores = position.neighbour_scores()
+            scores[units] = -np.inf
+            yield pick, -np.logaddexp(0, position.log_posterior - scores[rare])
+
+    def _with_parents(self, done: IntArray) -> _Part:
+        """One model for each rare unit that heredity, say, kept out of all the bases."""
+        space = self.space
+        left = np.setdiff1d(np.flatnonzero(self._is_rare), done)
+        models, units = [], []
+        for base in (self.posterior.models[0], space.forced):
+            grown = IndexSets.from_lists(
+                np.union1d(base, with_parents(space, unit, base)) for unit in left.tolist()
+            )
+            is_admitted = admits(space, grown)
+            models.append(grown.take(np.flatnonzero(is_admitted)))
+            units.append(left[is_admitted])
+            left = left[~is_admitted]
+        return IndexSets.concatenate(models), np.concatenate(units), np.zeros(sum(map(len, units)))
+
+    def _log_posterior(self, models: IndexSets) -> FloatArray:
+        log_posterior = np.full(len(models), -np.inf)
+        positions = np.flatnonzero(admits(self.space, models))
+        admitted = models.take(positions)
+        log_posterior[positions] = score_models(self.scorer, admitted, self.runner)
+        log_posterior[positions] += self.space.log_prior(admitted)
+        return log_posterior

@@ -1,0 +1,191 @@
+"""Candidates for modes that no climb from a small or random model would reach.
+
+Their columns explain little until nearly all of them are in. The full model shows them where there
+is one. Otherwise expectation propagation finds many effects that hide one another, and regressions
+among the columns find a total and its items.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+from scipy.linalg import blas, lapack
+
+from pybas._blas import one_blas_thread
+from pybas._typing import FloatArray, IntArray
+from pybas.likelihoods.laplace.linear_approximation import linear_approximation
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
+from pybas.search.samplers._hill_climbing import HillClimber
+from pybas.search.samplers._position import Position
+from pybas.search.samplers.forward_selection import forward_selection, near_dependencies
+from pybas.search.samplers.propagation import Propagation
+from pybas.search.scorer import Scorer
+from pybas.space.model_space import ModelSpace
+
+# Work at full effort, in rough nanoseconds. Propagation and climbs get theirs only if there are
+# signs of a mode, so they may have much; dependencies give no sign, and get a part of a usual fit.
+_WORK, _WORK_PER_ENTRY = 4e8, 100
+_MAX_DEPENDENCY_WORK, _DEPENDENCY_WORK_PER_ENTRY = 5e8, 250
+_MIN_ROUNDS = 0.1  # of propagation that the signs must pay for, if there is to be one
+_MAX_ROUNDS = 48
+_MAX_DEPENDENCIES, _MAX_CANDIDATES = 8, 4
+_MAX_START = 0.4  # columns per row
+_MIN_ROWS = 16
+_RIDGE = 0.3  # in mean eigenvalues of XX'
+_BLOCK = 1024  # columns
+
+
+@one_blas_thread
+def candidate_modes(
+    scorer: Scorer, space: ModelSpace, known: list[int], effort: float, rng: np.random.Generator
+) -> list[list[int]]:
+    """A few admissible sets of units, the most promising first, given the best that is known."""
+    n_rows, n_columns = len(scorer.design.y), len(space.forced) + len(space.units.indices)
+    if n_rows < _MIN_ROWS + len(space.forced) or space.n_units < 3:
+        return []
+    search = _Search(linear_approximation(scorer), space, known, effort)
+    starts = search.start_from_full_model() if n_columns < 0.9 * n_rows else []
+    if n_columns > 0.5 * n_rows:
+        search.try_propagation(rng)
+        search.try_dependencies()
+    ranked = sorted(search.heights, key=search.heights.__getitem__, reverse=True)
+    return starts + [list(mode) for mode in ranked if list(mode) != known][:_MAX_CANDIDATES]
+
+
+class _Search:
+    """Climbs in the linear approximation. Columns are numbered among those not excluded."""
+
+    def __init__(
+        self, linear: LinearLikelihood, space: ModelSpace, known: list[int], effort: float
+    ) -> None:
+        self.linear, self.space, self.effort = linear, space, effort
+        self.n_rows = len(linear.design.y)
+        self.columns = np.union1d(space.forced, space.units.indices)
+        self.units = space.unit_of_column[self.columns]  # -1 for a forced column
+        self.y = linear.data.vectors[-1]
+        self.work = effort * (_WORK + _WORK_PER_ENTRY * len(self.columns) * len(self.y))
+        self.known = tuple(known)
+        self.heights: dict[tuple[int, ...], float] = {}
+
+    @cached_property
+    def vectors(self) -> NDArray[Any]:
+        """Columns x rows. Single precision is enough for a start, and twice as fast."""
+        vectors = self.linear.data.vectors[:-1].astype(np.float32)
+        return vectors if len(self.columns) == len(vectors) else vectors[self.columns]
+
+    @cached_property
+    def row_products(self) -> FloatArray:
+        """XX'."""
+        return (self.vectors.T @ self.vectors).astype(np.float64)
+
+    @cached_property
+    def whitener(self) -> FloatArray:
+        """The inverse Cholesky factor of the covariance that small effects everywhere give y."""
+        n_columns, length = self.vectors.shape
+        covariance = self.row_products + _RIDGE * n_columns / length * np.eye(length)
+        return lapack.dtrtri(lapack.dpotrf(covariance, lower=1)[0], lower=1)[0]
+
+    @cached_property
+    def climber(self) -> HillClimber:
+        start = np.array(self.known, dtype=np.int32)
+        position = Position(self.linear.kernel().cursor(), self.space, start)
+        self.heights[self.known] = position.log_posterior
+        return HillClimber(position, 2 * self.work)
+
+    @property
+    def best(self) -> tuple[int, ...]:
+        return max(self.heights, key=self.heights.__getitem__, default=self.known)
+
+    def climb_from(self, columns: IntArray) -> tuple[int, ...]:
+        """Start with as many of the first columns as the space allows. Returns the mode."""
+        units = self.units[columns]
+        if self.climber.is_spent or not self.climber.build(units[units >= 0].tolist()):
+            return ()
+        self.climber.climb()
+        mode = tuple(self.climber.position.units.held_units().tolist())
+        self.heights[mode] = self.climber.position.log_posterior
+        return mode
+
+    def start_from_full_model(self) -> list[list[int]]:
+        """The model of the columns whose t statistic there exceeds 2, if there is one."""
+        vectors = self.linear.data.vectors[self.columns]
+        factor, order, rank, _ = lapack.dpstrf(vectors @ vectors.T, tol=1e-12)
+        if rank:
+            kept = order[:rank] - 1
+            inverse = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+            effects = (vectors @ self.y)[kept] @ inverse
+            gains = (inverse @ effects) ** 2 / (inverse**2).sum(axis=1)
+            variance = max(1 - effects @ effects, 1e-12) / (self.n_rows - 1 - rank)
+            units = self.units[kept[_largest(gains, int((gains > 4 * variance).sum()))]]
+            if self.climber.build(units[units >= 0].tolist()):
+                return [self.climber.position.units.held_units().tolist()]
+        return []
+
+    def try_propagation(self, rng: np.random.Generator) -> None:
+        """Look for many effects, for as long as the signs of them warrant."""
+        evident = self._evident_columns()
+        basis = _basis(self._exact(evident))
+        propagation = Propagation(self.vectors, self.row_products, basis, self.y, self.n_rows - 1)
+        affordable = min(self.work / propagation.round_work, _MAX_ROUNDS)
+        n_rounds = math.ceil(affordable * propagation.chance_of_effects - _MIN_ROUNDS)
+        for inclusion in propagation.solutions(n_rounds, rng) if n_rounds else []:
+            count = int(min(3 * inclusion.sum(), _MAX_START * propagation.n_rows))
+            mode = self.climb_from(np.append(evident, _largest(inclusion, count)))
+            is_confirmed = inclusion[self._columns_of(mode)].sum() > inclusion.sum() / 2
+            if (is_confirmed and mode == self.best) or self.climber.is_spent:
+                return
+
+    def try_dependencies(self) -> None:
+        """Add to the best mode each total with its items, if they explain what it leaves."""
+        basis = _basis(self._exact(self._columns_of((-1, *self.best))))
+        residual = self.y - basis @ self.y @ basis
+        order = np.argsort(self._leverages(), kind="stable")  # which a dependency lowers
+        work = min(_DEPENDENCY_WORK_PER_ENTRY * self.vectors.size, _MAX_DEPENDENCY_WORK)
+        sets = near_dependencies(self.vectors, order, residual, self.n_rows, self.effort * work)
+        tried: list[IntArray] = []
+        for columns in sets:
+            # Several members of one dependency lead to nearly the same set.
+            if len(tried) < _MAX_DEPENDENCIES and all(
+                np.isin(columns, other).mean() < 0.8 for other in tried
+            ):
+                self.climb_from(np.append(columns, self._columns_of(self.best)))
+                tried.append(columns)
+
+    def _evident_columns(self) -> IntArray:
+        """The forced columns, and those of the best mode that would stand out among many effects.
+
+        The others may owe their place to chance, and to condition on them hides the true ones.
+        """
+        forced, free = np.flatnonzero(self.units < 0), self._columns_of(self.best)
+        basis = _basis(self._exact(forced) @ self.whitener.T)
+        white = np.vstack([self._exact(free), self.y]) @ self.whitener.T
+        white -= white @ basis.T @ basis
+        white /= np.linalg.norm(white, axis=1, keepdims=True).clip(min=1e-8)
+        min_f = 4 * math.log(len(self.columns)) + 8
+        chosen = forward_selection(white[:-1], white[-1:], self.n_rows, min_f).chosen[0]
+        return np.append(forced, free[chosen[chosen >= 0]])
+
+    def _leverages(self) -> FloatArray:
+        """x' (XX' + ridge)^-1 x for each column x."""
+        whitener = np.asfortranarray(self.whitener, dtype=np.float32)
+        blocks = np.split(self.vectors, range(_BLOCK, len(self.vectors), _BLOCK))
+        whitened = (blas.strmm(1, whitener, block.T, lower=1) for block in blocks)
+        return np.concatenate([np.einsum("ij,ij->j", part, part) for part in whitened])
+
+    def _columns_of(self, units: tuple[int, ...]) -> IntArray:
+        return np.flatnonzero(np.isin(self.units, units))
+
+    def _exact(self, columns: IntArray) -> FloatArray:
+        return self.linear.data.vectors[self.columns[columns]]
+
+
+def _basis(vectors: FloatArray) -> FloatArray:
+    """Orthonormal rows with the same span."""
+    return scipy.linalg.orth(vectors.T).T if len(vectors) else vectors
+
+
+def _largest(values: FloatArray, count: int) -> IntArray:
+    return np.argsort(-values, kind="stable")[:count]

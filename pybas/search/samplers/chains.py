@@ -1,0 +1,199 @@
+"""Markov chains as tasks. They run in rounds, and all their state travels with them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from pybas._runner import Runner
+from pybas._typing import FloatArray, IntArray
+from pybas.search._scorer import KernelScorer
+from pybas.search.samplers._chain import MarkovChain
+from pybas.search.samplers._position import Position
+from pybas.search.samplers.convergence import Batches
+from pybas.search.samplers.visits import SAMPLE_SIZE, VisitLog, Visits
+from pybas.search.scorer import Scorer
+from pybas.space.model_space import ModelSpace
+
+# Work is counted by the kernels, in rough nanoseconds. Early rounds are short, because they record
+# every model; no round is so long that Ctrl-C has to wait.
+_FIRST_ROUND_WORK, _ROUND_WORK = 1e7, 3e8
+
+
+class Moves(Protocol):
+    """A kind of chain, with its settings. It pickles."""
+
+    def walk(
+        self,
+        kernel: KernelScorer,
+        space: ModelSpace,
+        start: IntArray,
+        generator: np.random.Generator,
+        clock: int,
+    ) -> MarkovChain: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _State:
+    units: IntArray
+    generator: np.random.Generator
+    clock: int = 0  # steps since the burn-in ended
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Stretch:
+    """What one chain did in one round. The first four arrays have a row for each batch begun."""
+
+    inclusion: FloatArray
+    controls: FloatArray
+    on_plateau: FloatArray
+    log_posterior: FloatArray
+    exclusion: FloatArray
+    state: _State
+    best: Visits
+    draws: Visits
+    work: float
+    n_moves: int
+    n_scored: int
+
+
+@dataclass(eq=False)
+class Chains:
+    """Several chains and their records. A batch is the steps between two of a chain's `edges`."""
+
+    scorer: Scorer
+    space: ModelSpace
+    runner: Runner
+    moves: Moves
+    log: VisitLog
+    starts: Sequence[IntArray]
+    generators: Sequence[np.random.Generator]
+    thin: int = 1
+    tracked: IntArray = field(default_factory=lambda: np.zeros(0, dtype=int))  # units with controls
+
+    def __post_init__(self) -> None:
+        self._states = [_State(*pair) for pair in zip(self.starts, self.generators, strict=True)]
+        self._round_work = _FIRST_ROUND_WORK
+        self.work, self.n_moves, self.n_scored = 0.0, 0, 0
+        self.edges = np.zeros((len(self._states), 1), dtype=np.int64)
+        self.batches = Batches.empty(len(self._states), self.space.n_units, 2 * len(self.tracked))
+        self.exclusion = np.zeros(self.space.n_units)
+        self.scorer.kernel()  # whatever the kernels share is built once, before the threads start
+
+    @property
+    def models(self) -> list[IntArray]:
+        """The units that each chain holds now."""
+        return [state.units for state in self._states]
+
+    @property
+    def streams(self) -> list[np.random.Generator]:
+        return [state.generator for state in self._states]
+
+    def burn_in(self, n_steps: int) -> None:
+        self._states = [_State(s.units, s.generator, -n_steps) for s in self._states]
+        with self.runner.progress_bar(n_steps * len(self._states), "burn-in steps") as advance:
+            while any(state.clock < 0 for state in self._states):
+                self._round(self.edges, math.inf, advance)
+        self.n_moves = 0
+
+    def run(
+        self, new_edges: IntArray, advance: Callable[[float], object], max_work: float = math.inf
+    ) -> None:
+        """Add batches that end at the given steps, a row a chain. Stop at `max_work` in all."""
+        self.edges = np.hstack([self.edges, new_edges])
+        self.batches = self.batches.extended(new_edges.shape[1])
+        spacing = max((self.edges[:, -1] // self.thin).sum() / SAMPLE_SIZE, 1)
+        # The evidence needs models that were known before the steps that meet them again.
+        first_stop = self.edges[:, : 1 + self.edges.shape[1] // 2]
+        for edges in [first_stop, self.edges] if len(self._states) == 1 else [self.edges]:
+            while any(s.clock < row[-1] for s, row in zip(self._states, edges, strict=True)):
+                self._round(edges, spacing, advance)
+                if self.work >= max_work:
+                    return
+
+    def merge_batches(self) -> None:
+        """Join neighbouring batches in pairs."""
+        firsts = np.arange(0, self.edges.shape[1] - 1, 2)
+        self.edges, self.batches = self.edges[:, [*firsts, -1]], self.batches.joined(firsts)
+
+    def _round(self, edges: IntArray, spacing: float, advance: Callable[[float], object]) -> None:
+        busy = [i for i, state in enumerate(self._states) if state.clock < edges[i, -1]]
+        firsts = [int(edges[i].searchsorted(self._states[i].clock, side="right")) for i in busy]
+        tasks = [(self._states[i], edges[i, first:]) for i, first in zip(busy, firsts, strict=True)]
+        shared = (self.scorer.kernel_maker(), self.space, self.moves, self.tracked)
+        run = partial(_run_chain, *shared, self.log.floor, spacing, self._round_work)
+        for i, first, stretch in zip(busy, firsts, self.runner.map(run, tasks), strict=True):
+            before, after = self._states[i].clock, stretch.state.clock
+            self._states[i] = stretch.state
+            self.work += stretch.work
+            self.n_moves += stretch.n_moves
+            self.n_scored += stretch.n_scored
+            advance(after - before)
+            if after > 0:
+                self._absorb(i, first - 1, stretch, after // self.thin - before // self.thin)
+        self.log.trim()
+        self._round_work = min(4 * self._round_work, _ROUND_WORK)
+
+    def _absorb(self, chain: int, first: int, stretch: _Stretch, n_records: int) -> None:
+        rows = slice(first, first + len(stretch.inclusion))
+        self.batches.inclusion[chain, rows] += stretch.inclusion
+        self.batches.controls[chain, rows] += stretch.controls
+        self.batches.on_plateau[chain, rows] += stretch.on_plateau
+        self.batches.log_posterior[chain, rows] = stretch.log_posterior
+        self.batches.weights[chain] = np.diff(
+            self.edges[chain].clip(max=stretch.state.clock) // self.thin
+        )
+        self.exclusion += stretch.exclusion
+        self.log.add(stretch.best, stretch.draws, n_records)
+
+
+def _run_chain(
+    make_kernel: Callable[[], KernelScorer],
+    space: ModelSpace,
+    moves: Moves,
+    tracked: IntArray,
+    floor: float,
+    spacing: float,
+    max_work: float,
+    task: tuple[_State, IntArray],
+) -> _Stretch:
+    state, ends = task
+    generator = np.random.Generator(np.random.SFC64(0))  # a copy: a task may be run twice
+    generator.bit_generator.state = state.generator.bit_generator.state
+    walk = moves.walk(make_kernel(), space, state.units, generator, state.clock)
+    walk.start_tables(floor, spacing)
+    position: Position = walk.position
+    sums = np.zeros((4, space.n_units))
+    # Each batch keeps every unit's inclusion, and the drift and visits of the tracked units.
+    kept = np.concatenate(
+        [np.arange(space.n_units), tracked + space.n_units, tracked + 2 * space.n_units]
+    )
+    rows, flat, by_batch = np.empty((len(ends), len(kept))), sums.ravel(), sums[:3]
+    log_posterior, on_plateau = [], [0.0]
+    for row, end in zip(rows, ends.tolist(), strict=True):
+        walk.advance(end, max_work, sums)
+        flat.take(kept, out=row, mode="clip")
+        by_batch.fill(0)
+        log_posterior.append(position.log_posterior)
+        on_plateau.append(walk.on_plateau)
+        if walk.clock < end:
+            break
+    inclusion, controls = np.hsplit(rows[: len(log_posterior)], [space.n_units])
+    controls[:, len(tracked) :] -= inclusion[:, tracked]
+    controls[:, len(tracked) :] /= space.n_units  # in sweeps, like the drift
+    return _Stretch(
+        inclusion=inclusion,
+        controls=controls,
+        on_plateau=np.diff(on_plateau),
+        log_posterior=np.array(log_posterior),
+        exclusion=sums[3],
+        state=_State(position.units.held_units(), generator, walk.clock),
+        best=Visits.of(walk.best),
+        draws=Visits.of(walk.draws),
+        work=position.cursor.work,
+        n_moves=walk.n_moves,
+        n_scored=position.n_scored,
+    )

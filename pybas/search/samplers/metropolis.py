@@ -1,0 +1,259 @@
+"""BAS's Metropolis-Hastings searches: "MCMC" and "AMCMC"."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+
+from pybas._runner import Runner
+from pybas._typing import FloatArray, IntArray
+from pybas.search._scorer import CachingCursor, KernelScorer
+from pybas.search.options import MAX_STORED_MODELS, SearchOptions
+from pybas.search.samplers._chain import MarkovChain
+from pybas.search.samplers._metropolis import FlipAndSwap, Independence
+from pybas.search.samplers._position import Position
+from pybas.search.samplers._proposal import Proposal
+from pybas.search.samplers.chains import Chains
+from pybas.search.samplers.partial import (
+    from_chains,
+    inclusion_of,
+    renormalised,
+    score_models,
+    size_probs,
+)
+from pybas.search.samplers.starts import dispersed_starts
+from pybas.search.samplers.stopping import Length, finish, run_chains
+from pybas.search.samplers.visits import VisitLog, Visits, log_sum_exp
+from pybas.search.scorer import Scorer
+from pybas.search.summary import PosteriorSummary, WeightedModels
+from pybas.space._model_table import ModelTable
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+
+# BAS's defaults, for each column with the intercept.
+_BURN_IN_PER_COLUMN, _ITERATIONS_PER_COLUMN = 25, 1000
+_MAX_ADAPTIVE_UNITS = 2000
+_DRAWS_AT_ONCE = 2**14
+
+
+@dataclass(frozen=True)
+class FlipsAndSwaps:
+    prob_rw: float
+    thin: int = 1
+
+    def walk(
+        self,
+        kernel: KernelScorer,
+        space: ModelSpace,
+        start: IntArray,
+        generator: np.random.Generator,
+        clock: int,
+    ) -> MarkovChain:
+        position = Position(kernel.cursor(), space, start)
+        return FlipAndSwap(position, generator, clock, self.thin, self.prob_rw)
+
+
+@dataclass(frozen=True, eq=False)
+class Regressions:
+    """A proposal in which each unit's chance is its linear regression on the earlier units."""
+
+    intercepts: FloatArray
+    slopes: FloatArray  # earlier x later
+    least: float
+    thin: int
+
+    def proposal(self, space: ModelSpace) -> Proposal:
+        order = np.arange(space.n_units, dtype=np.int32)
+        return Proposal(space, order, self.intercepts, self.slopes, self.least)
+
+    def walk(
+        self,
+        kernel: KernelScorer,
+        space: ModelSpace,
+        start: IntArray,
+        generator: np.random.Generator,
+        clock: int,
+    ) -> MarkovChain:
+        position = Position(CachingCursor(kernel), space, start)
+        return Independence(position, generator, clock, self.thin, self.proposal(space))
+
+
+def mcmc(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
+) -> PosteriorSummary:
+    if options.mcmc_iterations == 0:  # as in BAS, the burn-in of one chain is then the sample
+        steps = max(_burn_in(space, options), 1)
+        options = replace(options, mcmc_iterations=steps, burnin_iterations=0, chains=1)
+    length = _length(space, options)
+    rng, *streams = (options.generator(i) for i in range(options.chains + 1))
+    starts = dispersed_starts(space, options, len(scorer.design.y), rng)
+    moves = FlipsAndSwaps(options.prob_rw, options.thin)
+    log = VisitLog(keep, rng)
+    chains = Chains(scorer, space, runner, moves, log, starts, streams, options.thin)
+    chains.burn_in(_burn_in(space, options))
+    posterior = finish(chains, length, "MCMC")
+    return _renormalise(space, posterior) if options.renormalize else posterior
+
+
+def amcmc(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
+) -> PosteriorSummary:
+    if options.mcmc_iterations == 0:
+        return mcmc(scorer, space, replace(options, method="MCMC"), keep, runner)
+    length, extra_weight = _length(space, options), _check_adaptive(space, options)
+    pilot, rng = _pilot(scorer, space, options, runner, options.chains, keep=1)
+    run_chains(pilot, Length(first=max(_burn_in(space, options), 1) * options.chains))
+    moves = _fit_regressions(space, pilot, extra_weight, options)
+    if options.importance_sampling:
+        return _importance_sample(scorer, space, moves.proposal(space), length.first, runner, rng)
+    log = VisitLog(keep, rng)
+    chains = Chains(scorer, space, runner, moves, log, pilot.models, pilot.streams, options.thin)
+    posterior = finish(chains, length, "AMCMC")
+    models = posterior.models
+    sampleprobs = np.exp(moves.proposal(space).log_probabilities(models.offsets, models.indices))
+    posterior = replace(posterior, details={**posterior.details, "sampleprobs": sampleprobs})
+    return _renormalise(space, posterior) if options.renormalize else posterior
+
+
+def burn_in_only(
+    scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
+) -> PosteriorSummary:
+    """The one short chain, all of it recorded, with which "MCMC+BAS" begins."""
+    chain, _ = _pilot(scorer, space, options, runner, 1, keep)
+    chain, found, _ = run_chains(chain, Length(first=_burn_in(space, options) + 1))
+    return from_chains(chain, found, "MCMC", 1)
+
+
+def _pilot(
+    scorer: Scorer,
+    space: ModelSpace,
+    options: SearchOptions,
+    runner: Runner,
+    n_chains: int,
+    keep: int,
+) -> tuple[Chains, np.random.Generator]:
+    rng, *streams = (options.generator(i) for i in range(n_chains + 1))
+    starts = dispersed_starts(space, options, len(scorer.design.y), rng)[:n_chains]
+    moves = FlipsAndSwaps(options.prob_rw)
+    return Chains(scorer, space, runner, moves, VisitLog(keep, rng), starts, streams), rng
+
+
+def _burn_in(space: ModelSpace, options: SearchOptions) -> int:
+    given = options.burnin_iterations
+    return _BURN_IN_PER_COLUMN * (space.n_columns + 1) if given is None else given
+
+
+def _length(space: ModelSpace, options: SearchOptions) -> Length:
+    default = _ITERATIONS_PER_COLUMN * (space.n_columns + 1)
+    if options.thin > (iterations := options.mcmc_iterations or default):
+        raise ValueError(f"thin must be at most mcmc_iterations, {iterations}, not {options.thin}")
+    if options.importance_sampling and options.method == "AMCMC":
+        if iterations > MAX_STORED_MODELS:
+            raise ValueError(
+                f"importance_sampling stores every proposal, so mcmc_iterations must be at most "
+                f"{MAX_STORED_MODELS:,}, not {iterations:,}"
+            )
+        return Length(first=iterations)
+    return Length.of(options, default, thin=options.thin)
+
+
+def _check_adaptive(space: ModelSpace, options: SearchOptions) -> float:
+    """Returns how many steps the prior on the proposal's covariance is worth."""
+    if space.n_units > _MAX_ADAPTIVE_UNITS:
+        raise ValueError(
+            f'method="AMCMC" fits a covariance matrix, so it takes at most {_MAX_ADAPTIVE_UNITS:,}'
+            f' free columns, not {space.n_units:,}. Use method="informed"'
+        )
+    if options.lambda_ is None:
+        return 1.0
+    if options.lambda_ <= space.n_units + 1:
+        raise ValueError(
+            f"lambda_ must exceed {space.n_units + 1}, the number of free columns plus one, not "
+            f"{options.lambda_:g}"
+        )
+    return options.lambda_ - space.n_units - 1
+
+
+def _fit_regressions(
+    space: ModelSpace, pilot: Chains, extra_weight: float, options: SearchOptions
+) -> Regressions:
+    sample, n_steps = pilot.log.draws(), pilot.batches.weights.sum()
+    leaders = space.leaders
+    mean = sample.models.sum_by_index(sample.weights, space.n_columns)[leaders]
+    scatter = np.diag(np.full(space.n_units, extra_weight / 4))
+    for first in range(0, len(sample.models), 1024):
+        part = slice(first, first + 1024)
+        held = sample.models.take(part).to_matrix(space.n_columns)[:, leaders] - mean
+        scatter += (held.T * (n_steps * sample.weights[part])) @ held
+    # With scatter = L D L', row j of 1 - L^-1 is the regression of unit j on the earlier ones.
+    factor = np.linalg.cholesky(scatter)
+    identity = np.eye(space.n_units)
+    inverse = scipy.linalg.solve_triangular(factor / factor.diagonal(), identity, lower=True)
+    # A floor of delta on each of many units would put some noise into every proposal.
+    least = min(options.delta, 1 / space.n_units)
+    slopes = np.ascontiguousarray((identity - inverse).T)
+    return Regressions(inverse @ mean, slopes, least, options.thin)
+
+
+def _importance_sample(
+    scorer: Scorer,
+    space: ModelSpace,
+    proposal: Proposal,
+    n_draws: int,
+    runner: Runner,
+    rng: np.random.Generator,
+) -> PosteriorSummary:
+    """Horvitz and Thompson's estimate: each model's mass over its chance of being drawn at all.
+
+    No error is reported: most of it comes from heavy models that were never drawn.
+    """
+    table = ModelTable()
+    with runner.progress_bar(n_draws, "draws") as advance:
+        for done in range(0, n_draws, _DRAWS_AT_ONCE):
+            proposal.draw(count := min(_DRAWS_AT_ONCE, n_draws - done), rng, table)
+            advance(count)
+    drawn = Visits.of(table)
+    drawn = drawn.take(np.flatnonzero(space.log_prior(drawn.models) > -np.inf))
+    if not len(drawn):
+        raise ValueError("modelprior ruled out every proposal: raise mcmc_iterations")
+    logmarg = score_models(scorer, drawn.models, runner)
+    chances = np.exp(drawn.values).clip(1e-300, 1 - 1e-16)
+    seen = -np.expm1(n_draws * np.log1p(-chances))
+    log_weights = logmarg + space.log_prior(drawn.models) - np.log(seen)
+    log_evidence = log_sum_exp(log_weights)
+    weights = np.exp(log_weights - log_evidence)
+    by_model = {"freq": drawn.weights.astype(np.int64), "sampleprobs": chances}
+    stored = renormalised(space, "AMCMC", drawn.models, logmarg, by_model, rank_by=weights)
+
+    inclusion = inclusion_of(space, drawn.models, weights)
+    postprobs = np.sort(weights)[::-1].copy()
+    return replace(
+        stored,
+        postprobs=postprobs,
+        coverage=float(np.exp(stored.log_evidence - log_evidence)),
+        inclusion=inclusion,
+        exclusion=1 - inclusion,
+        size_probs=size_probs(space, drawn.models, weights),
+        log_evidence=log_evidence,
+        sample=WeightedModels(stored.models, postprobs),
+        details={**stored.details, "estimator": "importance", "iterations": n_draws},
+    )
+
+
+def _renormalise(space: ModelSpace, counted: PosteriorSummary) -> PosteriorSummary:
+    """Report prior times marginal over the stored models, in place of the chain's counts."""
+    found = counted.search_order
+    assert found is not None
+    models: IndexSets = counted.models.take(found)
+    by_model = {
+        name: counted.details[name][found]
+        for name in ("freq", "postprobs_mcmc", "sampleprobs")
+        if name in counted.details
+    }
+    stored = renormalised(space, counted.method, models, counted.logmarg[found], by_model)
+    return replace(
+        stored,
+        coverage=counted.coverage,
+        n_visited=counted.n_visited,
+        details={**counted.details, **stored.details},
+    )

@@ -1,0 +1,172 @@
+"""The `PosteriorSummary` of a search that did not see every model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pybas._runner import Runner
+from pybas._typing import FloatArray, IntArray
+from pybas.search._scorer import KernelScorer
+from pybas.search.samplers.chains import Chains
+from pybas.search.samplers.convergence import InclusionEstimate
+from pybas.search.samplers.plateau import peak_of, whole_sample
+from pybas.search.samplers.visits import log_sum_exp
+from pybas.search.scorer import Scorer
+from pybas.search.summary import PosteriorSummary
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+
+_WORK_PER_TASK = 3e7  # in the kernels' rough nanoseconds
+_TRACED_COLUMNS = 8
+
+
+def score_models(scorer: Scorer, models: IndexSets, runner: Runner) -> FloatArray:
+    """Log marginal likelihoods."""
+    kernel = scorer.kernel()
+    step = max(int(_WORK_PER_TASK / kernel.cost), 1)
+    if len(models) <= step:
+        return kernel.score_models(models.offsets, models.indices)
+    bounds = (models.offsets[first : first + step + 1] for first in range(0, len(models), step))
+    tasks = (IndexSets(ends - ends[0], models.indices[ends[0] : ends[-1]]) for ends in bounds)
+    return np.concatenate(list(runner.map(partial(_score, scorer.kernel_maker()), tasks)))
+
+
+def _score(make_kernel: Callable[[], KernelScorer], models: IndexSets) -> FloatArray:
+    return make_kernel().score_models(models.offsets, models.indices)
+
+
+def renormalised(
+    space: ModelSpace,
+    method: str,
+    models: IndexSets,
+    logmarg: FloatArray,
+    by_model: Mapping[str, FloatArray],
+    rank_by: FloatArray | None = None,
+) -> PosteriorSummary:
+    """The posterior as if there were no models but these, which come in order of discovery.
+
+    `by_model` has further arrays for `details`. Models are ranked by `rank_by` first, if given.
+    """
+    log_prior = space.log_prior(models)
+    log_weights = logmarg + log_prior
+    order = _descending(log_weights) if rank_by is None else np.lexsort([-log_weights, -rank_by])
+    search_order = np.empty_like(order)
+    search_order[order] = np.arange(len(order))
+    log_evidence = log_sum_exp(log_weights)
+    models, postprobs = models.take(order), np.exp(log_weights[order] - log_evidence)
+    inclusion = inclusion_of(space, models, postprobs)
+    return PosteriorSummary(
+        method=method,
+        exact=False,
+        models=models,
+        logmarg=logmarg[order],
+        log_prior=log_prior[order],
+        postprobs=postprobs,
+        coverage=np.nan,
+        search_order=search_order,
+        inclusion=inclusion,
+        exclusion=1 - inclusion,
+        inclusion_se=np.full(space.n_columns, np.nan),
+        size_probs=size_probs(space, models, postprobs),
+        log_evidence=log_evidence,
+        n_visited=len(models),
+        details={"estimator": "renormalised", "postprobs_rn": postprobs, "probne0_rn": inclusion}
+        | {name: values[order] for name, values in by_model.items()},
+    )
+
+
+def from_chains(
+    chains: Chains, found: InclusionEstimate, method: str, steps_per_iteration: int
+) -> PosteriorSummary:
+    """Chains whose iterations are sweeps report Rao-Blackwellised estimates, and others counts."""
+    space, best, peak = chains.space, chains.log.best(), peak_of(chains)
+    sample = whole_sample(chains, peak)
+    by_counts, n_records = method in ("MCMC", "AMCMC"), chains.batches.weights.sum()
+    logmarg = score_models(chains.scorer, best.models, chains.runner)
+    # A model above the ceiling stands for more than its visits.
+    shares = peak.rest * best.weights / n_records
+    shares *= np.exp((best.values - chains.log.ceiling).clip(min=0))
+    counts = {"freq": best.weights.astype(np.int64), "postprobs_mcmc": shares}
+    stored = renormalised(
+        space, method, best.models, logmarg, counts, shares if by_counts else None
+    )
+    log_evidence = max(peak.log_evidence, stored.log_evidence)
+    coverage = float(np.exp(stored.log_evidence - log_evidence))
+
+    inclusion = by_column(space, found.inclusion, forced=1)
+    exclusion = 1 - found.inclusion
+    if not by_counts:  # near 1, the sum of the complements has the digits
+        summed = (peak.rest * chains.exclusion / n_records).clip(0, 1)
+        exclusion = np.where(exclusion < 1e-9, summed, exclusion)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ess = found.inclusion * exclusion / found.error**2
+    details = {
+        "estimator": "frequency" if by_counts else "Rao-Blackwell",
+        "probne0_mcmc": (
+            inclusion if by_counts else inclusion_of(space, sample.models, sample.weights)
+        ),
+        "rhat": by_column(space, found.rhat, np.nan, np.nan),
+        "ess": by_column(space, np.where(found.error > 0, ess, np.nan), np.nan, np.nan),
+        "calibrated": True,  # see `Calibration`; a fit of format 1 keeps the numbers that it had
+        "n_unique": chains.log.n_unique,
+        "chains": len(chains.edges),
+        "iterations": int(n_records) * chains.thin // steps_per_iteration,
+    }
+    return replace(
+        stored,
+        postprobs=stored.details["postprobs_mcmc"] if by_counts else stored.postprobs * coverage,
+        coverage=coverage,
+        inclusion=inclusion,
+        exclusion=by_column(space, exclusion, forced=0, excluded=1),
+        inclusion_se=by_column(space, found.error, forced=0),
+        size_probs=size_probs(space, sample.models, sample.weights),
+        log_evidence=log_evidence,
+        n_visited=max(chains.n_scored, len(best)),
+        sample=sample,
+        details={**stored.details, **details, **_traces(chains, found, steps_per_iteration)},
+    )
+
+
+def inclusion_of(space: ModelSpace, models: IndexSets, weights: FloatArray) -> FloatArray:
+    inclusion = models.sum_by_index(weights, space.n_columns).clip(0, 1)
+    inclusion[space.forced] = 1
+    return inclusion
+
+
+def size_probs(space: ModelSpace, models: IndexSets, weights: FloatArray) -> FloatArray:
+    sizes = space.forced_size + space.sizes_of(models)
+    return np.bincount(sizes, weights, space.n_columns + 1).astype(np.float64)
+
+
+def by_column(
+    space: ModelSpace, by_unit: FloatArray, forced: float, excluded: float = 0
+) -> FloatArray:
+    values = np.append(by_unit, excluded)[space.unit_of_column]
+    values[space.forced] = forced
+    return values
+
+
+def _traces(chains: Chains, found: InclusionEstimate, steps_per_iteration: int) -> dict[str, Any]:
+    """Chains x batches: means over each batch, but the log posterior at its end."""
+    batches, space = chains.batches, chains.space
+    units = np.argsort(-found.error, kind="stable")[:_TRACED_COLUMNS]
+    weights = np.where(batches.weights > 0, batches.weights, np.nan)
+    return {
+        "trace_steps": batches.weights.cumsum(axis=1).max(axis=0)
+        * chains.thin
+        / steps_per_iteration,
+        "trace_log_posterior": np.where(batches.weights > 0, batches.log_posterior, np.nan),
+        "trace_size": batches.inclusion @ space.units.sizes / weights + len(space.forced),
+        "trace_columns": space.leaders[units],
+        "trace_inclusion": batches.inclusion[:, :, units] / weights[:, :, None],
+    }
+
+
+def _descending(values: FloatArray) -> IntArray:
+    """A stable order, from the much faster unstable sort unless there are ties."""
+    order = np.argsort(-values)
+    has_ties = (np.diff(values[order]) == 0).any()
+    return np.argsort(-values, kind="stable") if has_ties else order

@@ -1,0 +1,47 @@
+"""The models of a partial search under another prior, or under further constraints."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pybas._runner import Runner
+from pybas.search.samplers.partial import inclusion_of, renormalised, score_models
+from pybas.search.scorer import Scorer
+from pybas.search.summary import PosteriorSummary
+from pybas.space.membership import admits
+from pybas.space.model_space import ModelSpace
+
+
+def keeps_its_models(posterior: PosteriorSummary) -> bool:
+    """Whether the search is one of BAS's, whose models BAS scores again without searching."""
+    return not posterior.exact and posterior.method not in ("informed", "Gibbs")
+
+
+def rescore(
+    scorer: Scorer, space: ModelSpace, earlier: PosteriorSummary, runner: Runner
+) -> PosteriorSummary:
+    """The posterior renormalised over those of the earlier search's models that are admissible."""
+    found = np.arange(len(earlier.models)) if earlier.search_order is None else earlier.search_order
+    kept = found[admits(space, earlier.models)[found]]
+    if not len(kept):
+        raise ValueError(
+            f"none of the {len(earlier.models):,} models that the search stored is admissible any "
+            "more: fit again with the new prior or constraint"
+        )
+    models = earlier.models.take(kept)
+    # What the search did stays on record, though it was steered by the earlier posterior.
+    record = {
+        name: earlier.details[name][kept]
+        for name in ("freq", "sampleprobs")
+        if name in earlier.details
+    }
+    if "postprobs_mcmc" in earlier.details:
+        shares = earlier.details["postprobs_mcmc"][kept]
+        record["postprobs_mcmc"] = shares / (shares.sum() or 1)
+    logmarg = score_models(scorer, models, runner)
+    posterior = renormalised(space, earlier.method, models, logmarg, record)
+    scorer.check_models(posterior.models)
+    if "postprobs_mcmc" not in record:
+        return posterior
+    by_column = {"probne0_mcmc": inclusion_of(space, models, record["postprobs_mcmc"])}
+    return replace(posterior, details={**posterior.details, **by_column})

@@ -1,0 +1,159 @@
+"""How long chains run, and the warnings when that was not long enough."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from pybas._typing import FloatArray, IntArray
+from pybas._warnings import warn
+from pybas.search.options import SearchOptions
+from pybas.search.samplers.chains import Chains
+from pybas.search.samplers.convergence import InclusionEstimate
+from pybas.search.samplers.partial import from_chains
+from pybas.search.samplers.plateau import whole_estimate
+from pybas.search.summary import PosteriorSummary
+
+# The cap when the user gives none: about a minute of CPU, in the kernels' rough nanoseconds.
+DEFAULT_WORK = 6e10
+_DISAGREEMENT, _NOTICEABLE_ERROR = 1.1, 0.01
+_PLAIN_BATCHES = 128  # over all chains, where there are no control variates
+_ROUNDING = 1e-13
+_GROWTH_TO_RESTART, _MAX_GROWTH = 4, 100
+
+# Given chains and how many times longer they must run: better chains to start afresh, if any.
+Restart: TypeAlias = Callable[[Chains, float], Chains | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Length:
+    """Lengths are summed over the chains, and count sweeps or else records."""
+
+    first: int  # before the errors are first looked at
+    mc_error: float | None = None  # go on until this is met...
+    most: int | None = None  # ...or this, or else `max_work`
+    max_work: float = DEFAULT_WORK
+    max_height: float = math.inf  # chains that disagree stop if one has met a higher log posterior
+    grain: int = 1  # the steps in a sweep; 1 for chains that estimate by counting
+    counts_visits: bool = False
+
+    @classmethod
+    def of(cls, options: SearchOptions, default: int, grain: int = 1, thin: int = 0) -> Self:
+        """A fixed number of iterations, which `mc_error`, if given, turns into a cap.
+
+        A chain that counts visits gives its `thin`. Like BAS it also counts its start.
+        """
+        given = options.mcmc_iterations
+        first, most = (
+            count // thin + 1 if count and thin else count for count in (given or default, given)
+        )
+        assert first is not None
+        if options.mc_error is not None:
+            first = min(first, default)
+        return cls(
+            first=first, mc_error=options.mc_error, most=most, grain=grain, counts_visits=thin > 0
+        )
+
+
+def most_batches(n_chains: int, n_units: int) -> int:
+    """For each chain. Control variates want many batches, but each costs a number a unit."""
+    total = 2048 if n_units <= 128 else 512 if n_units <= 4096 else 128
+    return max(total // n_chains, 16)
+
+
+def finish(chains: Chains, length: Length, method: str) -> PosteriorSummary:
+    """Run chains that are past their burn-in to the end."""
+    return conclude(*run_chains(chains, length), length, method)
+
+
+def conclude(
+    chains: Chains, found: InclusionEstimate, is_met: bool, length: Length, method: str
+) -> PosteriorSummary:
+    """The posterior from what `run_chains` returned, with any warnings."""
+    posterior = from_chains(chains, found, method, length.grain)
+    converged = _warn_unless_converged(chains, found, length, is_met, method)
+    return replace(posterior, details={**posterior.details, "converged": converged})
+
+
+def run_chains(
+    chains: Chains, length: Length, restart: Restart | None = None
+) -> tuple[Chains, InclusionEstimate, bool]:
+    """Returns the chains that ran last, their estimate, and whether it met the target."""
+    max_work = math.inf if length.most or length.mc_error is None else length.max_work
+    most = length.most or math.inf
+    total, work_before = int(min(length.first, most)), chains.work
+    is_known = length.mc_error is None
+    n_steps = total * length.grain * chains.thin if is_known else 0
+    with chains.runner.progress_bar(n_steps, "steps") as advance:
+        while True:
+            chains.run(_next_edges(chains, total, length.grain), advance, 1.2 * max_work)
+            found = whole_estimate(chains)
+            # To a chain that counts, a unit that never flipped is not thereby certain.
+            least = 0.5 / (chains.n_moves + 1) if length.counts_visits else _ROUNDING
+            found = replace(found, error=found.error.clip(min=least))
+            if length.mc_error is None or found.error.max() <= length.mc_error:
+                return chains, found, True
+            room = min((max_work - work_before) / max(chains.work - work_before, 1), most / total)
+            if total >= most or chains.work > max_work / 1.05 or has_split(chains, found, length):
+                return chains, found, False
+            needed = 1.15 * min(found.error.max() / length.mc_error, 1e6) ** 2
+            growth = min(max(needed, 1.25), room)
+            growth = growth if growth <= _MAX_GROWTH else math.sqrt(growth)
+            if restart and growth > _GROWTH_TO_RESTART and (fresh := restart(chains, growth)):
+                chains, work_before = fresh, fresh.work
+                growth /= 1 if needed > room else 2  # the new chains do better
+            total = int(min(math.ceil(total * growth), most))
+
+
+def has_split(chains: Chains, found: InclusionEstimate, length: Length) -> bool:
+    """Whether some of the chains have left the others for a mode above `max_height`."""
+    disagree = _noticeable_rhat(found).max() > _DISAGREEMENT
+    return bool(disagree and chains.log.best().values.max() > length.max_height)
+
+
+def _noticeable_rhat(found: InclusionEstimate) -> FloatArray:
+    return np.where(found.error > _NOTICEABLE_ERROR, np.nan_to_num(found.rhat), 0)
+
+
+def _next_edges(chains: Chains, total: int, grain: int) -> IntArray:
+    """Where the batches end that bring the chains to `total`. Earlier ones grow to match."""
+    n_chains, unit = len(chains.edges), grain * chains.thin
+    limit = most_batches(n_chains, chains.space.n_units)
+    limit = limit if len(chains.tracked) else min(limit, max(_PLAIN_BATCHES // n_chains, 32))
+    done, goal = chains.edges[:, -1] // unit, (total + np.arange(n_chains)[::-1]) // n_chains
+    while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:
+        chains.merge_batches()
+    count = round((chains.edges.shape[1] - 1) * (goal[0] / done[0] - 1)) if done[0] else limit
+    count = max(min(count, (goal - done).min(), limit), 1)
+    return unit * (done[:, None] + (goal - done)[:, None] * np.arange(1, count + 1) // count)
+
+
+def _warn_unless_converged(
+    chains: Chains, found: InclusionEstimate, length: Length, is_met: bool, method: str
+) -> bool:
+    """Returns whether the chains converged."""
+    names, units = chains.scorer.design.names, chains.space.units
+    iterations = int(chains.batches.weights.sum()) * chains.thin // length.grain
+    rhat = _noticeable_rhat(found)
+    better = "" if method == "informed" else ', or use method="informed"'
+    if rhat.max() > _DISAGREEMENT:
+        unit = int(rhat.argmax())
+        warn(
+            f"the chains disagree on {names[units[unit][0]]}: R-hat is {rhat[unit]:.3g}, and its "
+            f"inclusion probability is {found.inclusion[unit]:.3f} with a Monte Carlo error of "
+            f"{found.error[unit]:.2g}. The posterior may have several modes: raise mcmc_iterations "
+            f"above {iterations:,} and chains above {len(chains.edges)}{better}"
+        )
+        return False
+    if not is_met:
+        unit = int(found.error.argmax())
+        needed = iterations * min(found.error[unit] / (length.mc_error or 1), 1e6) ** 2
+        warn(
+            f"the chains reached their cap after {iterations:,} iterations, with a Monte Carlo "
+            f"error of {found.error[unit]:.2g} for {names[units[unit][0]]} where mc_error is "
+            f"{length.mc_error:g}. Set mcmc_iterations to about {2 * needed:.0e}{better}, or "
+            "accept a larger mc_error"
+        )
+    return is_met
