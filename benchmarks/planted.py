@@ -90,7 +90,7 @@ def outcome(problem, seed):
     reference = problem.fit(data, seed=seed + 1, bestmodel=truth, mc_error=0.02)
     if (fit.probne0 - reference.probne0).abs().max() <= TOLERANCE:
         return "agree", seconds
-    return "warned" if fit.search_warnings else "silent", seconds
+    return "warned" if fit.state.search_warnings else "silent", seconds
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pybas.design.build import build_design
 from pybas.fit.base import Fit
 from pybas.priors._bayes_factor import Variance
 from pybas.results.coefficients import Coefficients
+from pybas.results.fitting import fit_state
 from pybas.testing import assert_matches_r, compare_with_r
 from pybas.testing.design_checks import check_design
 from pybas.testing.findings import Findings
@@ -27,12 +28,12 @@ def failures(fit, **arguments):
 
 
 def with_fields(fit, **fields):
-    state = {field.name: getattr(fit, field.name) for field in dataclasses.fields(fit)}
-    return type("Tampered", (type(fit),), fields)(**state)
+    return type("Tampered", (type(fit),), fields)(fit.state)
 
 
 def with_posterior(fit, **fields):
-    return dataclasses.replace(fit, posterior=dataclasses.replace(fit.posterior, **fields))
+    posterior = dataclasses.replace(fit.posterior, **fields)
+    return type(fit)(dataclasses.replace(fit.state, posterior=posterior))
 
 
 def tampered(fit, field, change):
@@ -176,7 +177,8 @@ def test_a_glm_that_drops_its_weights(r, monkeypatch):
 
 def test_dropped_weights_without_the_data(check, tmp_path):
     fit = lm("SO2 ~ temp + wind", usair, weights="popn")
-    dropped = dataclasses.replace(fit, design=dataclasses.replace(fit.design, weights=None)).refit()
+    likelihood = fit.state.likelihood.maker(dataclasses.replace(fit.design, weights=None))()
+    dropped = pybas.LinearFit(fit_state(likelihood, fit.settings))
     dropped.save(tmp_path / "fit")
     assert failures(pybas.load(tmp_path / "fit")) == {"has weights"}
     assert failures(pybas.load(tmp_path / "fit"), data=usair) == {"weights"}

@@ -9,10 +9,10 @@ from pybas._warnings import PybasWarning
 from pybas.conjugate.fit import ConjugateFit
 from pybas.conjugate.path import RidgePath
 from pybas.conjugate.regression import conjugate_lm, ridge_path
-from pybas.fit.base import force_heredity_bas
-from pybas.fit.files import load
+from pybas.fit.base import diagnostics, force_heredity_bas
 from pybas.fit.glm import GlmFit
 from pybas.fit.linear import LinearFit, eb_global
+from pybas.fit.loading import load
 from pybas.glm import bas_glm, bayesglm_fit
 from pybas.linear import bas_lm
 from pybas.priors.bayes_factors import log_bayes_factor
@@ -45,10 +45,9 @@ from pybas.priors.models import (
 )
 from pybas.results.matrices import list2matrix_bas, list2matrix_which, which_matrix
 from pybas.results.outliers import bayes_outlier
-from pybas.results.pictures import diagnostics
+from pybas.results.p_values import eplogprob, eplogprob_marg
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
-from pybas.search.samplers.initial import eplogprob, eplogprob_marg
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
 
 __all__ = [

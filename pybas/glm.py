@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,10 +25,12 @@ from pybas.likelihoods.glm.dispersion import complete_family
 from pybas.likelihoods.glm.family import Family
 from pybas.likelihoods.glm.likelihood import GlmLikelihood
 from pybas.likelihoods.glm.overdispersion import describe_rejection
+from pybas.likelihoods.glm.solver import GlmSolver
 from pybas.likelihoods.laplace._marginal import Outcome
 from pybas.priors.coefficients import CoefficientPrior, InformationCriterion, bic_prior
 from pybas.priors.glm import resolve_glm_prior
 from pybas.priors.models import ModelPrior
+from pybas.results.fitting import fit_state
 from pybas.search.settings import Settings
 from pybas.space.build import Groups, Heredity, Names, SizeBy
 from pybas.space.index_sets import IndexSets
@@ -154,7 +156,8 @@ def fit_design(
     prior = resolve_glm_prior(betaprior, *design.x.shape)
     with recording() as family_warnings:
         data = _prepare(design, family, control or Control())
-    return GlmFit.search(GlmLikelihood(data, prior), settings, [*warnings, *family_warnings])
+    likelihood = GlmLikelihood(design, prior, data.family, data.control, data)
+    return GlmFit(fit_state(likelihood, settings, [*warnings, *family_warnings]))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -233,24 +236,24 @@ def bayesglm_fit(
             f"{prior.name} is a prior for slopes about an intercept, so x needs a column of ones. "
             "Without one, coefprior must be aic_prior(), bic_prior() or ic_prior()"
         )
-    scorer = GlmLikelihood(_prepare(design, family, Control.from_argument(control)), prior)
-    scorer.check_size(n_slopes)
+    solver = GlmSolver(_prepare(design, family, Control.from_argument(control)), prior)
+    solver.check_size(n_slopes)
     model = IndexSets.from_sizes([n_columns], np.arange(n_columns))
-    scorer.check_models(model)
+    solver.check_models(model)
 
-    fit = scorer.estimate(model, Detail.ESTIMATES)  # the ones are aliased with its own intercept
+    fit = solver.estimate(model, Detail.ESTIMATES)  # the ones are aliased with its own intercept
     found = {field: float(fit[field][0]) for field in Field if field != Field.N_FIELDS}
     coefficients, variances = fit.slopes, fit.variances
     coefficients[ones] = found[Field.LEVEL] - fit.centres @ fit.slopes
     variances[ones] = found[Field.INTERCEPT_VARIANCE]
     effects = design.x @ coefficients
     eta = effects + (0 if design.offset is None else design.offset)
-    information = scorer.data.family.derivatives(design.y, eta)[1] / found[Field.DISPERSION]
+    information = solver.data.family.derivatives(design.y, eta)[1] / found[Field.DISPERSION]
     information *= 1 if design.weights is None else design.weights
     rank, complement = int(found[Field.RANK]) + len(ones), found[Field.COMPLEMENT]
     logmarglik = found[Field.LOG_MARGINAL]
     if isinstance(prior.definition, InformationCriterion):
-        deviance = found[Field.DEVIANCE] / (scorer.data.family.dispersion or 1)
+        deviance = found[Field.DEVIANCE] / (solver.data.family.dispersion or 1)
         logmarglik = -(deviance + prior.definition.penalty_at(n_rows) * rank) / 2
     return SingleGlm(
         coefficients=coefficients,
@@ -269,12 +272,11 @@ def bayesglm_fit(
 
 def _check_overdispersion(fit: GlmFit) -> GlmFit:
     """The fit, with a warning if its data reject the family's variance."""
-    if (message := describe_rejection(fit.scorer, fit.posterior.models[0])) is None:
+    state, solver = fit.state, cast(GlmLikelihood, fit.state.likelihood).solver
+    if (message := describe_rejection(solver, fit.posterior.models[0])) is None:
         return fit
     warn(message)
-    warned = replace(fit, data_warnings=(*fit.data_warnings, message))
-    warned.__dict__["scorer"] = fit.scorer  # the data need not be reduced again
-    return warned
+    return GlmFit(replace(state, data_warnings=(*state.data_warnings, message)))
 
 
 def _prepare(design: Design, family: Family, control: Control) -> GlmData:

@@ -17,6 +17,7 @@ from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.linear import resolve_linear_prior
 from pybas.priors.models import ModelPrior
+from pybas.results.fitting import fit_state
 from pybas.search.settings import Settings
 from pybas.space.build import Groups, Heredity, Names, SizeBy
 
@@ -161,5 +162,5 @@ def fit_design(
     n_rows, n_columns = design.x.shape
     if n_rows < 2:
         raise ValueError("data has one usable row, and a regression needs at least two")
-    scorer = LinearLikelihood(design, resolve_linear_prior(prior, alpha, n_rows, n_columns))
-    return LinearFit.search(scorer, settings, warnings)
+    likelihood = LinearLikelihood(design, resolve_linear_prior(prior, alpha, n_rows, n_columns))
+    return LinearFit(fit_state(likelihood, settings, warnings))

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pybas.likelihoods.linear.solver import ExactFitError
+
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import check_array, check_random_state
@@ -29,7 +31,6 @@ from pybas.design.design import Design
 from pybas.design.spelling import listing
 from pybas.fit.base import Fit
 from pybas.likelihoods.glm.arguments import resolve_family
-from pybas.likelihoods.linear.likelihood import ExactFitError
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.models import ModelPrior
 from pybas.search.settings import Settings

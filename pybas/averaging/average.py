@@ -1,5 +1,6 @@
 """The posterior averaged over models. One model, and the whole posterior, are special cases."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -25,12 +26,12 @@ from pybas.averaging.within import (
     slope_moments,
 )
 from pybas.priors._bayes_factor import Variance
-from pybas.results.selection import Selection
-from pybas.search.summary import WeightedModels
+from pybas.search.model_posterior import ModelPosterior
+from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space.index_sets import IndexSets
 
 _ROWS_AT_ONCE = 1024
-_DRAWS_FOR_UNSTORED = 50_000
+_NEGLIGIBLE_WEIGHT = 1e-14
 
 
 @dataclass(eq=False)
@@ -38,7 +39,7 @@ class Average(Estimate):
     """An `Estimate` from sums over a list of models."""
 
     within: WithinModels
-    selection: Selection
+    selection: ModelPosterior
     variance: Variance
     runner: Runner = field(default_factory=Runner)
     _latest_mixture: tuple[int, tuple[ModelFits, Components]] | None = field(
@@ -52,6 +53,12 @@ class Average(Estimate):
         for block in blocks(weighted.models, n_rows):
             fits = self.within.fit(weighted.models.take(block), covariances=covariances)
             yield weighted.weights[block], fits, self.within.moments(fits, self.variance)
+
+    def summed_blocks(
+        self, *, covariances: bool, n_rows: int
+    ) -> Iterator[tuple[FloatArray, ModelFits, Scales]]:
+        """`fitted_blocks` of the models that the average sums over."""
+        return self.fitted_blocks(self._summed, covariances=covariances, n_rows=n_rows)
 
     def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
         """Listed models that need no fitting to be known farther than `distance` from the average.
@@ -99,30 +106,34 @@ class Average(Estimate):
         self, moments: tuple[FloatArray, FloatArray], origin: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """Of the coefficients' means and standard deviations, the intercept at `origin` first."""
-        whole, calibration = self.selection.whole, self.selection.calibration
-        if calibration is None:
-            is_known = whole is None or (whole.exact and not whole.details.get("bulk_is_sampled"))
-            return (np.full(len(origin) + 1, 0.0 if is_known else np.nan),) * 2
+        if not math.isfinite(n_draws := self.selection.n_draws):
+            return (np.full(len(origin) + 1, 1 / n_draws),) * 2
         sample = self.fitted_blocks(self._summed, covariances=True)
-        return monte_carlo_errors(calibration, sample, self._rare_blocks(), moments, origin)
+        return monte_carlo_errors(self.selection, sample, self._rare_blocks(), moments, origin)
+
+    def profile(self) -> tuple[IntArray, FloatArray, FloatArray, FloatArray]:
+        """Ranks, statistics and E[1 - u], with weights that give means of functions of them."""
+        summed = self.selection.summed
+        positions = np.flatnonzero(summed.weights > _NEGLIGIBLE_WEIGHT)
+        fits = self.within.fit(summed.models.take(positions))
+        complement = 1 - self.within.moments(fits, Variance.POSTERIOR).shrinkage
+        return fits.rank, fits.statistic, complement, summed.weights[positions]
 
     @cached_property
     def _rare_columns(self) -> IntArray:
         """Those of which a chain's sample holds too few models to give the moments."""
-        calibration = self.selection.calibration
-        return np.zeros(0, dtype=int) if calibration is None else rare_columns(calibration)
+        return rare_columns(self.selection)
 
     def _rare_blocks(self) -> Blocks:
-        assert self.selection.calibration is not None
-        rare = self.selection.calibration.rare
+        rare = self.selection.rare
         return self.fitted_blocks(WeightedModels(rare.models, rare.weights), covariances=False)
 
     @cached_property
     def _slope_moments(self) -> tuple[FloatArray, FloatArray]:
         mean, sd = (values.copy() for values in self._summed_slope_moments)
-        if (calibration := self.selection.calibration) and len(rare := self._rare_columns):
-            given = given_rare(calibration, self._rare_blocks(), np.zeros(len(mean)))
-            inclusion = calibration.posterior.inclusion[rare]
+        if len(rare := self._rare_columns):
+            given = given_rare(self.selection, self._rare_blocks(), np.zeros(len(mean)))
+            inclusion = self.selection.summary.inclusion[rare]
             mean[rare] = inclusion * given.d[rare]
             sd[rare] = np.sqrt(inclusion * given.f[rare] - mean[rare] ** 2)
         return mean, sd
@@ -184,13 +195,13 @@ class Average(Estimate):
         return total.result()
 
     def slope_mixtures(self, columns: IntArray, nsim: int) -> Iterator[Mixture]:
-        return slope_mixtures(*self._mixture(nsim), columns, self.selection.whole)
+        return slope_mixtures(*self._mixture(nsim), columns, self._whole)
 
     def slope_mixture(self, column: int, nsim: int) -> Mixture:
-        weighted, whole = self._representatives, self.selection.whole
-        if (calibration := self.selection.calibration) and column in self._rare_columns:
-            rare = calibration.rare
-            is_own = rare.units == calibration.space.unit_of_column[column]
+        weighted: WeightedModels = self.selection.representatives
+        if column in self._rare_columns:
+            rare = self.selection.rare
+            is_own = rare.units == self.selection.space.unit_of_column[column]
             weighted = WeightedModels(rare.models, rare.weights * is_own)
         holds = np.zeros(len(weighted.weights), dtype=bool)
         holds[weighted.models.owners[weighted.models.indices == column]] = True
@@ -199,7 +210,7 @@ class Average(Estimate):
         holding = WeightedModels(weighted.models, weighted.weights * holds / mass)
         fits, components = mixture_of(self.within, holding, self.variance, nsim)
         mixture = next(slope_mixtures(fits, components, np.array([column]), None))
-        if whole is not None:
+        if (whole := self._whole) is not None:
             return mixture.diluted(whole.inclusion[column], whole.exclusion[column])
         return mixture.diluted(mass, weighted.weights[~holds].sum())
 
@@ -219,15 +230,15 @@ class Average(Estimate):
         step = 32 * max(1, BLOCK_SIZE // 256 // len(components.owners))
         return ((rows, partial(mixtures, rows)) for rows in row_slices(len(x), step))
 
-    @cached_property
-    def _representatives(self) -> WeightedModels:
-        return self.selection.representatives(_DRAWS_FOR_UNSTORED)
+    @property
+    def _whole(self) -> PosteriorSummary | None:
+        return self.selection.summary if self.selection.is_whole else None
 
     def _mixture(self, nsim: int) -> tuple[ModelFits, Components]:
         """The latest is kept: the intercept, the slopes and every prediction share it."""
         latest = self._latest_mixture
         if latest is None or latest[0] != nsim:
-            mixture = mixture_of(self.within, self._representatives, self.variance, nsim)
+            mixture = mixture_of(self.within, self.selection.representatives, self.variance, nsim)
             self._latest_mixture = latest = nsim, mixture
         return latest[1]
 

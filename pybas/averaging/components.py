@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from pybas._blas import one_blas_thread
-from pybas._typing import FloatArray, IntArray
+from pybas._typing import IntArray
 from pybas.averaging.mixtures import ZERO, Mixture
 from pybas.averaging.within import Components, ModelFits, WithinModels
+from pybas.numerics.resampling import thin
 from pybas.priors._bayes_factor import Variance
 from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space.index_sets import IndexSets
 
-_GOLDEN = (5**0.5 - 1) / 2
 _NEGLIGIBLE = 1e-11
 _MAX_COVARIANCE_ENTRIES = 2**23
 _MIN_MODELS = 256
@@ -84,22 +84,3 @@ def slope_mixtures(
             yield given.diluted(mass, max(1 - mass, 0.0))
         else:
             yield given
-
-
-def thin(weights: FloatArray, threshold: float) -> tuple[IntArray, FloatArray]:
-    """Fewer items that stand for all: their positions and new weights, with the same total.
-
-    Items of weight `threshold` or more keep theirs, and the others are resampled, one from each
-    stratum of that weight (after Fearnhead and Clifford 2003).
-    """
-    light = weights < threshold
-    cumulative = np.cumsum(weights * light)
-    thinned = weights * ~light
-    if count := int(np.ceil(cumulative[-1] / threshold)):
-        share = cumulative[-1] / count
-        # Evenly spaced points would take the same quantile of g from all models of equal weight.
-        strata = np.arange(count)
-        picks = np.searchsorted(cumulative, (strata + (0.5 + strata * _GOLDEN) % 1) * share)
-        np.add.at(thinned, picks, share)
-    positions = np.flatnonzero(thinned)
-    return positions, thinned[positions]

@@ -7,8 +7,8 @@ from pybas._blas import one_blas_thread
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.averaging.average import Average
 from pybas.averaging.within import project
-from pybas.results.selection import Selection
-from pybas.search.summary import PosteriorSummary, WeightedModels
+from pybas.search.model_posterior import ModelPosterior
+from pybas.search.summary import WeightedModels
 from pybas.space.index_sets import IndexSets
 
 ESTIMATORS = ("BMA", "HPM", "MPM", "BPM")
@@ -16,19 +16,13 @@ _FIRST_CANDIDATES = 256
 _MIN_WORTH_BOUNDING = 1000
 
 
-def most_probable(posterior: PosteriorSummary, count: int, estimator: str = "BMA") -> Selection:
-    weights = posterior.postprobs[:count]
-    top = WeightedModels(posterior.models.take(slice(count)), weights / weights.sum())
-    return Selection(estimator, top, np.arange(count))
-
-
-def median_model(posterior: PosteriorSummary) -> Selection:
-    model = IndexSets.from_matrix(posterior.inclusion[None] > 0.5)
-    return Selection("MPM", WeightedModels(model, np.ones(1)), None)
+def median_model(whole: ModelPosterior) -> ModelPosterior:
+    model = IndexSets.from_matrix(whole.summary.inclusion[None] > 0.5)
+    return whole.choose("MPM", model, np.ones(1), None)
 
 
 @one_blas_thread
-def best_predictive(pool: Average, x: FloatArray) -> Selection:
+def best_predictive(pool: Average, x: FloatArray) -> ModelPosterior:
     """The listed model whose linear predictor is nearest the average's, over the complete rows."""
     models, positions = pool.selection.listed.models, pool.selection.positions
     assert positions is not None
@@ -45,7 +39,7 @@ def best_predictive(pool: Average, x: FloatArray) -> Selection:
         distances = np.append(distances, distance.of(models.take(others)))
         candidates = np.append(candidates, others)
     best = candidates[[np.argmin(distances)]]
-    return Selection("BPM", WeightedModels(models.take(best), np.ones(1)), positions[best])
+    return pool.selection.choose("BPM", models.take(best), np.ones(1), positions[best])
 
 
 class _Distance:

@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pybas._checks import check_choice, check_count, check_number
 from pybas._typing import FloatArray
 from pybas.averaging._t_mixture import N_CELLS, TMixture
 from pybas.averaging.within import Components
 from pybas.numerics.simd import fastest
-from pybas.results.intervals import Intervals
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,6 @@ class IntervalRequest:
 
         half = -stdtrit(df, (1 - self.level) / 2) * scale
         return np.column_stack([location - half, location + half])
-
-    def table(self, values: FloatArray, index: pd.Index, estimate_name: str) -> Intervals:
-        """The result of `confint`, which remembers its level and kind in `attrs`."""
-        table = Intervals(values, index, _headings(estimate_name).copy())
-        table.attrs.update(level=self.level, kind=self.kind)
-        return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,11 +151,6 @@ class RowMixtures:
             request.level,
             request.shortest,
         )
-
-
-@cache
-def _headings(estimate_name: str) -> pd.Index:
-    return pd.Index(["lower", "upper", estimate_name])
 
 
 def _unit(size: float) -> float:

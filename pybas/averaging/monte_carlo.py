@@ -8,7 +8,7 @@ import numpy as np
 
 from pybas._typing import FloatArray, IntArray
 from pybas.averaging.within import ModelFits, Scales, predictor_moments, slope_moments
-from pybas.search.samplers.calibration import Calibration
+from pybas.search.model_posterior import ModelPosterior
 
 Blocks = Iterable[tuple[FloatArray, ModelFits, Scales]]  # as `Average.fitted_blocks` gives them
 
@@ -43,20 +43,19 @@ class GivenInclusion:
             return cls(*np.vstack([sums[2:] / sums[0], sums[0] ** 2 / sums[1]]))
 
 
-def rare_columns(calibration: Calibration) -> IntArray:
-    return calibration.space.units.take(np.unique(calibration.rare.units)).indices
+def rare_columns(sampled: ModelPosterior) -> IntArray:
+    units = sampled.rare.units
+    return sampled.space.units.take(np.unique(units)).indices if len(units) else units
 
 
-def given_rare(calibration: Calibration, blocks: Blocks, centre: FloatArray) -> GivenInclusion:
-    """By column, from the `blocks` of the calibration's `rare` models."""
+def given_rare(sampled: ModelPosterior, blocks: Blocks, centre: FloatArray) -> GivenInclusion:
+    """By column, from the `blocks` of the `rare` models."""
 
     def entries() -> Iterable[tuple[IntArray, FloatArray, FloatArray, FloatArray]]:
         first = 0
         for weights, fits, scales in blocks:
             columns, owners = fits.models.indices, fits.models.owners
-            is_own = (
-                calibration.space.unit_of_column[columns] == calibration.rare.units[first + owners]
-            )
+            is_own = sampled.space.unit_of_column[columns] == sampled.rare.units[first + owners]
             means, variances = slope_moments(fits, scales)
             yield columns[is_own], weights[owners[is_own]], means[is_own], variances[is_own]
             first += len(weights)
@@ -65,7 +64,7 @@ def given_rare(calibration: Calibration, blocks: Blocks, centre: FloatArray) -> 
 
 
 def monte_carlo_errors(
-    calibration: Calibration,
+    sampled: ModelPosterior,
     sample: Blocks,
     rare: Blocks,
     moments: tuple[FloatArray, FloatArray],
@@ -76,7 +75,7 @@ def monte_carlo_errors(
     A moment is a probability times an average over the models that hold the column, and each of
     the two has an error. The average is taken to be of as many draws as the slowest chain gives.
     """
-    (mean, sd), posterior = moments, calibration.posterior
+    (mean, sd), posterior = moments, sampled.summary
 
     def entries() -> Iterable[tuple[IntArray, FloatArray, FloatArray, FloatArray]]:
         for weights, fits, scales in sample:
@@ -87,10 +86,10 @@ def monte_carlo_errors(
 
     inclusion, error = np.append(1, posterior.inclusion), np.append(0, posterior.inclusion_se)
     given = GivenInclusion.of(entries(), mean)
-    given.n_models[:] = np.maximum(inclusion * calibration.n_draws, 1)
-    columns = rare_columns(calibration)
+    given.n_models[:] = np.maximum(inclusion * sampled.n_draws, 1)
+    columns = rare_columns(sampled)
     for ours, theirs in zip(
-        vars(given).values(), vars(given_rare(calibration, rare, mean[1:])).values(), strict=True
+        vars(given).values(), vars(given_rare(sampled, rare, mean[1:])).values(), strict=True
     ):
         ours[columns + 1] = theirs[columns]
 

@@ -1,4 +1,4 @@
-"""The posterior within given models: all that linear models and GLMs supply to the results.
+"""The posterior within given models: all that a likelihood supplies to the results.
 
 Given a model and its shrinkage u, the linear predictor is `level + (x - centres)' beta`. The
 level and the slopes beta are uncorrelated, and jointly t, or normal.
@@ -13,6 +13,7 @@ import numpy as np
 
 from pybas._typing import FloatArray, IntArray
 from pybas.averaging import _projection
+from pybas.averaging.response import Response
 from pybas.numerics.simd import fastest
 from pybas.priors._bayes_factor import Variance
 from pybas.space.index_sets import IndexSets
@@ -89,6 +90,7 @@ class WithinModels(ABC):
     """The posterior of the coefficients, given a model."""
 
     means: FloatArray  # of the columns: where a centred intercept is taken
+    response: Response
 
     @abstractmethod
     def fit(self, models: IndexSets, *, covariances: bool = False) -> ModelFits:
@@ -105,16 +107,6 @@ class WithinModels(ABC):
     @abstractmethod
     def sample(self, fits: ModelFits, owners: IntArray, rng: np.random.Generator) -> Scales:
         """Draw g once for each entry of `owners`, in the model at that position."""
-
-    @abstractmethod
-    def draw_responses(
-        self, eta: FloatArray, sigma: FloatArray, weights: FloatArray, rng: np.random.Generator
-    ) -> FloatArray:
-        """New responses, from linear predictors (draws x rows), a column of sigma and weights."""
-
-    def mean_response(self, eta: FloatArray) -> FloatArray:
-        """The inverse link."""
-        return eta
 
     @property
     def mixes_over_g(self) -> bool:

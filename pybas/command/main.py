@@ -16,7 +16,7 @@ from pybas.design.expansion import Expansion, expand_model
 from pybas.design.syntax import Call, Name, Node, names_in, parse
 from pybas.design.values import Factor
 from pybas.fit.base import Fit
-from pybas.fit.files import load
+from pybas.fit.loading import load
 from pybas.glm import bas_glm
 from pybas.linear import bas_lm
 from pybas.results.printing import printable

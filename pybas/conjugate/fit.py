@@ -20,8 +20,9 @@ from pybas.conjugate.standard_form import StandardForm
 from pybas.conjugate.updating import with_rows
 from pybas.design.design import Design
 from pybas.design.limits import check_size
+from pybas.design.spelling import counted
 from pybas.results.predictions import Prediction, rows_of
-from pybas.results.printing import Report, Reportable, counted
+from pybas.results.printing import Report, Reportable
 
 
 class Risk(NamedTuple):

@@ -166,9 +166,17 @@ class RidgePath(Reportable):
         Returns:
             The axes, or an array of them if `which` is a list.
         """
-        from pybas.plots.ridge import plot_path
+        from pybas.plots.ridge import PathTables, plot_path
 
-        return plot_path(self, which, against, subset, ax)
+        prior, first = self.form.prior, int(self.form.design.has_intercept)
+        tables = PathTables(
+            self.effective_df,
+            lambda name: self.loo_error if name == "loo" else self.logmarg,
+            self.best_kappa,
+            lambda: self.coef().iloc[:, first:] * np.sqrt(prior.precision),
+            "Standardized slope" if prior.detail else "Slope",
+        )
+        return plot_path(tables, which, against, subset, ax)
 
     @property
     def _grid(self) -> FloatArray:

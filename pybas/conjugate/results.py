@@ -13,9 +13,10 @@ from pybas.averaging.mixtures import IntervalRequest, Mixture
 from pybas.conjugate.posterior import ConjugatePosterior
 from pybas.conjugate.standard_form import StandardForm
 from pybas.design.design import Design
+from pybas.design.spelling import counted
 from pybas.results.coefficients import Coefficients, Parameters
+from pybas.results.intervals import intervals_table
 from pybas.results.predictions import Rows, rows_of
-from pybas.results.printing import counted
 
 
 def coefficient_names(design: Design) -> pd.Index:
@@ -69,7 +70,7 @@ class ConjugateCoefficients(Coefficients):
         unit = np.append(estimate.unit_row_variances(self._origin[None]), estimate.unit_variances)
         scale = np.sqrt(estimate.squared_scale * unit[positions + self._first])
         table = np.column_stack([request.about(mean, scale, estimate.df), mean])
-        return request.table(table, self.namesx[positions], "beta")
+        return intervals_table(request, table, self.namesx[positions], "beta")
 
     @property
     def _first(self) -> int:

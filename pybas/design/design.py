@@ -41,6 +41,17 @@ class Design:
         """
         return replace(self, source=Source.from_arguments(arguments, self.recipe))
 
+    def without_row(self, row: int) -> Self:
+        others = np.delete(np.arange(len(self.y)), row)
+        return replace(
+            self,
+            x=np.delete(self.x.T, row, axis=1).T,
+            y=self.y[others],
+            weights=None if self.weights is None else self.weights[others],
+            offset=None if self.offset is None else self.offset[others],
+            index=self.index[others],
+        )
+
     def new_rows(
         self, newdata: Any, *, weights: Any = None, offset: Any = None, response: bool = False
     ) -> NewRows:

@@ -59,3 +59,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     ranked = sorted(by_lower_case, key=lambda other: -sum(pair in other for pair in pairs))
     nearest = difflib.get_close_matches(target, ranked[:500], n=1, cutoff=0.5)
     return f"; did you mean {shorten(by_lower_case[nearest[0]])}?" if nearest else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,65 +1,51 @@
 """The priors that a sensitivity analysis tries."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from pybas._checks import check_number
-from pybas.fit.base import Fit
-from pybas.likelihoods.glm.likelihood import GlmLikelihood
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
+from pybas.likelihoods.base import Likelihood, Prior
 from pybas.priors.coefficients import CoefficientPrior, GPrior
-from pybas.priors.glm import resolve_glm_prior
-from pybas.priors.linear import resolve_linear_prior
 from pybas.priors.models import ModelPrior, beta_binomial, tr_beta_binomial, uniform
+from pybas.results.state import FitState
 
 MAX_SETTINGS = 10_000
 _WITH_ALPHA = ("hyper-g", "JZS", "intrinsic")
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """A prior on the coefficients, ready to score the fit's data."""
-
-    label: str
-    scorer: Any
-
-
-def coefficient_priors(fit: Fit, priors: Any, g: Any, use_defaults: bool) -> list[Choice]:
-    """Those that the arguments name, without repeats. If they name none, the fit's own."""
-    own, n, n_columns = fit.coefficient_prior, fit.n, fit.space.n_columns
-    resolved = [own] if priors is None and g is None else []
+def coefficient_priors(
+    state: FitState, priors: Any, g: Any, use_defaults: bool
+) -> dict[str, Likelihood]:
+    """By label, without repeats. If the arguments name none, the fit's own."""
+    own, (n, n_columns) = state.likelihood, state.design.x.shape
+    resolved = [own.prior] if priors is None and g is None else []
     if use_defaults:
-        priors = [
-            "JZS" if isinstance(fit.scorer, LinearLikelihood) else "hyper-g-n",
-            "hyper-g",
-            "robust",
-        ]
-        g = [n / 10, n, max(10 * n, n_columns**2)]
+        priors, g = list(own.usual_priors), [n / 10, n, max(10 * n, n_columns**2)]
     for item in _listed("priors", [priors] if _is_pair(priors) else priors):
-        resolved.append(_resolve(fit, *(item if _is_pair(item) else (item, None))))
+        resolved.append(_resolve(own, *(item if _is_pair(item) else (item, None))))
     for value in _listed("g", g):
-        resolved.append(_resolve(fit, "g-prior", check_number("each of g", value, above=0)))
-    by_label: dict[str, Any] = {}
+        resolved.append(_resolve(own, "g-prior", check_number("each of g", value, above=0)))
+    by_label: dict[str, Likelihood] = {}
     for prior in resolved:
-        by_label.setdefault(_label(prior), prior)
-    return [Choice(label, _scorer(fit, prior)) for label, prior in by_label.items()]
+        if (label := _label(prior)) not in by_label:
+            by_label[label] = own if label == _label(own.prior) else own.with_prior(prior)
+    return by_label
 
 
-def model_priors(fit: Fit, modelpriors: Any, use_defaults: bool) -> dict[str, ModelPrior]:
+def model_priors(state: FitState, modelpriors: Any, use_defaults: bool) -> dict[str, ModelPrior]:
     """By label, without repeats. If the argument names none, the fit's own."""
-    chosen = _listed("modelpriors", modelpriors) or [fit.modelprior]
+    chosen = _listed("modelpriors", modelpriors) or [state.modelprior]
     if use_defaults:
-        chosen += _default_model_priors(fit)
+        chosen += _default_model_priors(state)
     for prior in chosen:
         if not isinstance(prior, ModelPrior):
             raise TypeError(
                 f"modelpriors must hold model priors such as pybas.uniform(), not {prior!r}"
             )
-    chosen = [prior.for_columns(fit.design.names) for prior in chosen]
+    chosen = [prior.for_columns(state.design.names) for prior in chosen]
     labelled: dict[str, ModelPrior] = {}
     for prior in dict.fromkeys(chosen):  # long lists of probabilities are cut, and may print alike
         label = repr(prior)
@@ -67,39 +53,29 @@ def model_priors(fit: Fit, modelpriors: Any, use_defaults: bool) -> dict[str, Mo
     return labelled
 
 
-def _default_model_priors(fit: Fit) -> list[ModelPrior]:
+def _default_model_priors(state: FitState) -> list[ModelPrior]:
     """From dense to sparse. They keep the fit's limit on size, and stay clear of saturation."""
-    space = fit.space
+    space, n_rows = state.space, len(state.design.y)
     n_free = int(space.unit_sizes.sum())
-    room = space.size_within(fit.n - 1 - len(space.forced))
-    is_roomy = len(space.units.indices) < fit.n - 2 - len(space.forced)
+    room = space.size_within(n_rows - 1 - len(space.forced))
+    is_roomy = len(space.units.indices) < n_rows - 2 - len(space.forced)
     if not n_free:
         return []
     if is_roomy and not space.is_truncated:
         return [uniform(), beta_binomial(1, 1), beta_binomial(1, n_free)]
-    trunc = space.max_size if space.max_columns < fit.n - 2 else room // 2
+    trunc = space.max_size if space.max_columns < n_rows - 2 else room // 2
     # Beta-binomial(1, b) expects P / (1 + b) columns.
     shapes = [1, n_free] if is_roomy else [n_free // 5 or 1, n_free, 5 * n_free]
     return [tr_beta_binomial(1, shape, trunc) for shape in shapes]
 
 
-def _resolve(fit: Fit, prior: str | CoefficientPrior, alpha: float | None) -> Any:
+def _resolve(likelihood: Likelihood, prior: str | CoefficientPrior, alpha: float | None) -> Prior:
     if not isinstance(prior, str | CoefficientPrior) and not callable(prior):
         raise TypeError(
             'priors must hold names, pairs such as ("hyper-g", 4), or objects such as '
             f"pybas.robust(), not {prior!r}"
         )
-    if isinstance(fit.scorer, LinearLikelihood):
-        return resolve_linear_prior(prior, alpha, fit.n, fit.space.n_columns)
-    return resolve_glm_prior(prior, fit.n, fit.space.n_columns, alpha, "priors")
-
-
-def _scorer(fit: Fit, prior: Any) -> Any:
-    if _label(prior) == _label(fit.coefficient_prior):
-        return fit.scorer
-    if isinstance(fit.scorer, LinearLikelihood):
-        return fit.scorer.with_prior(prior)
-    return GlmLikelihood(fit.scorer.data, prior)
+    return likelihood.resolve_prior(prior, alpha, "priors")
 
 
 def _label(prior: Any) -> str:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,13 +10,13 @@ import pandas as pd
 
 from pybas._checks import check_choice
 from pybas._typing import FloatArray, IntArray
-from pybas.evidence import events
 from pybas.evidence.tables import PlottableFrame
-from pybas.fit.base import Fit
+from pybas.numerics.sums import log_sum_exp
 from pybas.results.span import unidentified_columns
+from pybas.results.state import FitState
+from pybas.search.enumerator import resolution_of
+from pybas.search.model_posterior import SMALLEST_SHARE
 from pybas.search.options import SearchOptions
-from pybas.search.samplers.effective_size import effective_draws, has_chains
-from pybas.search.samplers.visits import log_sum_exp
 from pybas.search.summary import PosteriorSummary
 from pybas.space.counting import prior_summary
 from pybas.space.index_sets import IndexSets
@@ -78,15 +77,15 @@ class _Items:
         return units[units >= 0].tolist()
 
 
-def inclusion_table(fit: Fit, by: str) -> Inclusion:
+def inclusion_table(state: FitState, by: str) -> Inclusion:
     """See `Fit.inclusion`."""
-    design, space = fit.design, fit.space
+    design, space = state.design, state.space
     if check_choice("by", by, ["column", "term"]) == "term":
         terms = [term for term in design.terms if term.columns]
         names = pd.Index(["Intercept", *(term.label for term in terms)])
         items = _Items.of(IndexSets.from_lists(term.columns for term in terms), space)
     else:
-        names, every = fit.namesx, np.arange(space.n_columns)
+        names, every = state.names, np.arange(space.n_columns)
         items = _Items.of(IndexSets.from_sizes(np.ones_like(every), every), space)
 
     summary = prior_summary(space)
@@ -95,9 +94,9 @@ def inclusion_table(fit: Fit, by: str) -> Inclusion:
         log_totals = np.array([prior_summary(part).log_total for part in parts])
         return log_sum_exp(log_totals) - summary.log_total
 
-    limits = events.SMALLEST_SHARE, _MIN_BY_SUBTRACTION
+    limits = SMALLEST_SHARE, _MIN_BY_SUBTRACTION
     prior, prior_odds = _exact_odds(items, summary.inclusion, summary.exclusion, limits, log_prior)
-    posterior, odds, extras = (_enumerated if fit.exact else _sampled)(fit, items)
+    posterior, odds, extras = (_enumerated if state.posterior.exact else _sampled)(state, items)
     is_identified = items.columns.sum_by_set(~unidentified_columns(design, space)) > 0
     is_open = np.isfinite(prior_odds) & is_identified
     log_bayes_factor = np.where(is_open, odds - np.where(is_open, prior_odds, 0), np.nan)
@@ -143,41 +142,43 @@ def _exact_odds(
     return inside, log_odds
 
 
-def _enumerated(fit: Fit, items: _Items) -> _Odds:
-    posterior = fit.posterior
+def _enumerated(state: FitState, items: _Items) -> _Odds:
+    posterior = state.posterior
     inclusion, exclusion = posterior.inclusion, posterior.exclusion
-    least = events.resolution(posterior.skipped_mass)
+    least = resolution_of(posterior)
     n_rare = np.count_nonzero(
         (np.minimum(inclusion, exclusion)[items.first] < least)[items.n_units > 0]
     )
     if posterior.n_skipped and n_rare > _MAX_SUMMED_APART:
-        every = events.shares_within(fit, fit.space, skip_mass=0)
+        every = state.enumerated.given(state.space, skip_mass=0)
         inclusion, exclusion, least = every.inclusion, every.exclusion, every.resolution
-    log_probability = partial(events.log_probability, fit)
+    log_probability = state.enumerated.log_probability
     return *_exact_odds(items, inclusion, exclusion, (least, least), log_probability), {}
 
 
-def _sampled(fit: Fit, items: _Items) -> _Odds:
-    inside, outside, error = _estimates(fit.posterior, items)
-    reported, chains = inside.copy(), fit.posterior
+def _sampled(state: FitState, items: _Items) -> _Odds:
+    inside, outside, error = _estimates(state.posterior, items)
+    reported, chains = inside.copy(), state.posterior
     is_unseen = (items.n_units > 0) & ((inside == 0) | (outside < _MIN_RENORMALISED))
     judged = np.ones(len(inside), dtype=bool)
-    if not has_chains(chains):
+    if not chains.has_chains:
         # A list of models says nothing of those that it lacks, so chains supply these odds.
         judged = is_unseen
         if judged.any():
-            options = SearchOptions(method="informed", keep=1, seed=fit.settings.options.seed)
-            chains = events.searched_again(fit, options).posterior
+            options = SearchOptions(method="informed", keep=1, seed=state.settings.options.seed)
+            chains = state.searched_again(options).posterior
             for values, new in zip(
                 (inside, outside, error), _estimates(chains, items), strict=True
             ):
                 values[judged] = new[judged]
 
-    least = min(_UNSEEN / effective_draws(chains, fit.space), 0.5) if has_chains(chains) else 0
+    least = (
+        min(_UNSEEN / chains.effective_draws(state.space.n_units), 0.5) if chains.has_chains else 0
+    )
     # Averages of conditional probabilities can measure what no draw shows.
-    is_smooth = (chains.details.get("estimator") == "Rao-Blackwell") & (items.n_units == 1)
+    is_smooth = (chains.diagnostics.estimator == "Rao-Blackwell") & (items.n_units == 1)
     is_lower = judged & (outside < least)
-    is_upper = judged & (inside < np.where(is_smooth, events.SMALLEST_SHARE, least))
+    is_upper = judged & (inside < np.where(is_smooth, SMALLEST_SHARE, least))
     inside = np.where(is_lower, 1 - least, np.where(is_upper, least, inside))
     outside = np.where(is_lower, least, np.where(is_upper, 1 - least, outside))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -204,11 +205,11 @@ def _estimates(
     item_of_column[items.columns.indices] = items.columns.owners
     pairs = np.unique(models.owners * len(inside) + item_of_column[models.indices])
     shares = np.bincount(pairs % len(inside), weights[pairs // len(inside)], len(inside))
-    # A term is no less probable than its likeliest column, and no more than all of them together.
+    # A term is no less probable than any of its columns, and no more than all of them together.
     by_column, starts = posterior.inclusion[items.columns.indices], items.columns.offsets[:-1]
     low, high = np.maximum.reduceat(by_column, starts), np.add.reduceat(by_column, starts)
     shares = (shares / weights.sum()).clip(low, high.clip(max=1))[is_split]
-    n_draws = effective_draws(posterior, items.space) if has_chains(posterior) else np.nan
+    n_draws = posterior.effective_draws(items.space.n_units) if posterior.has_chains else np.nan
     inside[is_split], outside[is_split] = shares, 1 - shares
     error[is_split] = np.sqrt(shares * (1 - shares) / n_draws)
     return inside, outside, error

@@ -7,23 +7,23 @@ import numpy as np
 from pybas._checks import check_count, check_flag
 from pybas._typing import FloatArray, Seed
 from pybas._version import __version__
-from pybas.fit.base import Fit
 from pybas.likelihoods.densities import Observed
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
-from pybas.results.draws import Draws
+from pybas.results.draws import Draws, draws_of
+from pybas.results.state import FitState
 
 MAX_NUMBERS = 2**28  # in one array
 ALL_COLUMNS_UP_TO = 1000
 
 
 def to_arviz(
-    fit: Fit, n_draws: int, chains: int, pointwise: bool, centered: bool | None, seed: Seed
+    state: FitState, n_draws: int, chains: int, pointwise: bool, centered: bool, seed: Seed
 ) -> Any:
     """See `Fit.to_arviz`."""
     n_draws, chains = check_count("n_draws", n_draws), check_count("chains", chains)
-    if check_flag("pointwise", pointwise) and chains * n_draws * fit.n > MAX_NUMBERS:
+    n_rows = len(state.design.y)
+    if check_flag("pointwise", pointwise) and chains * n_draws * n_rows > MAX_NUMBERS:
         raise ValueError(
-            f"{chains * n_draws:,} draws for {fit.n:,} rows are over {MAX_NUMBERS:,} numbers: "
+            f"{chains * n_draws:,} draws for {n_rows:,} rows are over {MAX_NUMBERS:,} numbers: "
             "lower n_draws, or pass pointwise=False"
         )
     try:
@@ -31,8 +31,8 @@ def to_arviz(
     except ImportError as error:
         raise ImportError("to_arviz needs ArviZ: pip install arviz") from error
 
-    draws = fit.draws(chains * n_draws, centered=centered, seed=seed)
-    drawn, n_columns = draws.parameters, fit.space.n_columns
+    draws = draws_of(state, chains * n_draws, "BMA", None, centered, seed)
+    drawn, n_columns = draws.parameters, state.space.n_columns
     columns = np.arange(n_columns)
     if n_columns > ALL_COLUMNS_UP_TO:
         columns = np.unique(drawn.models.indices)
@@ -46,25 +46,25 @@ def to_arviz(
     included = np.zeros(slopes.shape, dtype=np.int8)
     slopes[places], included[places] = drawn.slopes, 1
     posterior = {
-        "Intercept": drawn.level - (0 if draws.centered else slopes @ fit.within.means[columns]),
+        "Intercept": drawn.level - (0 if draws.centered else slopes @ state.within.means[columns]),
         "beta": slopes,
         "included": included,
         "size": drawn.models.sizes + 1,
         "shrinkage": draws.shrinkage,
     }
-    if isinstance(fit.scorer, LinearLikelihood):
+    if state.likelihood.response.is_normal:
         posterior["sigma"] = draws.sigma
     groups: dict[str, dict[str, Any]] = {"posterior": posterior}
     if pointwise:
         groups["posterior_predictive"] = {"y": draws.responses().to_numpy()}
-        groups["log_likelihood"] = {"y": _log_likelihood(fit, draws)}
+        groups["log_likelihood"] = {"y": _log_likelihood(state, draws)}
     for arrays in groups.values():
         arrays |= {name: a.reshape(chains, n_draws, *a.shape[1:]) for name, a in arrays.items()}
-    groups["observed_data"] = {"y": fit.design.y.copy()}
-    index = fit.design.index
+    groups["observed_data"] = {"y": state.design.y.copy()}
+    index = state.design.index
     labels = {
         "coords": {
-            "column": list(fit.namesx[columns + 1]),
+            "column": list(state.names[columns + 1]),
             "row": index.map(str) if index.nlevels > 1 else index.to_numpy(),
         },
         "dims": {"beta": ["column"], "included": ["column"], "y": ["row"]},
@@ -76,10 +76,7 @@ def to_arviz(
     return arviz.from_dict(groups, **labels, sample_dims=["chain", "draw"], attrs=attrs_by_group)
 
 
-def _log_likelihood(fit: Fit, draws: Draws) -> FloatArray:
-    rows, eta = Observed.of(fit.design), draws.linear_predictors().to_numpy()
+def _log_likelihood(state: FitState, draws: Draws) -> FloatArray:
+    rows, eta = Observed.of(state.design), draws.linear_predictors().to_numpy()
     dispersion = draws.sigma[:, None] ** 2
-    if not isinstance(fit.scorer, LinearLikelihood):
-        return fit.scorer.data.family.log_density(rows.y, eta, rows.weights, dispersion)
-    precision = rows.weights / dispersion
-    return (np.log(precision / (2 * np.pi)) - precision * (rows.y - eta) ** 2) / 2
+    return state.likelihood.response.log_density(rows.y, eta, rows.weights, dispersion)

@@ -7,16 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pybas._checks import check_choice
 from pybas._typing import BoolArray, FloatArray, IntArray
-from pybas.averaging.average import row_slices
-from pybas.averaging.within import BLOCK_SIZE
-from pybas.evidence import events
-from pybas.fit.base import Fit
-from pybas.likelihoods.linear.enumerator import joint_inclusion
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
-from pybas.results.printing import Report, Reportable, counted
-from pybas.search.samplers.effective_size import effective_draws, has_chains
-from pybas.search.summary import WeightedModels
+from pybas.design.spelling import counted
+from pybas.results.printing import Report, Reportable
+from pybas.results.state import FitState
 from pybas.space.model_space import ModelSpace
 from pybas.space.restriction import restricted
 
@@ -24,7 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 DEFAULT_COLUMNS, MAX_COLUMNS = 100, 2000
-_MIN_BY_SUBTRACTION = 1e-6
 _MIN_DRAWS = 5  # effective ones, of a case that a measure needs
 _PAIRS_PRINTED = 10
 
@@ -95,7 +89,8 @@ class Jointness(Reportable):
         """
         from pybas.plots.evidence import plot_jointness
 
-        return plot_jointness(self, measure, subset, ax)
+        measure = check_choice("measure", measure, MEASURES)
+        return plot_jointness(getattr(self, measure), np.diag(self.joint), measure, subset, ax)
 
     @property
     def _log_one(self) -> FloatArray:
@@ -127,39 +122,28 @@ class Jointness(Reportable):
 MEASURES = ("joint", "ley_steel", "ley_steel_share", "doppelhofer_weeks")
 
 
-def jointness(fit: Fit, subset: str | Iterable[str] | None) -> Jointness:
+def jointness(state: FitState, subset: str | Iterable[str] | None) -> Jointness:
     """See `Fit.jointness`."""
-    columns, posterior = _choose(fit, subset), fit.posterior
-    exact, least = fit.exact, events.SMALLEST_SHARE
-    if exact and isinstance(fit.scorer, LinearLikelihood):
-        joint = joint_inclusion(fit.scorer, fit.space, posterior, fit.settings.runner)
-        cells = _by_subtraction(joint[np.ix_(columns, columns)])
-        least = events.resolution(posterior.skipped_mass)
-        is_known = cells > max(least, _MIN_BY_SUBTRACTION)
-        is_known[1, 1] = cells[1, 1] > least
-    else:
-        whole = fit.whole_posterior
-        assert whole.whole is not None
-        cells = _by_counting(whole.summed, columns, fit.space.n_columns)
-        exact &= not whole.whole.details.get("bulk_is_sampled")
-        if exact and not events.stores_everything(posterior):
-            least = _MIN_BY_SUBTRACTION
-        is_known = cells > least
+    columns, posterior, whole = _choose(state, subset), state.posterior, state.whole
+    cells, smallest = whole.joint_inclusion(columns)
+    exact, is_known = whole.n_draws == np.inf, cells > smallest
     with np.errstate(divide="ignore"):
         log_cells = np.log(cells.clip(min=0))
     if exact:
-        _sum_rare_cells(fit, columns, log_cells, is_known)
-    rarest = _MIN_DRAWS / effective_draws(posterior, fit.space) if has_chains(posterior) else 0.0
-    return Jointness(fit.namesx[columns + 1], log_cells, exact, rarest)
+        _sum_rare_cells(state, columns, log_cells, is_known)
+    n_draws = posterior.effective_draws(state.space.n_units) if posterior.has_chains else np.inf
+    return Jointness(state.names[columns + 1], log_cells, exact, _MIN_DRAWS / n_draws)
 
 
-def _choose(fit: Fit, subset: str | Iterable[str] | None) -> IntArray:
-    free = np.flatnonzero(fit.space.unit_of_column >= 0)
+def _choose(state: FitState, subset: str | Iterable[str] | None) -> IntArray:
+    free = np.flatnonzero(state.space.unit_of_column >= 0)
     if subset is None:
-        likeliest = np.argsort(-fit.posterior.inclusion[free], kind="stable")[:DEFAULT_COLUMNS]
-        columns = np.sort(free[likeliest])
+        most_probable = np.argsort(-state.posterior.inclusion[free], kind="stable")[
+            :DEFAULT_COLUMNS
+        ]
+        columns = np.sort(free[most_probable])
     else:
-        columns = np.intersect1d(fit.design.columns_of(subset, "subset"), free)
+        columns = np.intersect1d(state.design.columns_of(subset, "subset"), free)
     if not 2 <= len(columns) <= MAX_COLUMNS:
         raise ValueError(
             f"jointness takes from 2 to {MAX_COLUMNS:,} columns that are neither forced in nor "
@@ -168,32 +152,11 @@ def _choose(fit: Fit, subset: str | Iterable[str] | None) -> IntArray:
     return columns
 
 
-def _by_subtraction(both: FloatArray) -> FloatArray:
-    only_first = both.diagonal()[:, None] - both
-    neither = 1 - (both + (only_first + only_first.T))
-    return np.array([[neither, only_first.T], [only_first, both]])
-
-
-def _by_counting(weighted: WeightedModels, columns: IntArray, n_columns: int) -> FloatArray:
-    count = len(columns)
-    place = np.full(n_columns, count)
-    place[columns] = np.arange(count)
-    sums = np.zeros((2 * count, 2 * count))
-    for block in row_slices(len(weighted.weights), BLOCK_SIZE // count):
-        models = weighted.models.take(block)
-        holds = np.zeros((len(models), count + 1))
-        holds[models.owners, place[models.indices]] = 1
-        states = np.hstack([1 - holds[:, :-1], holds[:, :-1]])
-        states *= np.sqrt(weighted.weights[block, None])
-        sums += states.T @ states
-    return sums.reshape(2, count, 2, count).transpose(0, 2, 1, 3)
-
-
 def _sum_rare_cells(
-    fit: Fit, columns: IntArray, log_cells: FloatArray, is_known: BoolArray
+    state: FitState, columns: IntArray, log_cells: FloatArray, is_known: BoolArray
 ) -> None:
     """Fill in the cells that are not known, by sums over the models of each rare case."""
-    space, units = fit.space, fit.space.unit_of_column[columns]
+    space, units = state.space, state.space.unit_of_column[columns]
 
     def parts(*cases: tuple[int, int]) -> list[ModelSpace]:
         held, lacking = ([int(units[i]) for state, i in cases if state == s] for s in (1, 0))
@@ -210,13 +173,13 @@ def _sum_rare_cells(
             record(a, b, i, j, -np.inf)
 
     # One sum over the models of a case gives its cells with all the other columns.
-    chances = np.array([fit.posterior.exclusion[columns], fit.posterior.inclusion[columns]])
+    chances = np.array([state.posterior.exclusion[columns], state.posterior.inclusion[columns]])
     for a, i in zip(*np.unravel_index(np.argsort(chances, axis=None), chances.shape), strict=True):
         if is_known[a, :, i].all():
             continue
         found, least = np.full((2, len(columns)), -np.inf), -np.inf
         for part in parts((a, i)):
-            shares = events.shares_within(fit, part)
+            shares = state.enumerated.given(part)
             with np.errstate(divide="ignore"):
                 given = np.log([shares.exclusion[columns], shares.inclusion[columns]])
             found = np.logaddexp(found, given + shares.log_probability)
@@ -224,5 +187,5 @@ def _sum_rare_cells(
         for b, j in np.argwhere(~is_known[a, :, i]).tolist():
             value = found[b, j]
             if value < least:
-                value = events.log_probability(fit, parts((a, i), (b, j)))
+                value = state.enumerated.log_probability(parts((a, i), (b, j)))
             record(a, b, i, j, value)

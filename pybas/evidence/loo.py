@@ -10,16 +10,13 @@ import pandas as pd
 from pybas._checks import check_count
 from pybas._typing import BoolArray
 from pybas._warnings import warn
-from pybas.design.spelling import listing
-from pybas.evidence.events import searched_again
+from pybas.design.spelling import counted, listing
 from pybas.evidence.pool import Pool, Pools, RowSums
 from pybas.evidence.predictive import average_density, pool_size, tiles
 from pybas.evidence.probes import Probes, probes_of
-from pybas.fit.base import Fit
-from pybas.likelihoods.densities import Densities, densities_of
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
-from pybas.results.printing import Report, Reportable, counted
-from pybas.search.samplers.effective_size import has_chains
+from pybas.likelihoods.densities import Densities
+from pybas.results.printing import Report, Reportable
+from pybas.results.state import FitState
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +62,7 @@ class Loo(Reportable):
         """Draw each row's log density, and name the `id_n` rows that are predicted worst."""
         from pybas.plots.evidence import plot_loo
 
-        return plot_loo(self, id_n, ax)
+        return plot_loo(self.pointwise, id_n, ax)
 
     def _report(self) -> Report:
         rows = self.pointwise
@@ -91,62 +88,52 @@ class Loo(Reportable):
         return Report("Leave-one-out cross-validation", facts, worst)
 
 
-def loo(fit: Fit, n_models: int | None, max_refits: int | None) -> Loo:
+def loo(state: FitState, n_models: int | None, max_refits: int | None) -> Loo:
     """See `Fit.loo`."""
     if max_refits is not None:
         max_refits = check_count("max_refits", max_refits, at_least=0)
-    densities = densities_of(fit)
-    size = pool_size(densities, fit.n, n_models)
-    _check_rows(fit)
-    pool = Pools(fit).of_size(size)
+    densities, n_rows = state.likelihood.densities(state.within), len(state.design.y)
+    size = pool_size(densities, n_rows, n_models)
+    if n_rows < 3:
+        raise ValueError(f"loo needs at least 3 rows, and the fit has {n_rows}")
+    densities.check_leaving_out(state.space)
+    pool = Pools(state).of_size(size)
     sums, is_doubtful = _reweigh(pool, densities)
     values, errors = sums.log_mean, sums.error
     is_doubtful |= ~np.isfinite(values)
     if pool.resolution:
-        is_doubtful |= _lifts_a_probe(probes_of(fit, pool), densities)
+        is_doubtful |= _lifts_a_probe(probes_of(state, pool), densities)
     is_noisy = (errors > _MAX_ERROR) | (sums.weight_variance > 1 / _MIN_DRAWS)
     is_reliable = ~(is_doubtful | is_noisy)
 
     waiting = np.flatnonzero(~is_reliable)
     waiting = waiting[np.lexsort([-errors[waiting], ~is_doubtful[waiting]])][:max_refits]
-    is_refitted, reasons = np.zeros(fit.n, dtype=bool), []
-    with fit.settings.runner.progress_bar(len(waiting), "refits") as advance:
+    is_refitted, reasons = np.zeros(n_rows, dtype=bool), []
+    with state.runner.progress_bar(len(waiting), "refits") as advance:
         for row in waiting.tolist():
             try:
-                without = searched_again(_without(fit, row), fit.settings.options)
+                fewer = state.likelihood.maker(state.design.without_row(row))()
+                without = replace(state, likelihood=fewer).searched_again(state.settings.options)
             except ValueError as error:
                 values[row] = errors[row] = np.nan
-                reasons.append(f"Without row {fit.design.index[row]}, {error}")
+                reasons.append(f"Without row {state.design.index[row]}, {error}")
                 continue
             one = slice(row, row + 1)
             values[one], errors[one] = average_density(without, densities.rows.take(one))
             is_refitted[row] = True
             is_reliable[row] = not errors[row] > _MAX_ERROR
             advance(1)
-    if not (fit.exact or has_chains(fit.posterior)):
+    if not (state.posterior.exact or state.posterior.has_chains):
         errors[:] = np.nan
     if not is_reliable.all():
-        _warn_of(fit.design.index[~is_reliable], reasons)
+        _warn_of(state.design.index[~is_reliable], reasons)
     table = {
         "log_density": values,
         "mc_error": errors,
         "refitted": is_refitted,
         "reliable": is_reliable,
     }
-    return Loo(pd.DataFrame(table, fit.design.index), len(pool.models), pool.covered)
-
-
-def _check_rows(fit: Fit) -> None:
-    if fit.n < 3:
-        raise ValueError(f"loo needs at least 3 rows, and the fit has {fit.n}")
-    prior, space = fit.coefficient_prior, fit.space
-    if isinstance(fit.scorer, LinearLikelihood) and prior.needs_residual_df:
-        largest = space.n_columns if prior.name == "ZS-full" else space.max_columns
-        if largest >= fit.n - 2:
-            try:
-                _without(fit, 0).scorer.check_space(space)
-            except ValueError as error:
-                raise ValueError(f"no row can be left out: {error}") from None
+    return Loo(pd.DataFrame(table, state.design.index), len(pool.models), pool.covered)
 
 
 def _reweigh(pool: Pool, densities: Densities) -> tuple[RowSums, BoolArray]:
@@ -160,7 +147,7 @@ def _reweigh(pool: Pool, densities: Densities) -> tuple[RowSums, BoolArray]:
         )
         if left.doubtful.any():
             doubt[rows] += np.exp(log_weights.clip(min=-700)) @ left.doubtful
-    return sums, doubt > densities.most_doubt
+    return sums, doubt > densities.max_doubt
 
 
 def _lifts_a_probe(probes: Probes, densities: Densities) -> BoolArray:
@@ -174,21 +161,6 @@ def _lifts_a_probe(probes: Probes, densities: Densities) -> BoolArray:
         lifts = left.log_ratios - of_best[rows] - needed[block, None]
         excess[rows] = np.maximum(excess[rows], lifts.max(axis=0))
     return ~(excess < 0)
-
-
-def _without(fit: Fit, row: int) -> Fit:
-    """The fit with one row fewer. Its posterior is still that of all the rows."""
-    design, others = fit.design, np.delete(np.arange(fit.n), row)
-    fewer = replace(
-        design,
-        x=np.delete(design.x.T, row, axis=1).T,
-        y=design.y[others],
-        weights=None if design.weights is None else design.weights[others],
-        offset=None if design.offset is None else design.offset[others],
-        index=design.index[others],
-    )
-    prior = replace(fit.coefficient_prior, n=fit.n - 1)
-    return replace(fit, design=fewer, coefficient_prior=prior)
 
 
 def _warn_of(labels: Iterable[object], reasons: list[str]) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pybas.evidence.tables import PlottableFrame
-from pybas.fit.base import Fit
+from pybas.results.state import FitState
 from pybas.space.counting import prior_summary
 
 if TYPE_CHECKING:
@@ -24,12 +24,12 @@ class ModelSize(PlottableFrame):
         return plot_model_size(self, ax)
 
 
-def model_size_table(fit: Fit) -> ModelSize:
+def model_size_table(state: FitState) -> ModelSize:
     """See `Fit.model_size`."""
-    smallest = fit.space.forced_size
-    sizes = slice(smallest, smallest + fit.space.max_size + 1)
+    smallest = state.space.forced_size
+    sizes = slice(smallest, smallest + state.space.max_size + 1)
     table = {
-        "prior": prior_summary(fit.space).size_probs[sizes],
-        "posterior": fit.posterior.size_probs[sizes],
+        "prior": prior_summary(state.space).size_probs[sizes],
+        "posterior": state.posterior.size_probs[sizes],
     }
     return ModelSize(table, pd.RangeIndex(sizes.start + 1, sizes.stop + 1, name="size"))

@@ -5,15 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybas._typing import FloatArray
-from pybas.averaging.components import thin
-from pybas.evidence.events import searched_again, stores_everything
-from pybas.fit.base import Fit
+from pybas.numerics.resampling import thin, threshold_for
+from pybas.results.state import FitState
+from pybas.search.model_posterior import MIN_RESOLUTION
 from pybas.search.options import DEFAULT_STORED_MODELS, SearchOptions
-from pybas.search.samplers.effective_size import effective_draws, has_chains
 from pybas.space.index_sets import IndexSets
-
-_MIN_THRESHOLD = 1e-10
-_DRAWS_FOR_UNSTORED = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,29 +26,14 @@ class Pool:
 class Pools:
     """Pools of any size for one fit. They share whatever pass over the models is needed."""
 
-    def __init__(self, fit: Fit):
-        if (
-            fit.exact
-            and len(fit.posterior.models) < DEFAULT_STORED_MODELS
-            and not stores_everything(fit.posterior)
-        ):
+    def __init__(self, state: FitState):
+        posterior = state.posterior
+        is_short = len(posterior.postprobs) < DEFAULT_STORED_MODELS
+        if posterior.exact and is_short and not posterior.stores_everything:
             # A small `keep` must not cost accuracy.
-            skip_mass = fit.settings.options.skip_mass
-            fit = searched_again(fit, SearchOptions(method="enumerate", skip_mass=skip_mass))
-        posterior, whole = fit.posterior, fit.whole_posterior
-        self.is_complete = stores_everything(posterior)
-        self._posterior = posterior
-        self._listed = listed = whole.representatives(_DRAWS_FOR_UNSTORED)
-        self._quantum = np.zeros(len(listed.weights))  # the weight of one independent draw
-        self._resolution = max(float(listed.weights.min()), _MIN_THRESHOLD)
-        if has_chains(posterior):
-            self._resolution = 1 / effective_draws(posterior, fit.space)
-            self._quantum[:] = self._resolution
-        elif not posterior.exact:
-            self._resolution = max(self._resolution, 1 / len(listed.weights))
-        elif whole.draw_whole is not None and len(listed.weights) > len(posterior.models):
-            self._resolution = 1 / _DRAWS_FOR_UNSTORED
-            self._quantum[len(posterior.models) :] = self._resolution
+            skip_mass = state.settings.options.skip_mass
+            state = state.searched_again(SearchOptions(method="enumerate", skip_mass=skip_mass))
+        self._posterior, self._listed = state.posterior, state.whole.representatives
 
     def __len__(self) -> int:
         return len(self._listed.weights)
@@ -60,24 +41,16 @@ class Pools:
     def of_size(self, size: int) -> Pool:
         """At most about so many models."""
         posterior, weights = self._posterior, self._listed.weights
-        if self.is_complete and len(self) <= size:
+        if posterior.stores_everything and len(self) <= size:
             log_weights = posterior.logmarg + posterior.log_prior - posterior.log_evidence
             return Pool(posterior.models, log_weights, np.zeros(len(self)), 0.0, 1.0)
-        threshold = _MIN_THRESHOLD if len(self) <= size else _threshold(weights, size)
+        threshold = max(threshold_for(weights, size) if len(self) > size else 0, MIN_RESOLUTION)
         positions, thinned = thin(weights, threshold)
-        quantum = self._quantum[positions] + threshold * (weights[positions] < threshold)
+        quantum = self._listed.quantum[positions] + threshold * (weights[positions] < threshold)
         covered = float(thinned[quantum == 0].sum()) if posterior.exact else np.nan
-        resolution = max(self._resolution, threshold)
+        resolution = max(self._listed.resolution, threshold)
         models = self._listed.models.take(positions)
         return Pool(models, np.log(thinned), quantum / thinned, resolution, min(covered, 1.0))
-
-
-def _threshold(weights: FloatArray, size: int) -> float:
-    """The weight below which resampling leaves `size` models (Fearnhead and Clifford 2003)."""
-    ascending = np.sort(weights)
-    lighter = np.cumsum(ascending)[-size:]
-    candidates = lighter / np.arange(1, size + 1)
-    return max(float(candidates.min()), _MIN_THRESHOLD)
 
 
 class RowSums:

@@ -12,12 +12,10 @@ from pybas.averaging.average import row_slices
 from pybas.averaging.within import blocks
 from pybas.evidence.pool import Pool, Pools, RowSums
 from pybas.evidence.probes import probes_of
-from pybas.fit.base import Fit
-from pybas.likelihoods.densities import Densities, Observed, densities_of
-from pybas.likelihoods.glm.data import check_responses
-from pybas.likelihoods.glm.likelihood import GlmLikelihood
-from pybas.likelihoods.laplace.densities import response_weights
-from pybas.search.samplers.visits import log_sum_exp
+from pybas.likelihoods.densities import Densities, Observed
+from pybas.numerics.sums import log_sum_exp
+from pybas.results.predictions import response_weights
+from pybas.results.state import FitState
 from pybas.space.index_sets import IndexSets
 
 T = TypeVar("T")
@@ -33,17 +31,16 @@ _FAR = 2.0  # by how much the light models must predict a row better, on the log
 
 
 def log_predictive_density(
-    fit: Fit, newdata: Any, weights: Any, offset: Any, n_models: int | None
+    state: FitState, newdata: Any, weights: Any, offset: Any, n_models: int | None
 ) -> pd.Series:
     """See `Fit.log_predictive_density`."""
-    design = fit.design
+    design = state.design
     if newdata is None:
         raise TypeError("newdata must hold new rows; for the rows of the fit, use fit.loo()")
     new = design.new_rows(newdata, weights=weights, offset=offset, response=True)
     assert new.y is not None
-    if isinstance(fit.scorer, GlmLikelihood):
-        fit.scorer.data.family.check_distribution()
-        check_responses(design.response_name, fit.scorer.data.family, new.y, new.index)
+    state.likelihood.response.check_distribution()
+    state.likelihood.response.check_values(design.response_name, new.y, new.index)
     observed = Observed.of(new)
     is_complete = ~np.isnan(observed.y + observed.offset)
     # A response of weight 0 has no density.
@@ -51,22 +48,22 @@ def log_predictive_density(
     values = np.full(len(new.y), np.nan)
     if len(usable) < len(values):
         observed = observed.take(usable)
-    values[usable] = average_density(fit, observed, n_models)[0]
+    values[usable] = average_density(state, observed, n_models)[0]
     return pd.Series(values, new.index, name="log_density")
 
 
 def average_density(
-    fit: Fit, rows: Observed, n_models: int | None = None
+    state: FitState, rows: Observed, n_models: int | None = None
 ) -> tuple[FloatArray, FloatArray]:
     """Each row's log density under the average of the models, and its Monte Carlo error."""
-    densities = densities_of(fit)
-    size, pools = pool_size(densities, len(rows.y), n_models), Pools(fit)
+    densities = state.likelihood.densities(state.within)
+    size, pools = pool_size(densities, len(rows.y), n_models), Pools(state)
     pool = pools.of_size(size)
     values, errors = _sum_over(pool, densities, rows)
     if not pool.resolution:
         return values, errors
     # A far outlier is predicted best by models that have almost no weight.
-    probes = probes_of(fit, pool)
+    probes = probes_of(state, pool)
     models, log_weights = probes.models.take(slice(1, None)), probes.log_weights[1:]
     light = Pool(models, log_weights, np.zeros(len(models)), 0.0, np.nan)
     least = np.full(len(values), -np.inf)

@@ -13,7 +13,7 @@ from pybas._typing import FloatArray, IntArray
 from pybas.averaging.average import row_slices
 from pybas.averaging.within import BLOCK_SIZE
 from pybas.evidence.pool import Pool
-from pybas.fit.base import Fit
+from pybas.results.state import FitState
 from pybas.search.samplers.partial import score_models
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits, with_parents
@@ -31,21 +31,21 @@ class Probes:
     log_weights: FloatArray  # their log posterior probabilities
 
 
-def probes_of(fit: Fit, pool: Pool) -> Probes:
-    models = _neighbours(fit, pool.models[int(pool.log_weights.argmax())])
-    log_weights = score_models(fit.scorer, models, fit.settings.runner)
-    log_weights += fit.space.log_prior(models) - fit.posterior.log_evidence
+def probes_of(state: FitState, pool: Pool) -> Probes:
+    models = _neighbours(state, pool.models[int(pool.log_weights.argmax())])
+    log_weights = score_models(state.likelihood, models, state.runner)
+    log_weights += state.space.log_prior(models) - state.posterior.log_evidence
     is_kept = log_weights - log_weights[0] < np.log(_SEEN * pool.resolution)
     is_kept[0] = True
     return Probes(models.take(np.flatnonzero(is_kept)), log_weights[is_kept])
 
 
-def _neighbours(fit: Fit, best: IntArray) -> IndexSets:
+def _neighbours(state: FitState, best: IntArray) -> IndexSets:
     """The best model first; then the smallest, and those with one unit more, fewer or replaced."""
-    space = fit.space
+    space = state.space
     held = np.unique(space.unit_of_column[best])
     held = held[held >= 0].tolist()
-    others = _candidates(fit, np.setdiff1d(np.arange(space.n_units), held)).tolist()
+    others = _candidates(state, np.setdiff1d(np.arange(space.n_units), held)).tolist()
     smaller = [_dropping(space, best, unit) for unit in held]
     models = [best, space.forced, *smaller]
     models += [np.union1d(best, with_parents(space, unit, best)) for unit in others]
@@ -64,19 +64,19 @@ def _dropping(space: ModelSpace, model: IntArray, unit: int) -> IntArray:
     return np.union1d(space.forced, space.units.take(np.array(sorted(held), dtype=int)).indices)
 
 
-def _candidates(fit: Fit, units: IntArray) -> IntArray:
+def _candidates(state: FitState, units: IntArray) -> IntArray:
     """All the units if they are few; otherwise the likeliest, and those that one row dominates."""
     if len(units) <= _MAX_ADDED:
         return units
-    x, members = fit.design.x, fit.space.units.take(units)
+    x, members = state.design.x, state.space.units.take(units)
     dominance = np.empty(x.shape[1])
     for columns in row_slices(x.shape[1], BLOCK_SIZE // len(x)):
-        squares = np.square(x[:, columns] - fit.within.means[columns])
+        squares = np.square(x[:, columns] - state.within.means[columns])
         dominance[columns] = squares.max(axis=0) / squares.sum(axis=0).clip(min=1e-300)
     chosen = [
         np.argsort(
             -np.maximum.reduceat(merit[members.indices], members.offsets[:-1]), kind="stable"
         )
-        for merit in (dominance, fit.posterior.inclusion)
+        for merit in (dominance, state.posterior.inclusion)
     ]
     return units[np.unique([order[: _MAX_ADDED // 2] for order in chosen])]

@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from pybas._warnings import silenced, warn
-from pybas.evidence.events import summing_options
-from pybas.evidence.grid import MAX_SETTINGS, Choice, coefficient_priors, model_priors
+from pybas.evidence.grid import MAX_SETTINGS, coefficient_priors, model_priors
 from pybas.evidence.tables import PlottableFrame
-from pybas.fit.base import Fit
+from pybas.likelihoods.base import Likelihood
 from pybas.priors.models import ModelPrior
+from pybas.results.fitting import fit_state
+from pybas.results.state import FitState
 from pybas.search.dispatch import plan
+from pybas.search.enumerator import DEFAULT_SKIP_MASS
+from pybas.search.options import SearchOptions
 from pybas.search.settings import Settings, choose_space
 from pybas.space.build import heredity_kind
 from pybas.space.counting import count_models
@@ -54,34 +57,38 @@ class Sensitivity(PlottableFrame):
         """
         from pybas.plots.sensitivity import plot_sensitivity
 
-        return plot_sensitivity(self, subset, ax)
+        if self.empty:
+            raise ValueError("the table has no rows to draw")
+        return plot_sensitivity(self, self.wide(), subset, ax)
 
 
 def sensitivity(
-    fit: Fit, priors: Any, g: Any, modelpriors: Any, mc_error: float | None
+    state: FitState, priors: Any, g: Any, modelpriors: Any, mc_error: float | None
 ) -> Sensitivity:
     """See `Fit.sensitivity`."""
     use_defaults = priors is None and g is None and modelpriors is None
-    choices = coefficient_priors(fit, priors, g, use_defaults)
-    on_models = model_priors(fit, modelpriors, use_defaults)
-    count, n_columns = len(choices) * len(on_models), fit.space.n_columns
+    choices = coefficient_priors(state, priors, g, use_defaults)
+    on_models = model_priors(state, modelpriors, use_defaults)
+    count, n_columns = len(choices) * len(on_models), state.space.n_columns
     if count > MAX_SETTINGS or count * n_columns > MAX_ROWS:
         raise ValueError(
             f"priors, g and modelpriors make {count:,} settings for {n_columns:,} columns; the "
             f"limits are {MAX_SETTINGS:,} settings and {MAX_ROWS:,} rows"
         )
-    grid = _check_grid(fit, choices, on_models, mc_error)
+    grid = _check_grid(state, choices, on_models, mc_error)
 
     inclusion, errors = np.empty((2, count, n_columns))
     exact, g_values = np.empty(count, dtype=bool), np.empty(count)
     troubles = []
-    with fit.settings.runner.progress_bar(count, "priors") as advance:
-        for row, (choice, settings) in enumerate(grid):
-            other = _search(fit, choice, settings)
-            prior, posterior = other.coefficient_prior, other.posterior
+    with state.runner.progress_bar(count, "priors") as advance:
+        for row, (label, settings) in enumerate(grid):
+            other = _search(state, choices[label], settings)
+            prior, posterior = other.likelihood.prior, other.posterior
             # An enumeration warns only of the data, as the fit has.
-            if not other.exact and (new := [w for w in other.warnings if w not in fit.warnings]):
-                troubles.append(f"Under {choice.label} and {settings.modelprior}: {new[0]}")
+            if not posterior.exact and (
+                new := [w for w in other.warnings if w not in state.warnings]
+            ):
+                troubles.append(f"Under {label} and {settings.modelprior}: {new[0]}")
             inclusion[row], errors[row] = posterior.inclusion, posterior.inclusion_se
             exact[row], g_values[row] = posterior.exact, getattr(prior.definition, "g", np.nan)
             advance(1)
@@ -93,10 +100,10 @@ def sensitivity(
 
     which_models, which_choice = np.divmod(np.arange(count), len(choices))
     table = {
-        "prior": by_setting(which_choice, (choice.label for choice in choices)),
+        "prior": by_setting(which_choice, choices),
         "g": np.repeat(g_values, n_columns),
         "modelprior": by_setting(which_models, on_models),
-        "column": pd.Categorical.from_codes(np.tile(np.arange(n_columns), count), fit.namesx[1:]),
+        "column": pd.Categorical.from_codes(np.tile(np.arange(n_columns), count), state.names[1:]),
         "inclusion": inclusion.ravel(),
         "mc_error": errors.ravel(),
         "exact": np.repeat(exact, n_columns),
@@ -105,45 +112,54 @@ def sensitivity(
 
 
 def _check_grid(
-    fit: Fit, choices: list[Choice], on_models: dict[str, ModelPrior], mc_error: float | None
-) -> list[tuple[Choice, Settings]]:
+    state: FitState,
+    choices: dict[str, Likelihood],
+    on_models: dict[str, ModelPrior],
+    mc_error: float | None,
+) -> list[tuple[str, Settings]]:
     """Every search to run. Whatever can be refused is refused before the first one."""
-    limit, own = fit.scorer.enumeration_limit, fit.settings
+    limit, own = state.likelihood.enumeration_limit, state.settings
     if mc_error is None:
         mc_error = own.options.mc_error or _MC_ERROR
     options = replace(own.options, mc_error=mc_error)
-    heredity: Any = heredity_kind(own.constraints.force_heredity, fit.modelprior) or False
+    heredity: Any = heredity_kind(own.constraints.force_heredity, state.modelprior) or False
     constraints = replace(own.constraints, force_heredity=heredity)
     runner = replace(own.runner, progress=False) if own.runner.progress else own.runner
+    skip_mass = DEFAULT_SKIP_MASS if options.skip_mass is None else options.skip_mass
+    summing = SearchOptions(method="enumerate", keep=1, skip_mass=skip_mass, seed=0)
     spaces: dict[tuple[str, bool], tuple[ModelSpace, Settings]] = {}
     grid = []
-    for (label, modelprior), choice in product(on_models.items(), choices):
-        key = label, choice.scorer.prior.excludes_null
+    for (model_label, modelprior), (label, likelihood) in product(
+        on_models.items(), choices.items()
+    ):
+        key = model_label, likelihood.prior.excludes_null
         if key not in spaces:
             settings = replace(
                 own, modelprior=modelprior, constraints=constraints, options=options, runner=runner
             )
-            space = choose_space(fit.design, settings, limit, key[1])[1]
-            if fit.exact and count_models(space) <= max(limit, count_models(fit.space) + 1):
-                settings = replace(settings, options=summing_options(fit))
-            elif fit.exact:
+            space = choose_space(state.design, settings, limit, key[1])[1]
+            if state.posterior.exact and count_models(space) <= max(
+                limit, count_models(state.space) + 1
+            ):
+                settings = replace(settings, options=summing)
+            elif state.posterior.exact:
                 sampling = replace(options, method="informed", n_models=None, keep=1)
                 settings = replace(settings, options=sampling)
-            plan(choice.scorer, space, settings.options)
+            plan(likelihood, space, settings.options)
             spaces[key] = space, settings
         space, settings = spaces[key]
-        choice.scorer.check_space(space)
-        grid.append((choice, settings))
+        likelihood.check_space(space)
+        grid.append((label, settings))
     return grid
 
 
-def _search(fit: Fit, choice: Choice, settings: Settings) -> Fit:
+def _search(state: FitState, likelihood: Likelihood, settings: Settings) -> FitState:
     """The fit under these priors.
 
     A sampler runs again. Its draws are never reweighted: weights cannot reveal that the new
     posterior lies where the chains never went, so no count of effective draws makes that safe.
     """
-    if choice.scorer is fit.scorer and settings.modelprior == fit.modelprior:
-        return fit
+    if likelihood is state.likelihood and settings.modelprior == state.modelprior:
+        return state
     with silenced():
-        return fit.search(choice.scorer, settings, ())
+        return fit_state(likelihood, settings)

@@ -14,11 +14,9 @@ from pybas._checks import check_number
 from pybas._typing import FloatArray, IntArray
 from pybas.averaging.average import row_slices
 from pybas.averaging.within import BLOCK_SIZE
-from pybas.fit.base import Fit
-from pybas.likelihoods.linear.enumerator import fit_profile
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
-from pybas.priors._bayes_factor import Variance
+from pybas.likelihoods.base import Prior
 from pybas.results.printing import Report, Reportable
+from pybas.results.state import FitState
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +37,7 @@ class Shrinkage(Reportable):
     """
 
     null_probability: float
-    prior: Any
+    prior: Prior
     # For each model, or each node of a rule that stands for all of them:
     rank: IntArray
     statistic: FloatArray
@@ -98,7 +96,8 @@ class Shrinkage(Reportable):
         """Draw the density or, if each model has one g, the probabilities; and the mean."""
         from pybas.plots.evidence import plot_shrinkage
 
-        return plot_shrinkage(self, ax)
+        density = self.merged.density if self.has_density else None
+        return plot_shrinkage(self.distribution, self.quantile, density, self.mean, ax)
 
     @cached_property
     def distribution(self) -> tuple[FloatArray, FloatArray]:
@@ -145,20 +144,10 @@ class Shrinkage(Reportable):
         return Report("The posterior of the shrinkage", facts, table)
 
 
-def shrinkage_posterior(fit: Fit) -> Shrinkage:
+def shrinkage_posterior(state: FitState) -> Shrinkage:
     """See `Fit.shrinkage_posterior`."""
-    prior, scorer = fit.coefficient_prior, fit.scorer
-    if isinstance(scorer, LinearLikelihood):
-        rank, statistic, weights = fit_profile(
-            scorer, fit.space, fit.posterior, fit.settings.runner
-        )
-        complement = scorer.bayes_factor.model_moments(rank, statistic)[0]
-    else:
-        summed = fit.whole_posterior.summed
-        positions = np.flatnonzero(summed.weights > _NEGLIGIBLE)
-        fits, weights = fit.within.fit(summed.models.take(positions)), summed.weights[positions]
-        rank, statistic = fits.rank, fits.statistic
-        complement = 1 - fit.within.moments(fits, Variance.POSTERIOR).shrinkage
+    prior = state.likelihood.prior
+    rank, statistic, complement, weights = state.average(state.whole).profile()
     has_slopes = rank > 0
     if not (mass := weights[has_slopes].sum()) > 0:
         raise ValueError("no model with a slope has any posterior probability: nothing is shrunk")

@@ -1,142 +1,70 @@
-"""What linear and generalized linear fits have in common."""
+"""The object that a user holds. It only delegates: `results` and `evidence` do the work."""
 
 import os
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pybas._blas import one_blas_thread
-from pybas._checks import check_choice, check_count, check_flag
-from pybas._limits import check_table
+from pybas._checks import check_choice, check_flag
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray, Seed
-from pybas._warnings import recording, warn
-from pybas.averaging import estimators
-from pybas.averaging.average import Average
-from pybas.design.aliasing import is_too_wide, settle_around
-from pybas.design.spelling import listing
+from pybas.design.design import Design
+from pybas.evidence.inclusion import Inclusion, inclusion_table
+from pybas.evidence.inference_data import to_arviz
+from pybas.evidence.jointness import Jointness, jointness
+from pybas.evidence.loo import Loo, loo
+from pybas.evidence.model_size import ModelSize, model_size_table
+from pybas.evidence.predictive import log_predictive_density
+from pybas.evidence.sensitivity import Sensitivity, sensitivity
+from pybas.evidence.shrinkage import Shrinkage, shrinkage_posterior
+from pybas.fit.files import save_state
 from pybas.priors._bayes_factor import Variance
-from pybas.results.coefficients import AveragedCoefficients
-from pybas.results.draws import Draws, draw_parameters
-from pybas.results.evidence import FitEvidence
-from pybas.results.fields import FitFields, read_only
-from pybas.results.pictures import FitPictures
-from pybas.results.predictions import AveragedPrediction, rows_of, rows_within
-from pybas.results.printing import (
-    Report,
-    Reportable,
-    counted,
-    describe_conventions,
-    describe_search,
-)
-from pybas.results.selection import ModelDrawer, Selection
-from pybas.results.span import Span, describe_unidentified, probable_columns
-from pybas.results.summary import Summary
-from pybas.search.dispatch import LISTING_METHODS, check_checkpoint, search
-from pybas.search.samplers.calibration import Calibration
-from pybas.search.samplers.effective_size import has_chains
+from pybas.priors.coefficients import CoefficientPrior
+from pybas.priors.models import ModelPrior
+from pybas.results.coefficients import AveragedCoefficients, coefficients_of
+from pybas.results.draws import Draws, draws_of
+from pybas.results.fitting import refit
+from pybas.results.glm_predictions import GlmPrediction
+from pybas.results.matrices import Ragged, with_intercept
+from pybas.results.predictions import AveragedPrediction, rows_of
+from pybas.results.printing import Report, Reportable
+from pybas.results.state import FitState
+from pybas.results.summary import report_of, summary_table
+from pybas.search.dispatch import LISTING_METHODS
 from pybas.search.samplers.listing import burn_in_counts, first_draw_probabilities
-from pybas.search.samplers.revision import keeps_its_models, rescore
-from pybas.search.settings import Settings, choose_space
-from pybas.search.summary import PosteriorSummary
+from pybas.search.settings import Settings
+from pybas.search.summary import Diagnostics, PosteriorSummary
 from pybas.space.model_space import ModelSpace
 
-_INCLUSION_HEADING = "P(B != 0 | Y)"
-_MAX_DRAWS = 10**7
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+
+    from pybas.plots.models import ModelTables
+
+PriorChoice = str | tuple[str, float] | CoefficientPrior
 
 
-class Fit(FitFields, FitEvidence, FitPictures, Reportable):
-    """The posterior over models, and everything that follows from it."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Reportable):
+    """The posterior over models, and everything that follows from it.
 
-    _TITLE: ClassVar[str]
-    _CENTERED: ClassVar[bool]  # where `coef` takes the intercept by default
-    _PREDICTION: ClassVar[type[AveragedPrediction]] = AveragedPrediction
+    Per-model fields run over the stored models, the most probable first. Per-column fields are
+    Series with `Intercept` first. A field that the search did not produce is None. After an
+    enumeration each method uses all the models, however few are stored. A picture is drawn on the
+    axes given or in a new figure, and is not shown.
+    """
 
-    @classmethod
-    @one_blas_thread
-    def search(
-        cls,
-        scorer: Any,
-        settings: Settings,
-        warnings: Sequence[str],
-        earlier: PosteriorSummary | None = None,
-    ) -> Self:
-        """Settle the model space, search it, and wrap the result.
+    state: FitState
 
-        Args:
-            scorer: A `Scorer` with a `prior`, which has `excludes_null`.
-            settings: The other arguments of the fit.
-            warnings: Those that building the design gave.
-            earlier: A partial search whose models are to be scored again, in place of a new one.
-        """
-        settings = settings.for_columns(scorer.design.names)
-        with recording() as search_warnings:
-            modelprior, space = choose_space(
-                scorer.design, settings, scorer.enumeration_limit, scorer.prior.excludes_null
-            )
-            check_checkpoint(scorer, space, settings.options, settings.runner)
-            if unidentified := describe_unidentified(scorer.design, space):
-                warn(unidentified)
-            scorer, posterior = cls._explore(scorer, space, settings, earlier)
-        # The executor may be shut down before the fit is read, and a checkpoint is for one search.
-        runner = Runner(settings.runner.threads, None, settings.runner.progress)
-        fit = cls(
-            design=scorer.design,
-            coefficient_prior=scorer.prior,
-            settings=replace(settings, modelprior=modelprior, runner=runner),
-            space=space,
-            posterior=posterior,
-            data_warnings=tuple(warnings),
-            search_warnings=tuple(dict.fromkeys(search_warnings)),
-            **cls._own_state(scorer),
-        )
-        fit.__dict__["scorer"] = scorer  # the data need not be reduced again
-        if earlier is None and is_too_wide(*fit.design.x.shape):
-            return fit._with_aliasing_settled(settings)
-        return fit
-
-    def _with_aliasing_settled(self, settings: Settings) -> Self:
-        """Wide data show only in a search which columns meet in a model. It may have to repeat."""
-        design = self.design
-        settled = settle_around(design.x, probable_columns(design, self.posterior.inclusion))
-        if settled.moved:
-            scorer = replace(self, design=replace(design, x=settled.x)).scorer
-            again = replace(settings, runner=replace(settings.runner, checkpoint=None))
-            return self.search(scorer, again, self.data_warnings)
-        new = [t for t in settled.warnings(design.names, design.index) if t not in self.warnings]
-        for text in new:
-            warn(text)
-        return replace(self, search_warnings=(*self.search_warnings, *new)) if new else self
-
-    @property
-    @abstractmethod
-    def scorer(self) -> Any:
-        """What scores models: a cached property, built from the design and the prior."""
-
-    @property
-    def whole_posterior(self) -> Selection:
-        """All the models, stored or not, as far as lists and draws can describe them."""
-        return self._whole_averages[Variance.POSTERIOR].selection
-
-    @cached_property
-    def freq(self) -> IntArray | None:
-        """How often a chain was in each model."""
-        if self.exact and (options := self.settings.options).method == "MCMC+BAS":
-            return burn_in_counts(self.scorer, self.space, options, self.posterior.models)
-        return read_only(self.posterior.details.get("freq"))
-
-    @cached_property
-    def sampleprobs(self) -> FloatArray | None:
-        """The probability with which a sampler proposed each model, or would have at first."""
-        if self.exact and (options := self.settings.options).method in LISTING_METHODS:
-            return first_draw_probabilities(self.scorer, self.space, options, self.posterior.models)
-        return read_only(self.posterior.details.get("sampleprobs"))
+    def __reduce__(self) -> tuple[type[Self], tuple[FitState]]:
+        return type(self), (self.state,)
 
     def summary(self, n_models: int = 5) -> pd.DataFrame:
         """The inclusion probabilities, and the most probable models side by side.
@@ -144,23 +72,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
         Below a 0/1 row for each column come BF (the Bayes factor against the best of those shown),
         PostProbs and R2 (both to 4 places), dim (the size) and logmarg.
         """
-        count = min(check_count("n_models", n_models), self.n_models)
-        top, logmarg = self.posterior.models.take(slice(count)), self.logmarg[:count]
-        table = np.full((self.n_vars + 5, count + 1), np.nan)
-        table[0], table[1:-5, 0] = 1, self.posterior.inclusion
-        table[1:-5, 1:] = top.to_matrix(self.n_vars - 1).T
-        table[-5:, 1:] = [
-            np.exp(logmarg - logmarg.max()),
-            self.postprobs[:count].round(4),
-            self._explained(self.within.fit(top)).round(4),
-            top.sizes + 1,
-            logmarg,
-        ]
-        return Summary(
-            table,
-            ["Intercept", *self.design.names, "BF", "PostProbs", "R2", "dim", "logmarg"],
-            [_INCLUSION_HEADING, *(f"model {i + 1}" for i in range(count))],
-        )
+        return summary_table(self.state, n_models)
 
     def coef(
         self,
@@ -181,20 +93,8 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             centered: Whether the intercept is the value at the columns' means, or at x = 0. By
                 default, as in BAS: True for a linear model and False for a GLM.
         """
-        kind, centered = _variance(variance, Variance.BAS_COEF), self._is_centered(centered)
-        if n_models is not None and self._whole_drawer is None:
-            n_models = min(check_count("n_models", n_models), self.n_models)
-        average = self._averages(estimator, self._top("n_models", n_models), kind, self.design.x)[0]
-        inclusion = np.append(1.0, self.posterior.inclusion)
-        if average.selection.estimator == "MPM":
-            inclusion = (inclusion > 0.5).astype(float)
-        return AveragedCoefficients(
-            estimate=average,
-            namesx=self.namesx,
-            means=self.within.means,
-            centered=centered,
-            inclusion=inclusion,
-        )
+        kind = _variance(variance, Variance.BAS_COEF)
+        return coefficients_of(self.state, n_models, estimator, kind, self._is_centered(centered))
 
     def predict(
         self,
@@ -224,16 +124,16 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             na_action: For a row with a missing value, "na.pass" predicts NaN if the estimator
                 needs the value; "na.omit" drops the row; and "na.fail" refuses it.
         """
-        kind, top = _variance(variance, Variance.BAS_PREDICT), self._top("top", top)
-        se_fit, type = (
-            check_flag("se_fit", se_fit),
-            check_choice("type", type, ["response", "link"]),
-        )
+        state = self.state
+        kind, top = _variance(variance, Variance.BAS_PREDICT), state.check_top("top", top)
+        se_fit = check_flag("se_fit", se_fit)
+        type = check_choice("type", type, ["response", "link"])
         rows = rows_of(self.design, newdata, weights=weights, offset=offset, na_action=na_action)
-        average, pool = self._averages(estimator, top, kind, rows.x)
+        average, pool = state.estimate(estimator, top, kind, rows.x)
         if newdata is not None:
-            self._span_of(average.selection).check(rows.x, rows.index)
-        return self._PREDICTION(
+            state.span_of(average.selection).check(rows.x, rows.index)
+        prediction = AveragedPrediction if state.likelihood.response.is_normal else GlmPrediction
+        return prediction(
             estimate=average, pool=pool, rows=rows, with_se=se_fit, namesx=self.namesx, type=type
         )
 
@@ -268,22 +168,21 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
             centered: As in `coef`.
             seed: A whole number or a NumPy generator. It also fixes `Draws.responses`.
         """
-        n_draws = check_count("n_draws", n_draws, at_most=_MAX_DRAWS)
-        mean_size = int(self.posterior.inclusion.sum()) + 1
-        check_table("the draws", n_draws, mean_size, "lower n_draws")
-        if seed is not None and not isinstance(seed, np.random.Generator):
-            seed = check_count("seed", seed, at_least=0)
-        rng, centered = np.random.default_rng(seed), self._is_centered(centered)
-        top = self._top("top", top)
-        selection = self._averages(estimator, top, Variance.POSTERIOR, self.design.x)[0].selection
-        return Draws(
-            parameters=draw_parameters(self.within, selection, n_draws, rng),
-            within=self.within,
-            rows_of=partial(rows_within, self._span_of(selection), self.design),
-            namesx=self.namesx,
-            centered=centered,
-            response_seed=int(rng.integers(2**63)),
-        )
+        return draws_of(self.state, n_draws, estimator, top, self._is_centered(centered), seed)
+
+    def update(self, newprior: str | CoefficientPrior, alpha: float | None = None) -> Self:
+        """The fit under another prior on the coefficients.
+
+        An enumeration, "informed" and "Gibbs" run again, so the result is that of a fresh call.
+        After BAS's other searches the stored models are scored again and renormalised, as in BAS.
+
+        Args:
+            newprior: As `prior` in `bas_lm`, or `betaprior` in `bas_glm`.
+            alpha: The parameter of a prior that is given by name, as in `bas_lm`.
+        """
+        likelihood = self.state.likelihood
+        other = likelihood.with_prior(likelihood.resolve_prior(newprior, alpha, "newprior"))
+        return type(self)(refit(self.state, other, self.settings))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one file, which `pybas.load` reads in this release and every later one.
@@ -291,19 +190,7 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
         The file holds the rows that were used, so guard it as you guard the data. It replaces
         `path` only once it is whole.
         """
-        from pybas.fit.files import save
-
-        save(self, path)
-
-    def refit(self, scorer: Any = None, settings: Settings | None = None) -> Self:
-        """The fit of the same data under another scorer or other settings.
-
-        After one of BAS's partial searches the stored models are scored again, as in BAS. Any other
-        search runs again, so that the result is as exact as this one.
-        """
-        earlier = self.posterior if keeps_its_models(self.posterior) else None
-        settings = settings or self.settings
-        return self.search(scorer or self.scorer, settings, self.data_warnings, earlier)
+        save_state(self.state, path)
 
     def using(
         self,
@@ -316,113 +203,585 @@ class Fit(FitFields, FitEvidence, FitPictures, Reportable):
 
         A fit keeps the `threads` and `progress` of its call, but not its executor.
         """
-        return replace(
-            self, settings=replace(self.settings, runner=Runner(threads, executor, progress))
-        )
+        settings = replace(self.settings, runner=Runner(threads, executor, progress))
+        return type(self)(replace(self.state, settings=settings))
 
-    @classmethod
-    def _explore(
-        cls, scorer: Any, space: ModelSpace, settings: Settings, earlier: PosteriorSummary | None
-    ) -> tuple[Any, PosteriorSummary]:
-        """Run the search. A prior that is estimated from it returns another scorer."""
-        if earlier is not None:
-            return scorer, rescore(scorer, space, earlier, settings.runner)
-        return scorer, search(scorer, space, settings.options, settings.runner)
+    # The evidence.
 
-    @classmethod
-    def _own_state(cls, scorer: Any) -> dict[str, Any]:
-        """The attributes that a kind of fit adds to those of all fits."""
-        return {}
+    def inclusion(self, by: str = "column") -> Inclusion:
+        """Prior and posterior inclusion probabilities, and the log Bayes factors between them.
 
-    @abstractmethod
-    def _describe_prior(self) -> dict[str, str]:
-        """The lines of the print-out on the likelihood and the coefficient prior."""
+        The prior is that of the admissible models. A Bayes factor is the posterior odds over the
+        prior odds; it is right even where the probability rounds to 1, and NaN where the prior
+        leaves no choice or the forced columns determine the column.
+
+        Args:
+            by: "column", or "term", which counts as included if any of its columns is.
+
+        Returns:
+            A data frame with `Intercept` first, and a `plot`. Its columns are `prior`, `posterior`
+            and `log_bayes_factor`. After a search that is not exact, `mc_error` is the error of
+            the last, and `bound` is "lower" or "upper" where it is only a bound.
+        """
+        return inclusion_table(self.state, by)
+
+    @one_blas_thread
+    def jointness(self, subset: str | Iterable[str] | None = None) -> Jointness:
+        """For pairs of columns: joint inclusion, and the Ley-Steel and Doppelhofer-Weeks measures.
+
+        Args:
+            subset: Terms or columns, as in `include_always`. By default all or, if there are over
+                100, the 100 most probable. Forced columns are left out.
+        """
+        return jointness(self.state, subset)
+
+    def model_size(self) -> ModelSize:
+        """The `prior` and `posterior` probability of each size.
+
+        A size counts the intercept, and the columns or groups as `size_by` says.
+        """
+        return model_size_table(self.state)
+
+    @one_blas_thread
+    def shrinkage_posterior(self) -> Shrinkage:
+        """The posterior of g / (1 + g), averaged over the models that have slopes."""
+        return shrinkage_posterior(self.state)
+
+    def sensitivity(
+        self,
+        priors: PriorChoice | Iterable[PriorChoice] | None = None,
+        *,
+        g: float | Iterable[float] | None = None,
+        modelpriors: ModelPrior | Iterable[ModelPrior] | None = None,
+        mc_error: float | None = None,
+    ) -> Sensitivity:
+        """Inclusion probabilities under every pair of a coefficient prior and a model prior.
+
+        Each pair gets a search of its own, with the fit's constraints and options. With no
+        argument the grid is the fit's own priors and some usual ones; otherwise the side that is
+        not given stays as in the fit.
+
+        Args:
+            priors: On the coefficients: names, pairs of a name and its `alpha`, or prior objects.
+            g: Values of g, each of which adds a g-prior to those.
+            modelpriors: Priors on the models.
+            mc_error: Where "informed" stops. By default, at the fit's `mc_error` or else at 0.01.
+
+        Returns:
+            A data frame with `prior`, `g`, `modelprior`, `column`, `inclusion`, `mc_error` and
+            `exact`, and the methods `wide` and `plot`.
+        """
+        return sensitivity(self.state, priors, g, modelpriors, mc_error)
+
+    def log_predictive_density(
+        self,
+        newdata: Any,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        n_models: int | None = None,
+    ) -> pd.Series:
+        """The log density of each new row's response, averaged over models and parameters.
+
+        It is on the scale of the formula's response, and NaN where a needed value is missing.
+
+        Args:
+            newdata: A frame or a mapping of arrays with the formula's variables and its response.
+            weights: As in `predict`.
+            offset: As in `predict`.
+            n_models: Sum over about so many models: the heavy ones, and draws that stand for the
+                rest. By default more are taken for any row whose error exceeds 0.01.
+        """
+        return log_predictive_density(self.state, newdata, weights, offset, n_models)
+
+    @one_blas_thread
+    def loo(self, *, n_models: int | None = None, max_refits: int | None = None) -> Loo:
+        """The log density of each row given the others, with the models weighed again without it.
+
+        The columns, the model prior and the coefficient prior's parameters stay as they are. A row
+        for which reweighting cannot be trusted is left out in earnest, and the search run again.
+
+        Args:
+            n_models: Weigh about so many models: the heavy ones, and draws that stand for the rest.
+            max_refits: The most searches to run. By default, as many as are needed.
+        """
+        return loo(self.state, n_models, max_refits)
+
+    @one_blas_thread
+    def to_arviz(
+        self,
+        n_draws: int = 1000,
+        *,
+        chains: int = 4,
+        pointwise: bool = True,
+        centered: bool | None = None,
+        seed: Seed = None,
+    ) -> Any:
+        """The independent draws of `draws`, for ArviZ: a `DataTree`, or before 1.0 its own class.
+
+        Args:
+            n_draws: In each chain.
+            chains: How many equal parts the draws are cut into. They are not the search's chains.
+            pointwise: Whether to add the log likelihood and a new response for each row and draw.
+            centered: As in `coef`.
+            seed: A whole number or a NumPy generator.
+        """
+        return to_arviz(self.state, n_draws, chains, pointwise, self._is_centered(centered), seed)
+
+    # The pictures. Matplotlib is imported on first use.
+
+    def plot(
+        self,
+        which: int | str | Iterable[int | str] = (1, 2, 3, 4),
+        *,
+        caption: str | Sequence[str] | None = None,
+        panel: "Callable[[Axes, FloatArray, FloatArray], object] | None" = None,
+        sub_caption: str | None = None,
+        main: str = "",
+        ask: bool = False,
+        col_in: Any = None,
+        col_ex: Any = None,
+        col_pch: Any = None,
+        cex_lab: float = 1.0,
+        id_n: int | None = 3,
+        labels_id: Iterable[object] | None = None,
+        cex_id: float = 0.75,
+        add_smooth: bool = True,
+        label_pos: int | Sequence[int] = (4, 2),
+        subset: str | int | Iterable[str | int] | None = None,
+        drop_always_included: bool = False,
+        horizontal: bool | None = None,
+        ax: "Axes | Iterable[Axes] | None" = None,
+    ) -> Any:
+        """Draw the residuals, the models' probabilities and sizes, and the inclusion probabilities.
+
+        Args:
+            which: Panels, by BAS's numbers 1 to 4 or by name: "residuals" (on the scale of the
+                response), "probabilities", "complexity" and "inclusion".
+            caption: Titles: one, one for each panel drawn, or four by panel number.
+            panel: A function of (ax, fitted, residuals) that draws the residuals instead.
+            sub_caption: A line under the figure.
+            main: The figure's title.
+            ask: Accepted for BAS's sake; the panels share one figure.
+            col_in: The colour of inclusion probabilities above one half: any of matplotlib's, or
+                a number in R's palette.
+            col_ex: That of the others.
+            col_pch: That of the points.
+            cex_lab: The size of the axes' labels, relative to the default font.
+            id_n: How many of the largest residuals and marginal likelihoods to name.
+            labels_id: A name for each row; by default the data's index.
+            cex_id: The relative size of these names.
+            add_smooth: Whether to draw a LOWESS curve through the residuals.
+            label_pos: Where a row's name goes in the left and in the right half: 1 is below,
+                2 left, 3 above and 4 right.
+            subset: Names or 0-based positions of the columns to show. By default all or, if there
+                are over 60, the 30 most probable.
+            drop_always_included: Whether to leave out the intercept and `include_always`.
+            horizontal: Whether the columns' names run down the side. By default, if they are long.
+            ax: One matplotlib `Axes` for each panel.
+
+        Returns:
+            The `Axes` if `which` is one number or name, and otherwise a flat array of them.
+        """
+        options = _options(locals(), "ask")
+        from pybas.plots.overview import Residuals, plot_fit
+
+        fitted = partial(self.fitted, type="response")
+        rows = Residuals(self.y, fitted, self.state.likelihood.response.is_normal)
+        return plot_fit(self._tables(), rows, **options)
+
+    def image(
+        self,
+        top_models: int = 20,
+        *,
+        intensity: bool = True,
+        prob: bool = True,
+        log: bool = True,
+        rotate: bool | None = None,
+        color: "str | Colormap" = "rainbow",
+        subset: str | int | Iterable[str | int] | None = None,
+        drop_always_included: bool = False,
+        offset: float = 0.75,
+        digits: int = 3,
+        vlas: int | None = None,
+        plas: int = 1,
+        rlas: int = 1,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the most probable models as bands, with a coloured cell for each column they hold.
+
+        Args:
+            top_models: How many models.
+            intensity: Whether the colour shows a model's log odds against the last one drawn.
+            prob: Whether the width of its band does too.
+            log: If False, colour and width show its probability instead.
+            rotate: Whether the columns' names run along the foot. By default, unless they are long.
+            color: "rainbow" (viridis), "blackandwhite", or any matplotlib colormap.
+            subset: As in `plot`.
+            drop_always_included: As in `plot`.
+            offset: The lightness, from 0 to 1, of the last model under "blackandwhite".
+            digits: The most decimal places on the colour bar.
+            vlas: The direction of the columns' names, as R's `las`: 0 is along the axis,
+                1 horizontal, 2 across the axis and 3 vertical. By default, whatever fits.
+            plas: That of the numbers on the colour bar.
+            rlas: That of the ranks.
+            ax: Where to draw.
+        """
+        options = _options(locals())
+        from pybas.plots.image import plot_image
+
+        return plot_image(self._tables(), **options)
+
+    def diagnostics(
+        self,
+        type: str | Iterable[str] | None = None,
+        *,
+        ask: bool = False,
+        ax: "Axes | Iterable[Axes] | None" = None,
+    ) -> Any:
+        """Draw the convergence of a fit's Markov chains.
+
+        Args:
+            type: Panels; by default the first four. "pip" and "model" set the chains' frequencies
+                against the renormalised probabilities, of columns and of models. "trace" follows
+                each chain's log posterior, "running" its estimates of the least certain inclusion
+                probabilities, and "size" its model dimension.
+            ask: Accepted for BAS's sake; the panels share one figure.
+            ax: One matplotlib `Axes` for each panel.
+
+        Returns:
+            The `Axes` if `type` is one name, and otherwise a flat array of them.
+
+        Raises:
+            ValueError: If the search ran no chain.
+        """
+        from pybas.plots.diagnostics import plot_diagnostics
+
+        if self.probne0_mcmc is None:
+            reason = "is exact" if self.exact else f"used method={self.method!r}, which has none"
+            raise ValueError(
+                f"diagnostics are for Markov chains, and this fit {reason}; method='informed' or "
+                "'MCMC' runs chains"
+            )
+        return plot_diagnostics(self._record, self.namesx, type, ax)
+
+    # The inputs.
 
     @property
-    def _whole_drawer(self) -> ModelDrawer | None:
-        """Draws from all models, if neither the stored ones nor a sample describe the posterior."""
-        return None
+    def design(self) -> Design:
+        """The rows and columns used."""
+        return self.state.design
 
-    def _average(self, selection: Selection, variance: Variance) -> Average:
-        return Average(self.within, selection, variance, self.settings.runner)
+    @property
+    def coefficient_prior(self) -> Any:
+        """The prior on the coefficients, resolved for this design."""
+        return self.state.likelihood.prior
+
+    @property
+    def settings(self) -> Settings:
+        """The model prior, the constraints, the search's options and where it runs."""
+        return self.state.settings
+
+    @property
+    def space(self) -> ModelSpace:
+        """The admissible models."""
+        return self.state.space
+
+    @property
+    def formula(self) -> str:
+        """The formula as it was given."""
+        return self.design.recipe.formula
+
+    @property
+    def modelprior(self) -> ModelPrior:
+        """The prior on models."""
+        return self.state.modelprior
+
+    @property
+    def seed(self) -> int:
+        """The seed that repeats the search, also if none was given."""
+        assert isinstance(self.settings.options.seed, int)
+        return self.settings.options.seed
+
+    @property
+    def n(self) -> int:
+        """The number of rows used."""
+        return len(self.design.y)
+
+    @property
+    def n_vars(self) -> int:
+        """The number of columns, with the intercept."""
+        return len(self.design.names) + 1
+
+    @property
+    def namesx(self) -> pd.Index:
+        """The names of the columns, `Intercept` first."""
+        return self.state.names
+
+    @property
+    def x(self) -> pd.DataFrame:
+        """The design matrix: uncentred, with the intercept."""
+        matrix = np.column_stack([np.ones(self.n), self.design.x])
+        return pd.DataFrame(matrix, self.design.index, self.namesx, copy=False)
+
+    @property
+    def y(self) -> pd.Series:
+        """The response."""
+        return pd.Series(
+            self.design.y, self.design.index, name=self.design.response_name, copy=True
+        )
+
+    @property
+    def model(self) -> pd.DataFrame:
+        """The response and the design's columns, for the rows used."""
+        table = self.x.iloc[:, 1:]
+        table.insert(0, self.design.response_name, self.design.y, allow_duplicates=True)
+        return table
+
+    @property
+    def weights(self) -> pd.Series:
+        """The weight of each row."""
+        weights = 1.0 if self.design.weights is None else self.design.weights.copy()
+        return pd.Series(weights, self.design.index, name="weights")
+
+    @property
+    def mean_x(self) -> pd.Series:
+        """The weighted mean of each column but the intercept."""
+        return pd.Series(self.state.within.means, self.namesx[1:], name="mean_x", copy=True)
+
+    @property
+    def terms(self) -> dict[str, list[str]]:
+        """The columns of each term of the formula."""
+        names = self.design.names
+        return {term.label: [names[j] for j in term.columns] for term in self.design.terms}
+
+    @property
+    def xlevels(self) -> Mapping[str, tuple[str, ...]]:
+        """The levels of each factor."""
+        return self.design.recipe.levels
+
+    @property
+    def contrasts(self) -> dict[str, str | FloatArray]:
+        """The coding of each factor: a name such as "contr.treatment", or the caller's matrix."""
+        return self.design.recipe.contrasts
+
+    @property
+    def include_always(self) -> IntArray:
+        """The 0-based columns that the argument of this name asked for, and the intercept."""
+        return np.append(0, self.design.columns_of(self.settings.constraints.include_always) + 1)
+
+    # The search.
+
+    @property
+    def posterior(self) -> PosteriorSummary:
+        """What the search found."""
+        return self.state.posterior
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The text of each warning that fitting gave."""
+        return self.state.warnings
+
+    @property
+    def method(self) -> str:
+        """The search that ran: "enumerate" whenever it covered the whole space."""
+        return self.posterior.method
+
+    @property
+    def exact(self) -> bool:
+        """Whether the results are sums over the whole space of models."""
+        return self.posterior.exact
+
+    @property
+    def n_visited(self) -> int:
+        """How many models were scored."""
+        return self.posterior.n_visited
+
+    @property
+    def n_skipped(self) -> int:
+        """How many models an enumeration proved negligible without scoring them."""
+        return self.posterior.n_skipped
+
+    @property
+    def skipped_mass(self) -> float:
+        """An upper bound on the posterior probability of the skipped models."""
+        return self.posterior.skipped_mass
+
+    @property
+    def coverage(self) -> float:
+        """The posterior probability of the stored models; an estimate unless `exact`."""
+        return self.posterior.coverage
+
+    @property
+    def n_models(self) -> int:
+        """How many models are stored."""
+        return len(self.posterior.postprobs)
+
+    @property
+    def n_unique(self) -> int:
+        """How many different models the search found."""
+        return self._record.n_unique or self.n_visited
+
+    @property
+    def search_order(self) -> IntArray | None:
+        """The positions of the stored models in order of discovery, if the search has one."""
+        return read_only(self.posterior.search_order)
+
+    # By column.
+
+    @property
+    def probne0(self) -> pd.Series:
+        """PosteriorSummary inclusion probabilities."""
+        return self._by_column("probne0", self.posterior.inclusion, 1)
+
+    @property
+    def probne0_se(self) -> pd.Series:
+        """Their Monte Carlo errors: 0 if `exact`, and NaN if the search cannot tell."""
+        return self._by_column("probne0_se", self.posterior.inclusion_se, 0)
+
+    @property
+    def probne0_rn(self) -> pd.Series:
+        """Inclusion probabilities from prior times marginal, renormalised over the models found."""
+        values = self._record.probne0_rn
+        return self._by_column(
+            "probne0_rn", self.posterior.inclusion if values is None else values, 1
+        )
+
+    @property
+    def probne0_mcmc(self) -> pd.Series | None:
+        """The share of a chain's steps that held each column."""
+        return self._by_column("probne0_mcmc", self._record.probne0_mcmc, 1)
+
+    @property
+    def probs_mcmc(self) -> pd.Series | None:
+        """BAS's name for `probne0_mcmc` under "MCMC+BAS"."""
+        return self.probne0_mcmc
+
+    @property
+    def rhat(self) -> pd.Series | None:
+        """How far the chains disagree on each column: near 1 if they agree."""
+        return self._by_column("rhat", self._record.rhat, np.nan)
+
+    @property
+    def ess(self) -> pd.Series | None:
+        """The effective sample size of each inclusion probability."""
+        return self._by_column("ess", self._record.ess, np.nan)
+
+    # By stored model.
 
     @cached_property
-    def _whole_averages(self) -> dict[Variance, Average]:
-        """Kept, since each may cost another pass over all models."""
-        whole = self._select_whole()
-        return {variance: self._average(whole, variance) for variance in Variance}
-
-    def _select_whole(self) -> Selection:
-        posterior = self.posterior
-        if has_chains(posterior) and posterior.details.get("calibrated"):
-            calibration = Calibration(self.scorer, self.space, posterior, self.settings.runner)
-            return Selection("BMA", whole=posterior, calibration=calibration)
-        return Selection("BMA", whole=posterior, draw_whole=self._whole_drawer)
-
-    def _averages(
-        self, estimator: str, top: int | None, variance: Variance, x: FloatArray
-    ) -> tuple[Average, Average]:
-        """The estimator's average, and the pool that it was chosen from."""
-        estimator = check_choice("estimator", estimator, estimators.ESTIMATORS)
-        if estimator == "HPM":
-            pool = self._average(estimators.most_probable(self.posterior, 1, "HPM"), variance)
-        elif estimator == "MPM":
-            pool = self._average(estimators.median_model(self.posterior), variance)
-        elif top is None:
-            pool = self._whole_averages[variance]
-        else:
-            pool = self._average(estimators.most_probable(self.posterior, top), variance)
-        if estimator == "BPM":
-            return self._average(estimators.best_predictive(pool, x), variance), pool
-        return pool, pool
+    def which(self) -> Ragged:
+        """Each model's columns: ascending, 0-based, with 0 for the intercept."""
+        return with_intercept(self.posterior.models)
 
     @cached_property
-    def _span(self) -> Span:
-        return Span.of(self.design, probable_columns(self.design, self.posterior.inclusion))
+    def size(self) -> IntArray:
+        """The number of columns, with the intercept."""
+        return read_only(self.posterior.models.sizes + 1)
 
-    def _span_of(self, selection: Selection) -> Span:
-        if selection.chosen is None:
-            return self._span
-        models, weights = selection.chosen.models, selection.chosen.weights
-        inclusion = models.sum_by_index(weights, self.space.n_columns)
-        return Span.of(self.design, probable_columns(self.design, inclusion))
+    @cached_property
+    def rank(self) -> IntArray:
+        """`size`, less the aliased columns."""
+        return read_only(self.state.stored_fits.rank + 1)
 
-    def _top(self, name: str, top: int | None) -> int | None:
-        if top is not None and (top := check_count(name, top)) > self.n_models:
-            raise ValueError(
-                f"{name} is {top:,}, but the fit stores {counted(self.n_models, 'model')}: leave "
-                "it out to use the whole posterior"
+    @property
+    def rank_deficient(self) -> bool:
+        """Whether some stored model has an aliased column."""
+        return bool((self.rank < self.size).any())
+
+    @property
+    def postprobs(self) -> FloatArray:
+        """PosteriorSummary probabilities. After an enumeration they add up to `coverage`."""
+        return read_only(self.posterior.postprobs)
+
+    @property
+    def postprobs_rn(self) -> FloatArray:
+        """Probabilities from prior times marginal, renormalised over the models found."""
+        values = self._record.postprobs_rn
+        return self.postprobs if values is None else read_only(values)
+
+    @property
+    def postprobs_mcmc(self) -> FloatArray | None:
+        """The share of a chain's steps spent in each model."""
+        return read_only(self._record.postprobs_mcmc)
+
+    @property
+    def logmarg(self) -> FloatArray:
+        """Log marginal likelihoods, with BAS's constant for the prior."""
+        return read_only(self.posterior.logmarg)
+
+    @cached_property
+    def priorprobs(self) -> FloatArray:
+        """Prior probabilities with BAS's constants, so not always normalised."""
+        return read_only(np.exp(self.posterior.log_prior))
+
+    @cached_property
+    def r2(self) -> FloatArray:
+        """The share of the variation, or for a GLM of the deviance, that each model explains."""
+        return read_only(self.state.likelihood.explained(self.state.stored_fits))
+
+    @property
+    def shrinkage(self) -> FloatArray:
+        """The posterior mean of g / (1 + g), which multiplies the slopes in `mle`."""
+        return read_only(self.state.stored_scales.shrinkage)
+
+    @property
+    def df(self) -> FloatArray:
+        """BAS's degrees of freedom."""
+        return read_only(self.state.stored_scales.df)
+
+    @cached_property
+    def freq(self) -> IntArray | None:
+        """How often a chain was in each model."""
+        if self.exact and (options := self.settings.options).method == "MCMC+BAS":
+            return burn_in_counts(self.state.likelihood, self.space, options, self.posterior.models)
+        return read_only(self._record.freq)
+
+    @cached_property
+    def sampleprobs(self) -> FloatArray | None:
+        """The probability with which a sampler proposed each model, or would have at first."""
+        if self.exact and (options := self.settings.options).method in LISTING_METHODS:
+            return first_draw_probabilities(
+                self.state.likelihood, self.space, options, self.posterior.models
             )
-        return top
+        return read_only(self._record.sampleprobs)
 
-    def _is_centered(self, centered: bool | None) -> bool:
-        return self._CENTERED if centered is None else check_flag("centered", centered)
+    @property
+    def _record(self) -> Diagnostics:
+        return self.posterior.diagnostics
 
     def _report(self) -> Report:
-        facts = {
-            "Formula": self.formula,
-            "Data": f"{counted(self.n, 'row')}, {counted(self.n_vars - 1, 'column')}",
-            **self._describe_prior(),
-            "Model prior": repr(self.modelprior),
-        }
-        if (is_constant := np.ptp(self.design.x, axis=0) == 0).any():
-            constant = listing(self.namesx[1:][is_constant])
-            facts["Data"] += f". The data say nothing of a constant column: {constant}"
-        if (is_equation := np.count_nonzero(self._span.equations, axis=0) > 1).any():
-            facts["Aliasing"] = self._span.describe(is_equation)
-        limits = self.settings.constraints.describe()
-        if len(self.space.forced):
-            limits.insert(0, f"always in: {listing(self.namesx[self.space.forced + 1])}")
-        if limits:
-            facts["Constraints"] = "; ".join(limits)
-        facts |= describe_conventions(self.design, self.space, self.modelprior)
-        facts |= describe_search(self.posterior)
-        for number, text in enumerate(self.warnings, 1):
-            facts[f"Warning {number}" if len(self.warnings) > 1 else "Warning"] = text
-        table = pd.DataFrame({_INCLUSION_HEADING: self.probne0})
-        if not self.exact and np.isfinite(self.posterior.inclusion_se).all():
-            table["MC error"] = self.probne0_se.round(4)
-        return Report(self._TITLE, facts, table, _INCLUSION_HEADING)
+        return report_of(self.state)
+
+    def _tables(self) -> "ModelTables":
+        from pybas.plots.models import ModelTables
+
+        posterior = self.posterior
+        return ModelTables(
+            probne0=self.probne0,
+            include_always=self.include_always,
+            models=posterior.models,
+            postprobs=posterior.postprobs,
+            logmarg=posterior.logmarg,
+            log_prior=posterior.log_prior,
+            search_order=posterior.search_order,
+            coverage=posterior.coverage,
+            n_unique=self.n_unique,
+        )
+
+    def _is_centered(self, centered: bool | None) -> bool:
+        default = self.state.likelihood.centered
+        return default if centered is None else check_flag("centered", centered)
+
+    def _call(self, function: str, priors: Mapping[str, object]) -> str:
+        arguments = {**priors, **self.settings.arguments()}
+        listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+        return f"{function}({self.formula!r}, data, {listed})"
+
+    def _by_column(self, name: str, values: FloatArray | None, intercept: float) -> Any:
+        if values is None:
+            return None
+        return pd.Series(np.append(float(intercept), values), self.namesx, name=name, copy=False)
 
 
 def force_heredity_bas(object: Fit, prior_prob: float = 0.5) -> Fit:
@@ -437,9 +796,36 @@ def force_heredity_bas(object: Fit, prior_prob: float = 0.5) -> Fit:
             f"object must be a result of bas_lm or bas_glm, not {type(object).__name__}"
         )
     constraints = replace(object.settings.constraints, force_heredity=True, normalised=True)
-    return object.refit(settings=replace(object.settings, constraints=constraints))
+    settings = replace(object.settings, constraints=constraints)
+    return type(object)(refit(object.state, object.state.likelihood, settings))
+
+
+def diagnostics(
+    obj: Fit,
+    type: str | Iterable[str] | None = None,
+    *,
+    ask: bool = False,
+    ax: "Axes | Iterable[Axes] | None" = None,
+) -> Any:
+    """Draw the convergence of a fit's Markov chains: `obj.diagnostics(type)`."""
+    if not isinstance(obj, Fit):
+        raise TypeError(f"obj must be a result of bas_lm or bas_glm, not {obj.__class__.__name__}")
+    return obj.diagnostics(type, ask=ask, ax=ax)
+
+
+def _options(arguments: dict[str, Any], *unused: str) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in ("self", *unused)}
 
 
 def _variance(variance: str, bas: Variance) -> Variance:
     is_bas = check_choice("variance", variance, ["posterior", "bas"]) == "bas"
     return bas if is_bas else Variance.POSTERIOR
+
+
+def read_only(array: Any) -> Any:
+    """Results are computed from these arrays later, so sorting one in place must not work."""
+    if array is None:
+        return None
+    view = array.view()
+    view.flags.writeable = False
+    return view

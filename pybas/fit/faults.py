@@ -5,13 +5,12 @@ import numpy as np
 from pybas._typing import FloatArray
 from pybas.design.aliasing import is_too_wide, settle, settle_around
 from pybas.design.spelling import listing, shorten
-from pybas.fit.base import Fit
-from pybas.fit.glm import GlmFit
-from pybas.likelihoods.glm.families import Gamma
-from pybas.likelihoods.glm.family import KernelRows
+from pybas.likelihoods.glm.families import GammaOfFormat1
+from pybas.likelihoods.glm.likelihood import GlmLikelihood
 from pybas.likelihoods.glm.overdispersion import describe_rejection
 from pybas.priors.models import Uniform
 from pybas.results.span import describe_unidentified, probable_columns
+from pybas.results.state import FitState
 from pybas.search.samplers.informed import units_of
 from pybas.search.samplers.modes import highest_mode
 from pybas.search.samplers.starts import model_of
@@ -21,40 +20,21 @@ _ALIASED_THEN = 1e-7
 _HUNT_WORK = 1e9  # in the kernels' rough nanoseconds
 
 
-class GammaOfFormat1(Gamma):
-    """A weight counts as so many rows in the likelihood, as in the stored probabilities.
-
-    Whatever such a fit computes later uses it too, so that its results agree with each other.
-    """
-
-    def kernel_rows(self, y: FloatArray, weights: FloatArray, offset: FloatArray) -> KernelRows:
-        constant = -float((weights * np.log(y)).sum())
-        return super().kernel_rows(y, weights, offset)._replace(constant=constant)
-
-    def log_density(
-        self, y: FloatArray, eta: FloatArray, weights: FloatArray, dispersion: FloatArray
-    ) -> FloatArray:
-        return weights * super().log_density(y, eta, np.ones(1), dispersion)
-
-    def shape_weights(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return np.ones(1), weights.sum(keepdims=True)
-
-
 def aliased_as_in_format_1(x: FloatArray) -> FloatArray:
     """Made exact where the first release found a model's last column aliased."""
     return settle(x, is_exact=lambda one: one.residuals[one.columns.argmax()] < _ALIASED_THEN).x
 
 
-def faults_of(fit: Fit, x: FloatArray) -> list[str]:
+def faults_of(state: FitState, x: FloatArray) -> list[str]:
     """A warning for each fault that shaped a fit of format 1, whose file has the columns `x`."""
     checks = (_sizes, _unidentified, _missed_mode, _unvisited, _gamma, _levels, _dispersion)
-    faults = [_rounding(fit, x), *(check(fit) for check in checks)]
+    faults = [_rounding(state, x), *(check(state) for check in checks)]
     return [f"{FAULT} {fault}" for fault in faults if fault]
 
 
-def _rounding(fit: Fit, x: FloatArray) -> str | None:
-    design = fit.design
-    columns = probable_columns(design, fit.posterior.inclusion)
+def _rounding(state: FitState, x: FloatArray) -> str | None:
+    design = state.design
+    columns = probable_columns(design, state.posterior.inclusion)
     settled = settle_around(x, columns) if is_too_wide(*x.shape) else settle(x)
     if not (wrong := [one.columns for one in settled.moved if one.residuals.max() > _ALIASED_THEN]):
         return None
@@ -65,11 +45,11 @@ def _rounding(fit: Fit, x: FloatArray) -> str | None:
     )
 
 
-def _sizes(fit: Fit) -> str | None:
+def _sizes(state: FitState) -> str | None:
     has_groups = (
-        fit.settings.constraints.groups and len(fit.space.units.indices) > fit.space.n_units
+        state.settings.constraints.groups and len(state.space.units.indices) > state.space.n_units
     )
-    if not has_groups or isinstance(fit.modelprior, Uniform):
+    if not has_groups or isinstance(state.modelprior, Uniform):
         return None
     return (
         'counted columns in the model prior of grouped columns, as size_by="columns" does. So the '
@@ -77,16 +57,16 @@ def _sizes(fit: Fit) -> str | None:
     )
 
 
-def _unidentified(fit: Fit) -> str | None:
-    text = describe_unidentified(fit.design, fit.space)
+def _unidentified(state: FitState) -> str | None:
+    text = describe_unidentified(state.design, state.space)
     return text and f"gave no warning that {text}"
 
 
-def _missed_mode(fit: Fit) -> str | None:
-    if fit.method != "informed":
+def _missed_mode(state: FitState) -> str | None:
+    if state.posterior.method != "informed":
         return None
-    scorer, space, posterior = fit.scorer, fit.space, fit.posterior
-    start, rng = units_of(space, posterior.models[0]), fit.settings.options.generator(0)
+    scorer, space, posterior = state.likelihood, state.space, state.posterior
+    start, rng = units_of(space, posterior.models[0]), state.settings.options.generator(0)
     mode = model_of(space, highest_mode(scorer, space, start, _HUNT_WORK, rng))
     height = scorer.kernel().score_models(mode.offsets, mode.indices)[0] + space.log_prior(mode)[0]
     if height < posterior.log_evidence + 1:
@@ -97,21 +77,22 @@ def _missed_mode(fit: Fit) -> str | None:
     )
 
 
-def _unvisited(fit: Fit) -> str | None:
-    posterior = fit.posterior
+def _unvisited(state: FitState) -> str | None:
+    posterior = state.posterior
     if posterior.sample is None:
         return None
-    visits = np.bincount(posterior.sample.models.indices, minlength=fit.space.n_columns)
+    visits = np.bincount(posterior.sample.models.indices, minlength=state.space.n_columns)
     if not len(columns := np.flatnonzero((visits == 0) & (posterior.inclusion > 0))):
         return None
+    names = listing(state.design.names[j] for j in columns)
     return (
         "gave a column that no chain visited the mean 0 and the standard deviation 0. Those of "
-        f"{listing(fit.design.names[j] for j in columns)} are wrong: fit it again if you need them"
+        f"{names} are wrong: fit it again if you need them"
     )
 
 
-def _gamma(fit: Fit) -> str | None:
-    if not (isinstance(fit, GlmFit) and isinstance(fit.family, GammaOfFormat1)):
+def _gamma(state: FitState) -> str | None:
+    if not isinstance(state.likelihood.response, GammaOfFormat1):
         return None
     return (
         "counted each Gamma weight as so many rows, not as a precision. That made its "
@@ -120,16 +101,17 @@ def _gamma(fit: Fit) -> str | None:
     )
 
 
-def _levels(fit: Fit) -> str | None:
-    if len(levels := fit.design.recipe.response_levels or ()) <= 2:
+def _levels(state: FitState) -> str | None:
+    if len(levels := state.design.recipe.response_levels or ()) <= 2:
         return None
     return (
-        f"made the response {shorten(fit.design.response_name)} binary, although it has the levels "
-        f"{listing(map(repr, levels))}. Its numbers are for {shorten(levels[0])!r} against all the "
-        "others, and wrong for any other contrast: fit it again with the one that you mean"
+        f"made the response {shorten(state.design.response_name)} binary, although it has the "
+        f"levels {listing(map(repr, levels))}. Its numbers are for {shorten(levels[0])!r} against "
+        "all the others, and wrong for any other contrast: fit it again with the one that you mean"
     )
 
 
-def _dispersion(fit: Fit) -> str | None:
-    text = isinstance(fit, GlmFit) and describe_rejection(fit.scorer, fit.posterior.models[0])
+def _dispersion(state: FitState) -> str | None:
+    likelihood, best = state.likelihood, state.posterior.models[0]
+    text = isinstance(likelihood, GlmLikelihood) and describe_rejection(likelihood.solver, best)
     return f"gave no warning that {text}" if text else None

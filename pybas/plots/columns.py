@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pybas._checks import check_count, check_flag
+from pybas._checks import check_count
 from pybas._typing import IntArray
 from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
 from pybas.plots.labels import MAX_NAMES
 from pybas.plots.style import as_list
-from pybas.results.fields import FitFields
 
 _SHOWN_OF_MANY = 30
 
@@ -57,15 +56,6 @@ def choose_columns(
         best = np.argsort(-np.asarray(importance)[positions], kind="stable")[:_SHOWN_OF_MANY]
         positions = positions[np.sort(best)]
     return Shown(positions, list(names[positions]), remark)
-
-
-def columns_of_fit(
-    fit: FitFields, subset: str | int | Iterable[str | int] | None, drop_always_included: bool
-) -> Shown:
-    """As `choose_columns`, from the arguments that BAS's pictures share."""
-    drop = check_flag("drop_always_included", drop_always_included)
-    dropped = fit.include_always if drop else ()
-    return choose_columns(fit.namesx, subset, fit.probne0, dropped=dropped)
 
 
 def _positions(names: pd.Index, subset: str | int | Iterable[str | int]) -> IntArray:

@@ -1,15 +1,17 @@
 """`Coefficients.plot`: each coefficient's posterior, with its spike at zero."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from pybas._checks import check_number
+from pybas._typing import FloatArray
 from pybas.plots import labels, style
 from pybas.plots.columns import choose_columns
-from pybas.results.coefficients import AveragedCoefficients, Coefficients, Density
 
 _PANEL_SIZE = (2.5, 1.9)  # inches
 _TITLE_WIDTH = 26  # characters
@@ -18,18 +20,17 @@ _FLAT = 5e-4  # of the peak
 _MIN_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch the axis to zero
 
 
-def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.AxesLike) -> Any:
-    """See `Coefficients.plot`."""
+def plot_densities(
+    density_at: Callable[[int, float], tuple[FloatArray, FloatArray, float]],
+    importance: pd.Series,
+    ylabel: str,
+    e: float,
+    subset: Any,
+    ax: style.AxesLike,
+) -> Any:
+    """See `Coefficients.plot`. `density_at` gives a coefficient's grid, density and spike."""
     e = check_number("e", e, above=0, at_least=1e-15, below=0.5)
-    ylabel = "Probability"
-    if isinstance(coefficients, AveragedCoefficients):
-        # Under one model, its own columns come first.
-        importance = coefficients.probne0.to_numpy() + (coefficients.postsd.to_numpy() > 0)
-        shown = choose_columns(coefficients.namesx, subset, importance)
-    else:
-        ylabel = "Relative density"
-        importance = (coefficients.postmean.abs() / coefficients.postsd).fillna(0).to_numpy()
-        shown = choose_columns(coefficients.namesx, subset, importance, superlative="clearest")
+    shown = choose_columns(importance.index, subset, importance, superlative=importance.name)
     count = len(shown.names)
     if count > _MAX_PANELS:
         raise ValueError(f"subset selects {count:,} coefficients; a figure holds {_MAX_PANELS}")
@@ -39,7 +40,7 @@ def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.
     size = style.PANEL_SIZE if count == 1 else (_PANEL_SIZE[0], _PANEL_SIZE[1] + 0.16 * lines)
     axes = style.panels(ax, count, size=size, columns=count if count <= 3 else None)
     for one, position, title in zip(axes, shown.positions, titles, strict=True):
-        _draw(one, coefficients.density(int(position), tail=e))
+        _draw(one, *density_at(int(position), e))
         one.set_title(title, fontsize="medium", **labels.PLAIN)
         if ax is not None or one.get_subplotspec().is_first_col():
             one.set_ylabel(ylabel)
@@ -48,22 +49,22 @@ def plot_densities(coefficients: Coefficients, e: float, subset: Any, ax: style.
     return axes[0] if subset is not None and style.as_list("subset", subset)[1] else axes
 
 
-def _draw(ax: Axes, posterior: Density) -> None:
+def _draw(ax: Axes, x: FloatArray, density: FloatArray, spike: float) -> None:
     """As in BAS, the curve is scaled so that its peak is the probability that it holds."""
-    if len(posterior.x):
-        curve = posterior.density * ((1 - posterior.spike) / (posterior.density.max() or 1))
+    if len(x):
+        curve = density * ((1 - spike) / (density.max() or 1))
         # Long, flat tails would squeeze the peak until it looked like a spike.
         visible = np.flatnonzero(curve >= _FLAT * curve.max())
         span = slice(visible[0], visible[-1] + 1)
-        x, curve = posterior.x[span], curve[span]
+        x, curve = x[span], curve[span]
         ax.plot(x, curve, color=style.BLUE, linewidth=1.4, label="density")
         ax.fill_between(x, curve, color=style.BLUE, alpha=0.15, linewidth=0)
     else:
         ax.set_xlim(-1, 1)
-    if posterior.spike >= _MIN_SPIKE:
+    if spike >= _MIN_SPIKE:
         ax.plot(
             np.zeros(2),
-            [0, posterior.spike],
+            [0, spike],
             color=style.VERMILION,
             linewidth=2,
             solid_capstyle="butt",

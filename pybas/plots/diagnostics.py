@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -13,7 +14,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from pybas._checks import check_choice
 from pybas._typing import FloatArray
 from pybas.plots import labels, style
-from pybas.results.fields import FitFields
+from pybas.search.summary import Diagnostics, Traces
 
 _NOTABLE_GAP = 0.05  # between two estimates of an inclusion probability
 _MAX_NAMED = 3
@@ -21,43 +22,40 @@ _DASHES = ("-", "--", "-.")
 _BY_DEFAULT = ("pip", "model", "trace", "running")
 
 
-def plot_diagnostics(fit: FitFields, type: str | Iterable[str] | None, ax: style.AxesLike) -> Any:
+def plot_diagnostics(
+    record: Diagnostics, names: pd.Index, type: str | Iterable[str] | None, ax: style.AxesLike
+) -> Any:
     """See `Fit.diagnostics`."""
     asked, is_single = style.as_list("type", _BY_DEFAULT if type is None else type)
     chosen = [check_choice("type", one, _PANELS) for one in asked]
-    if fit.probne0_mcmc is None:
-        reason = "is exact" if fit.exact else f"used method={fit.method!r}, which has none"
-        raise ValueError(
-            f"diagnostics are for Markov chains, and this fit {reason}; method='informed' or "
-            "'MCMC' runs chains"
-        )
     axes = style.panels(ax, len(chosen), columns=3 if len(chosen) == 3 else 2)
     for one, name in zip(axes, chosen, strict=True):
-        _PANELS[name](fit, one)
+        _PANELS[name](record, names, one)
     return axes[0] if is_single else axes
 
 
-def _inclusion(fit: FitFields, ax: Axes) -> None:
-    renormalised, sampled = np.asarray(fit.probne0_rn), np.asarray(fit.probne0_mcmc)
+def _inclusion(record: Diagnostics, names: pd.Index, ax: Axes) -> None:
+    renormalised, sampled = (
+        np.append(1, np.asarray(one)) for one in (record.probne0_rn, record.probne0_mcmc)
+    )
     _agreement(ax, renormalised, sampled, 1.0)
     ax.set_title("Inclusion Probabilities")
     gaps = np.abs(sampled - renormalised)
     worst = np.argsort(-gaps, kind="stable")[:_MAX_NAMED]
     worst = worst[gaps[worst] > _NOTABLE_GAP]
-    names = labels.short_names(fit.namesx[worst], 24)
     size = labels.scaled_font(0.75)
     labels.label_points(
         ax,
         renormalised[worst],
         sampled[worst],
-        names,
+        labels.short_names(names[worst], 24),
         size=size,
         avoid=np.column_stack([renormalised, sampled]),
     )
 
 
-def _models(fit: FitFields, ax: Axes) -> None:
-    renormalised, sampled = fit.postprobs_rn, np.asarray(fit.postprobs_mcmc)
+def _models(record: Diagnostics, names: pd.Index, ax: Axes) -> None:
+    renormalised, sampled = np.asarray(record.postprobs_rn), np.asarray(record.postprobs_mcmc)
     _agreement(ax, renormalised, sampled, max(renormalised.max(), sampled.max()))
     ax.set_title("Model Probabilities")
 
@@ -72,18 +70,23 @@ def _agreement(ax: Axes, renormalised: FloatArray, sampled: FloatArray, top: flo
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
 
-def _log_posterior(fit: FitFields, ax: Axes) -> None:
-    _by_chain(fit, ax, fit.posterior.details["trace_log_posterior"])
+def _log_posterior(record: Diagnostics, names: pd.Index, ax: Axes) -> None:
+    _by_chain(ax, _traces(record).steps, _traces(record).log_posterior)
     ax.set(title="Trace of the Posterior", ylabel="Log of prior times marginal")
 
 
-def _size(fit: FitFields, ax: Axes) -> None:
-    _by_chain(fit, ax, fit.posterior.details["trace_size"] + 1)
+def _size(record: Diagnostics, names: pd.Index, ax: Axes) -> None:
+    _by_chain(ax, _traces(record).steps, _traces(record).size + 1)
     ax.set(title="Trace of the Dimension", ylabel="Mean model dimension")
 
 
-def _by_chain(fit: FitFields, ax: Axes, traces: FloatArray) -> None:
-    steps = fit.posterior.details["trace_steps"]
+def _traces(record: Diagnostics) -> Traces:
+    if record.traces is None:
+        raise ValueError('this fit was scored again and has no traces: ask for "pip" or "model"')
+    return record.traces
+
+
+def _by_chain(ax: Axes, steps: FloatArray, traces: FloatArray) -> None:
     lines = [
         ax.plot(steps, trace, color=color, linewidth=0.9, alpha=0.85)[0]
         for trace, color in zip(traces, cycle(style.COLORS))
@@ -93,11 +96,11 @@ def _by_chain(fit: FitFields, ax: Axes, traces: FloatArray) -> None:
     _iteration_axis(ax)
 
 
-def _running(fit: FitFields, ax: Axes) -> None:
+def _running(record: Diagnostics, names: pd.Index, ax: Axes) -> None:
     """Each chain's estimate so far, for the columns with the largest Monte Carlo errors."""
-    details = fit.posterior.details
-    steps, columns = details["trace_steps"], details["trace_columns"][:_MAX_NAMED]
-    batches = details["trace_inclusion"] * np.diff(steps, prepend=0)[:, None]
+    traces = _traces(record)
+    steps, columns = traces.steps, traces.columns[:_MAX_NAMED]
+    batches = traces.inclusion * np.diff(steps, prepend=0)[:, None]
     running = batches.cumsum(axis=1) / steps[:, None]
     lines = [
         ax.plot(steps, running[:, :, place].T, color=color, linestyle=dashes, linewidth=1)[0]
@@ -110,8 +113,8 @@ def _running(fit: FitFields, ax: Axes) -> None:
     ax.set_yticks([tick for tick in ticks if max(low, 0) <= tick <= min(high, 1 + 1e-9)])
     ax.set_ylim(low, high)
     if lines:
-        names = labels.short_names(fit.namesx[columns + 1])
-        _legend_on_top(ax, lines, names, 1 if labels.are_long(names) else _MAX_NAMED)
+        short = labels.short_names(names[columns + 1])
+        _legend_on_top(ax, lines, short, 1 if labels.are_long(short) else _MAX_NAMED)
     _iteration_axis(ax)
 
 
@@ -129,7 +132,7 @@ def _iteration_axis(ax: Axes) -> None:
     ax.set_xlabel("Iterations of each chain")
 
 
-_PANELS: dict[str, Callable[[FitFields, Axes], None]] = {
+_PANELS: dict[str, Callable[[Diagnostics, pd.Index, Axes], None]] = {
     "pip": _inclusion,
     "model": _models,
     "trace": _log_posterior,

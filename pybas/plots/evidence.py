@@ -1,6 +1,6 @@
 """The pictures of inclusion, jointness, model size, shrinkage and leave-one-out scores."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
-from pybas._checks import check_choice, check_count
-from pybas.evidence.jointness import MEASURES, Jointness
-from pybas.evidence.loo import Loo
-from pybas.evidence.shrinkage import Shrinkage
+from pybas._checks import check_count
+from pybas._typing import FloatArray
 from pybas.plots import labels, style
 from pybas.plots.columns import choose_columns
 
@@ -68,15 +66,14 @@ def _chance(value: float) -> str:
     return f"{value:.0e}" if 0 < value < 0.005 else f"{value:.2f}"
 
 
-def plot_jointness(jointness: Jointness, measure: str, subset: Subset, ax: Axes | None) -> Axes:
+def plot_jointness(
+    table: pd.DataFrame, inclusion: FloatArray, measure: str, subset: Subset, ax: Axes | None
+) -> Axes:
     """See `Jointness.plot`."""
-    measure = check_choice("measure", measure, MEASURES)
-    shown = choose_columns(jointness.names, subset, np.diag(jointness.joint))
+    shown = choose_columns(table.index, subset, inclusion)
     if len(shown.names) < 2:
         raise ValueError("subset must name at least two columns")
-    values = getattr(jointness, measure).to_numpy()[
-        np.ix_(shown.positions[1:], shown.positions[:-1])
-    ]
+    values = table.to_numpy()[np.ix_(shown.positions[1:], shown.positions[:-1])]
     is_below = np.tri(len(values), dtype=bool)
     colormap, norm, extend = colormaps["Blues"], Normalize(0, 1), "neither"
     if measure in ("ley_steel", "doppelhofer_weeks"):
@@ -125,15 +122,21 @@ def plot_model_size(table: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def plot_shrinkage(shrinkage: Shrinkage, ax: Axes | None) -> Axes:
+def plot_shrinkage(
+    distribution: tuple[FloatArray, FloatArray],
+    quantile: Callable[[list[float]], FloatArray],
+    density: Callable[[FloatArray], FloatArray] | None,
+    mean: float,
+    ax: Axes | None,
+) -> Axes:
     """See `Shrinkage.plot`."""
     ax = style.panel(ax)
-    u, below = shrinkage.distribution
-    low, high = shrinkage.quantile([0.001, 0.9999])
-    if shrinkage.has_density and high > low:
-        interval = shrinkage.confint()
+    u, below = distribution
+    low, high = quantile([0.001, 0.9999])
+    if density is not None and high > low:
+        interval = quantile([0.025, 0.975])
         u = np.union1d(np.linspace(low, high, _CURVE_POINTS), interval)
-        heights = shrinkage.merged.density(u)
+        heights = density(u)
         ax.plot(u, heights, color=style.BLUE)
         inside = (u >= interval[0]) & (u <= interval[1])
         ax.fill_between(
@@ -147,17 +150,16 @@ def plot_shrinkage(shrinkage: Shrinkage, ax: Axes | None) -> Axes:
     else:
         ax.vlines(low, 0, 1, color=style.BLUE, linewidth=3)
         ax.set(xlim=(-0.02, 1.02), ylabel="Posterior probability")
-    mean = f"mean {shrinkage.mean:.6g}"
-    ax.axvline(shrinkage.mean, color=style.VERMILION, linewidth=1, linestyle="--", label=mean)
+    ax.axvline(mean, color=style.VERMILION, linewidth=1, linestyle="--", label=f"mean {mean:.6g}")
     ax.set_xlabel("Shrinkage g / (1 + g)")
     ax.set_ylim(bottom=0)
     ax.legend(frameon=False, fontsize="small")
     return ax
 
 
-def plot_loo(loo: Loo, id_n: int, ax: Axes | None) -> Axes:
+def plot_loo(table: pd.DataFrame, id_n: int, ax: Axes | None) -> Axes:
     """See `Loo.plot`."""
-    id_n, table = check_count("id_n", id_n, at_least=0), loo.pointwise
+    id_n = check_count("id_n", id_n, at_least=0)
     ax, values, places = style.panel(ax), table["log_density"].to_numpy(), np.arange(len(table))
     style.points(ax, places, values)
     kinds = [

@@ -12,8 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from pybas._checks import check_count, check_flag, check_number
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.plots import labels, style
-from pybas.plots.columns import columns_of_fit
-from pybas.results.fields import FitFields
+from pybas.plots.models import ModelTables
 
 _EXCLUDED = "#F0F0F0"
 _NARROWEST = 0.2  # of the mean band: in BAS the last model has no width at all
@@ -24,7 +23,7 @@ _MODELS_LENGTH = 5.2  # inches
 
 
 def plot_image(
-    fit: FitFields,
+    tables: ModelTables,
     top_models: int,
     *,
     intensity: bool,
@@ -42,14 +41,14 @@ def plot_image(
     ax: Axes | None,
 ) -> Axes:
     """See `Fit.image`."""
-    count = min(check_count("top_models", top_models), fit.n_models)
+    count = min(check_count("top_models", top_models), len(tables.models))
     intensity, prob = check_flag("intensity", intensity), check_flag("prob", prob)
-    values = _log_odds(fit, count) if check_flag("log", log) else fit.postprobs[:count]
+    values = _log_odds(tables, count) if check_flag("log", log) else tables.postprobs[:count]
     palette = _palette(color, check_number("offset", offset, at_least=0, at_most=1))
     digits = check_count("digits", digits, at_least=0, at_most=15)
     vlas = None if vlas is None else _las("vlas", vlas)
     plas, rlas = _las("plas", plas), _las("rlas", rlas)
-    shown = columns_of_fit(fit, subset, drop_always_included)
+    shown = tables.columns(subset, drop_always_included)
     if len(shown.names) > _MAX_COLUMNS:
         raise ValueError(
             f"subset selects {len(shown.names):,} columns; an image holds {_MAX_COLUMNS}"
@@ -58,7 +57,7 @@ def plot_image(
         raise ValueError(f"top_models and subset ask for more than {_MAX_CELLS:,} cells")
     rotate = not labels.are_long(shown.names) if rotate is None else check_flag("rotate", rotate)
 
-    held = _membership(fit, count, shown.positions)
+    held = _membership(tables, count, shown.positions)
     cells = np.ma.masked_array(np.broadcast_to(values[:, None], held.shape), ~held)
     shares = values / values.sum() if prob and values.any() else np.full(count, 1 / count)
     bands = np.cumsum(np.append(0, np.maximum(shares, _NARROWEST / count)))
@@ -111,18 +110,18 @@ def plot_image(
     return ax
 
 
-def _log_odds(fit: FitFields, count: int) -> FloatArray:
+def _log_odds(tables: ModelTables, count: int) -> FloatArray:
     """Against the last model shown."""
-    if fit.postprobs[count - 1] > 1e-300:
-        logs = np.log(fit.postprobs[:count])
+    if tables.postprobs[count - 1] > 1e-300:
+        logs = np.log(tables.postprobs[:count])
     else:  # the probabilities have underflowed
-        logs = fit.logmarg[:count] + fit.posterior.log_prior[:count]
+        logs = tables.logmarg[:count] + tables.log_prior[:count]
     return logs - logs.min()
 
 
-def _membership(fit: FitFields, count: int, positions: IntArray) -> BoolArray:
+def _membership(tables: ModelTables, count: int, positions: IntArray) -> BoolArray:
     """Models x the columns shown, without a matrix over all the columns."""
-    models = fit.posterior.models.take(slice(count))
+    models = tables.models.take(slice(count))
     distinct, repeats = np.unique(positions, return_inverse=True)
     kept = np.isin(models.indices + 1, distinct)
     held = np.tile(distinct == 0, (count, 1))

@@ -13,10 +13,9 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 from pybas._checks import check_choice, check_count, check_flag, check_number
 from pybas._typing import FloatArray
-from pybas.fit.base import Fit
-from pybas.fit.linear import LinearFit
 from pybas.plots import labels, style
-from pybas.plots.columns import Shown, columns_of_fit
+from pybas.plots.columns import Shown
+from pybas.plots.models import ModelTables
 from pybas.plots.smoother import lowess
 
 _CAPTIONS = {
@@ -49,8 +48,18 @@ class _Marking:
     sides: tuple[str, str]
 
 
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """The rows of a fit. `fitted` is called only if they are drawn."""
+
+    y: pd.Series
+    fitted: Callable[[], pd.Series]
+    is_symmetric: bool  # if not, a smoother that discounted the large ones would bend
+
+
 def plot_fit(
-    fit: Fit,
+    tables: ModelTables,
+    rows: Residuals,
     which: int | str | Iterable[int | str],
     *,
     caption: str | Sequence[str] | None,
@@ -83,21 +92,24 @@ def plot_fit(
     )
     label_size = labels.scaled_font(check_number("cex_lab", cex_lab, above=0))
     colors = _color("col_in", col_in, style.VERMILION), _color("col_ex", col_ex, style.GREY)
-    add_smooth, row_names = check_flag("add_smooth", add_smooth), _row_names(fit, labels_id)
+    add_smooth, row_names = (
+        check_flag("add_smooth", add_smooth),
+        _row_names(rows.y.index, labels_id),
+    )
     if panel is not None and not callable(panel):
         raise TypeError(f"panel must be a function of (ax, fitted, residuals), not {panel!r}")
 
     draw: dict[str, Callable[[Axes], None]] = {
-        "residuals": partial(_residuals, fit, marking, row_names, add_smooth, panel),
-        "probabilities": partial(_probabilities, fit, marking.color),
-        "complexity": partial(_complexity, fit, marking),
+        "residuals": partial(_residuals, rows, marking, row_names, add_smooth, panel),
+        "probabilities": partial(_probabilities, tables, marking.color),
+        "complexity": partial(_complexity, tables, marking),
     }
     size = style.PANEL_SIZE
     if "inclusion" in chosen:
-        shown = columns_of_fit(fit, subset, drop_always_included)
+        shown = tables.columns(subset, drop_always_included)
         axis = labels.axis_for_names(shown.names, horizontal)
         size = labels.size_for_names(shown.names, axis)
-        draw["inclusion"] = partial(_inclusion, fit, shown, axis, colors)
+        draw["inclusion"] = partial(_inclusion, tables, shown, axis, colors)
 
     if ax is None and len(chosen) > 1 and max(np.divide(size, style.PANEL_SIZE)) > 1.2:
         axes = style.panels_with_large(len(chosen), chosen.index("inclusion"), size)
@@ -116,22 +128,21 @@ def plot_fit(
 
 
 def _residuals(
-    fit: Fit,
+    rows: Residuals,
     marking: _Marking,
     row_names: pd.Index,
     add_smooth: bool,
     panel: Callable[[Axes, FloatArray, FloatArray], object] | None,
     ax: Axes,
 ) -> None:
-    fitted = fit.fitted(type="response").to_numpy()
-    residuals = fit.design.y - fitted
+    fitted = rows.fitted().to_numpy()
+    residuals = rows.y.to_numpy() - fitted
     if panel is not None:
         panel(ax, fitted, residuals)
     else:
         style.points(ax, fitted, residuals, marking.color)
         if add_smooth:
-            # A GLM's residuals are skewed, and discounting the large ones would bend the curve.
-            curve = lowess(fitted, residuals, iterations=3 if isinstance(fit, LinearFit) else 0)
+            curve = lowess(fitted, residuals, iterations=3 if rows.is_symmetric else 0)
             ax.plot(*curve, color=style.VERMILION, linewidth=1.5, label="smooth")
     ax.axhline(0, **style.GUIDE)
     ax.margins(y=0.08)
@@ -150,42 +161,45 @@ def _residuals(
     )
 
 
-def _probabilities(fit: Fit, color: Any, ax: Axes) -> None:
-    order = fit.search_order
-    cumulative = np.cumsum(fit.postprobs if order is None else fit.postprobs[order])
-    marker = "o" if fit.n_models <= 70 else ""
-    ax.plot(np.arange(1, fit.n_models + 1), cumulative, color=color, marker=marker, markersize=3)
+def _probabilities(tables: ModelTables, color: Any, ax: Axes) -> None:
+    order = tables.search_order
+    cumulative = np.cumsum(tables.postprobs if order is None else tables.postprobs[order])
+    marker = "o" if len(tables.models) <= 70 else ""
+    ax.plot(
+        np.arange(1, len(tables.models) + 1), cumulative, color=color, marker=marker, markersize=3
+    )
     ax.axhline(1, **style.GUIDE)
-    if order is None and fit.n_models > 200:  # the first few hold most of the mass
+    if order is None and len(tables.models) > 200:  # the first few hold most of the mass
         ax.set_xscale("log")
         ax.xaxis.set_minor_formatter(NullFormatter())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     xlabel = "Model rank" if order is None else "Model search order"
-    if np.isnan(fit.coverage):
+    if np.isnan(tables.coverage):
         xlabel += "\nRenormalised over the models found"
     elif cumulative[-1] < 0.995:
         xlabel += f"\nThe stored models hold {cumulative[-1]:.0%} of the posterior"
     ax.set(xlabel=xlabel, ylabel="Cumulative probability", ylim=(0, 1.04))
 
 
-def _complexity(fit: Fit, marking: _Marking, ax: Axes) -> None:
-    style.points(ax, fit.size, fit.logmarg, marking.color)
+def _complexity(tables: ModelTables, marking: _Marking, ax: Axes) -> None:
+    sizes = tables.models.sizes + 1
+    style.points(ax, sizes, tables.logmarg, marking.color)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     xlabel = "Model dimension"
-    if fit.n_models < fit.n_unique:
-        xlabel += f"\nThe {fit.n_models:,} most probable of {fit.n_unique:,} models"
+    if len(tables.models) < tables.n_unique:
+        xlabel += f"\nThe {len(tables.models):,} most probable of {tables.n_unique:,} models"
     ax.set(xlabel=xlabel, ylabel="Log marginal likelihood")
-    ax.set_xlim(fit.size.min() - 0.7, fit.size.max() + 0.7)
-    best = np.argsort(-fit.logmarg, kind="stable")[: marking.count]
+    ax.set_xlim(sizes.min() - 0.7, sizes.max() + 0.7)
+    best = np.argsort(-tables.logmarg, kind="stable")[: marking.count]
     if len(best):
         low, high = ax.get_ylim()
         ax.set_ylim(low, high + 0.1 * (high - low))
     labels.label_points(
         ax,
-        fit.size[best],
-        fit.logmarg[best],
+        sizes[best],
+        tables.logmarg[best],
         best + 1,
         size=marking.size,
         color=marking.color,
@@ -193,8 +207,10 @@ def _complexity(fit: Fit, marking: _Marking, ax: Axes) -> None:
     )
 
 
-def _inclusion(fit: Fit, shown: Shown, axis: str, colors: tuple[Any, Any], ax: Axes) -> None:
-    heights = fit.probne0.to_numpy()[shown.positions]
+def _inclusion(
+    tables: ModelTables, shown: Shown, axis: str, colors: tuple[Any, Any], ax: Axes
+) -> None:
+    heights = tables.probne0.to_numpy()[shown.positions]
     places, is_in = np.arange(len(heights)), heights > 0.5
     is_crowded = len(heights) > labels.MAX_NAMES
     stems, half = (ax.vlines, ax.axhline) if axis == "x" else (ax.hlines, ax.axvline)
@@ -256,10 +272,9 @@ def _sides(label_pos: int | Sequence[int]) -> tuple[str, str]:
     return sides[0], sides[-1]
 
 
-def _row_names(fit: Fit, labels_id: Iterable[object] | None) -> pd.Index:
+def _row_names(rows: pd.Index, labels_id: Iterable[object] | None) -> pd.Index:
     if labels_id is None:
-        return fit.design.index
-    rows = fit.design.index
+        return rows
     if (
         isinstance(labels_id, pd.Series)
         and labels_id.index.is_unique
@@ -267,6 +282,8 @@ def _row_names(fit: Fit, labels_id: Iterable[object] | None) -> pd.Index:
     ):
         labels_id = labels_id.loc[rows]  # a column of the data, of which rows may have been dropped
     names = style.as_list("labels_id", labels_id)[0]
-    if len(names) != fit.n:
-        raise ValueError(f"labels_id has {len(names):,} labels, and the fit used {fit.n:,} rows")
+    if len(names) != len(rows):
+        raise ValueError(
+            f"labels_id has {len(names):,} labels, and the fit used {len(rows):,} rows"
+        )
     return pd.Index(names, dtype=object, tupleize_cols=False)

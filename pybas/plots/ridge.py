@@ -1,8 +1,11 @@
 """`RidgePath.plot`: the slopes, or a criterion, along the penalties."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -11,24 +14,33 @@ from pybas._typing import FloatArray
 from pybas.plots import labels, style
 from pybas.plots.columns import choose_columns
 
-if TYPE_CHECKING:
-    from pybas.conjugate.path import RidgePath
-
 _BEST = {"loo": ("best by leave-one-out", "--"), "logmarg": ("best by likelihood", ":")}
 _TRACE_SIZE = (6.8, 3.8)  # inches, with the legend
 
 
-def plot_path(path: "RidgePath", which: Any, against: str, subset: Any, ax: style.AxesLike) -> Any:
+@dataclass(frozen=True, eq=False)
+class PathTables:
+    """The functions are called only for the pictures that need them."""
+
+    effective_df: pd.Series  # by penalty
+    criterion: Callable[[str], pd.Series]  # "loo" or "logmarg", likewise
+    best_kappa: Callable[[str], float]
+    slopes: Callable[[], pd.DataFrame]  # penalties x columns, on the scale of the penalty
+    slope_label: str
+
+
+def plot_path(path: PathTables, which: Any, against: str, subset: Any, ax: style.AxesLike) -> Any:
     """See `RidgePath.plot`."""
     is_list = isinstance(which, list | tuple) and len(which) > 0
     kinds = [
         check_choice("which", one, ["trace", *_BEST]) for one in (which if is_list else [which])
     ]
+    kappas = path.effective_df.index
     if is_log := check_choice("against", against, ["kappa", "df"]) == "kappa":
-        x = np.where(path.kappas > 0, path.kappas, np.nan)
+        x = np.where(kappas > 0, kappas, np.nan)
     else:
         x = path.effective_df.to_numpy()
-    traces = _traces(path, subset) if "trace" in kinds else None
+    traces = _traces(path.slopes(), subset) if "trace" in kinds else None
     size = _TRACE_SIZE if kinds == ["trace"] else style.PANEL_SIZE
     axes = style.panels(ax, len(kinds), size=size, columns=len(kinds))
     for one, kind in zip(axes, kinds, strict=True):
@@ -36,21 +48,20 @@ def plot_path(path: "RidgePath", which: Any, against: str, subset: Any, ax: styl
         one.set_xlabel("Penalty κ" if is_log else "Effective degrees of freedom")
         if traces is not None and kind == "trace":
             handles, names = _draw_traces(one, x, *traces)
-            one.set_ylabel("Standardized slope" if path.form.prior.detail else "Slope")
+            one.set_ylabel(path.slope_label)
             handles += [_mark_best(one, path, x, criterion) for criterion in _BEST]
             names += [name for name, _ in _BEST.values()]
             labels.legend(one, handles, names, loc="center left", bbox_to_anchor=(1, 0.5))
         else:
-            one.plot(x, path.loo_error if kind == "loo" else path.logmarg, color=style.BLUE)
+            one.plot(x, path.criterion(kind), color=style.BLUE)
             one.set_ylabel("Leave-one-out error" if kind == "loo" else "Log marginal likelihood")
             _mark_best(one, path, x, kind)
     return axes if is_list else axes[0]
 
 
-def _traces(path: "RidgePath", subset: Any) -> tuple[FloatArray, list[str], str]:
-    """The slopes on the scale of the penalty, the largest first; their names; and a remark."""
-    table = path.coef().iloc[:, int(path.form.design.has_intercept) :]
-    values = table.to_numpy() * np.sqrt(path.form.prior.precision)
+def _traces(table: pd.DataFrame, subset: Any) -> tuple[FloatArray, list[str], str]:
+    """The slopes, the largest first; their names; and a remark."""
+    values = table.to_numpy()
     sizes = np.abs(values).mean(axis=0)
     shown = choose_columns(table.columns, subset, sizes, superlative="largest")
     positions = shown.positions[np.argsort(-sizes[shown.positions], kind="stable")]
@@ -72,6 +83,6 @@ def _draw_traces(
     return lines[: len(names)], names
 
 
-def _mark_best(ax: Axes, path: "RidgePath", x: FloatArray, criterion: str) -> Line2D:
-    best = x[path.kappas.get_loc(path.best_kappa(criterion))]
+def _mark_best(ax: Axes, path: PathTables, x: FloatArray, criterion: str) -> Line2D:
+    best = x[path.effective_df.index.get_loc(path.best_kappa(criterion))]
     return ax.axvline(best, color="black", linewidth=0.8, linestyle=_BEST[criterion][1])

@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from pybas._typing import FloatArray
-from pybas.evidence.sensitivity import Sensitivity
 from pybas.plots import labels, style
 from pybas.plots.columns import Shown, choose_columns
 
@@ -17,12 +16,12 @@ _ROW_HEIGHT, _CHARACTER_WIDTH = 0.2, 0.07  # inches
 
 
 def plot_sensitivity(
-    table: Sensitivity, subset: str | int | Iterable[str | int] | None, ax: Axes | None
+    table: pd.DataFrame,
+    wide: pd.DataFrame,
+    subset: str | int | Iterable[str | int] | None,
+    ax: Axes | None,
 ) -> Axes:
     """See `Sensitivity.plot`."""
-    if table.empty:
-        raise ValueError("the table has no rows to draw")
-    wide = table.wide()
     shown = choose_columns(wide.index, subset, wide.max(axis=1))
     settings = table.drop_duplicates(["modelprior", "prior"])
     g = settings["g"].to_numpy()

@@ -1,15 +1,11 @@
 """A coefficient prior, resolved for a generalized linear model with n rows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pybas._checks import check_choice
 from pybas._typing import FloatArray, IntArray
-from pybas.likelihoods.laplace._marginal import Marginal, Scoring
-from pybas.likelihoods.laplace._mixture import MixtureMarginal
-from pybas.numerics.simd import fastest
 from pybas.priors import coefficients
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.linear import resolve_linear_prior
@@ -62,22 +58,6 @@ class GlmPrior:
         return not isinstance(definition, coefficients.BetaPrime) or bool(
             definition.tcch(self.n, rank).b > 0
         )
-
-    def marginal(self, max_rank: int, *likelihood: Any) -> Marginal:
-        """The kernel that scores fits. `likelihood` is the last four arguments of `Marginal`."""
-        definition = self.definition
-        if isinstance(definition, coefficients.MixtureOfG):
-            parameters = np.column_stack(definition.tcch(self.n, np.arange(max_rank + 1)))
-            return fastest(MixtureMarginal)(
-                parameters, definition.proper, Scoring.MIXTURE, 0.0, *likelihood
-            )
-        if isinstance(definition, coefficients.InformationCriterion):
-            return Marginal(Scoring.PENALTY, definition.penalty_at(self.n), *likelihood)
-        if isinstance(definition, coefficients.GPrior):
-            return Marginal(Scoring.FIXED_G, definition.g, *likelihood)
-        if isinstance(definition, coefficients.TestBFPrior):
-            return Marginal(Scoring.TEST_BASED, definition.g, *likelihood)
-        return Marginal(Scoring.LOCAL_G, 0.0, *likelihood)
 
     def shrinkage_posterior(self, rank: IntArray, wald: FloatArray) -> ShrinkagePosterior:
         """Under a mixture, for models with these ranks and Wald statistics."""

@@ -1,5 +1,6 @@
 """Posterior summaries of the coefficients."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,8 +20,10 @@ from pybas.averaging.mixtures import IntervalRequest, Mixture
 from pybas.averaging.within import predictor_moments, slope_moments
 from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
-from pybas.results.intervals import Intervals
+from pybas.priors._bayes_factor import Variance
+from pybas.results.intervals import Intervals, intervals_table
 from pybas.results.printing import Report, Reportable, describe_average
+from pybas.results.state import FitState
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,7 +113,9 @@ class Coefficients(Reportable):
             mixtures = self.estimate.slope_mixtures(positions[is_slope] - 1, request.nsim)
             table[is_slope, :2] = [mixture.interval(request) for mixture in mixtures]
         table[:, 2] = self._moments[0][positions]
-        return request.table(table, self.namesx if parm is None else self.namesx[positions], "beta")
+        return intervals_table(
+            request, table, self.namesx if parm is None else self.namesx[positions], "beta"
+        )
 
     def density(self, parm: str | int, *, points: int = 400, tail: float = 1e-4) -> Density:
         """The posterior of one coefficient, on a grid.
@@ -152,12 +157,22 @@ class Coefficients(Reportable):
         """
         from pybas.plots.densities import plot_densities
 
-        return plot_densities(self, e, subset, ax)
+        ylabel = "Probability" if "probne0" in self._columns() else "Relative density"
+        return plot_densities(self._density_at, self._importance, ylabel, e, subset, ax)
 
     def to_frame(self) -> pd.DataFrame:
         """Columns `postmean`, `postsd` and, after selection, `probne0`, by coefficient."""
         columns = self._columns()
         return pd.DataFrame(np.column_stack(list(columns.values())), self.namesx, list(columns))
+
+    def _density_at(self, position: int, tail: float) -> tuple[FloatArray, FloatArray, float]:
+        found = self.density(position, tail=tail)
+        return found.x, found.density, found.spike
+
+    @property
+    def _importance(self) -> pd.Series:
+        """Which coefficients a picture shows first. Its name is what the picture calls them."""
+        return (self.postmean.abs() / self.postsd).fillna(0).rename("clearest")
 
     def _columns(self) -> dict[str, FloatArray]:
         return {"postmean": self._moments[0], "postsd": self._moments[1]}
@@ -263,13 +278,18 @@ class AveragedCoefficients(Coefficients):
     def _columns(self) -> dict[str, FloatArray]:
         return super()._columns() | {"probne0": self.inclusion}
 
+    @property
+    def _importance(self) -> pd.Series:
+        """Under one model, its own columns come first."""
+        return (self.probne0 + (self.postsd > 0)).rename("most probable")
+
     @cached_property
     def _errors(self) -> tuple[FloatArray, FloatArray]:
         return self.estimate.monte_carlo_errors(self._moments, self._origin)
 
     def _report(self) -> Report:
         report = super()._report()
-        if self.estimate.selection.calibration is not None:
+        if math.isfinite(self.estimate.selection.n_draws):
             for heading, errors in zip(("mean", "SD"), self._errors, strict=True):
                 report.table[f"MC error of {heading}"] = [float(f"{error:.2g}") for error in errors]
         return report
@@ -294,3 +314,24 @@ class AveragedCoefficients(Coefficients):
 
     def _facts(self) -> dict[str, str]:
         return describe_average(self.estimate, self.namesx) | super()._facts()
+
+
+def coefficients_of(
+    state: FitState, n_models: int | None, estimator: str, variance: Variance, centered: bool
+) -> AveragedCoefficients:
+    """See `Fit.coef`."""
+    posterior = state.posterior
+    if n_models is not None and (posterior.coverage == 1 or not posterior.exact):
+        n_models = min(check_count("n_models", n_models), len(posterior.postprobs))
+    top = state.check_top("n_models", n_models)
+    average = state.estimate(estimator, top, variance, state.design.x)[0]
+    inclusion = np.append(1.0, posterior.inclusion)
+    if average.selection.estimator == "MPM":
+        inclusion = (inclusion > 0.5).astype(float)
+    return AveragedCoefficients(
+        estimate=average,
+        namesx=state.names,
+        means=state.within.means,
+        centered=centered,
+        inclusion=inclusion,
+    )

@@ -2,22 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pybas._blas import one_blas_thread
+from pybas._checks import check_count
 from pybas._limits import check_table
-from pybas._typing import FloatArray, IntArray
+from pybas._typing import FloatArray, IntArray, Seed
 from pybas.averaging.within import WithinModels, blocks, project, scaled
+from pybas.design.spelling import counted
+from pybas.priors._bayes_factor import Variance
 from pybas.results.matrices import Ragged, with_intercept
-from pybas.results.predictions import Rows
-from pybas.results.printing import counted
-from pybas.results.selection import Selection
+from pybas.results.predictions import Rows, rows_within
+from pybas.results.state import FitState
+from pybas.search.model_posterior import ModelPosterior
 from pybas.space.index_sets import IndexSets
 
+_MAX_DRAWS = 10**7
 _FEWER_DRAWS = "take fewer draws"
 
 
@@ -97,7 +101,7 @@ class Draws:
     def means(self, newdata: Any = None, *, offset: Any = None) -> pd.DataFrame:
         """The mean response, draws x rows. The arguments are as in `Fit.predict`."""
         rows = self.rows_of(newdata, offset=offset)
-        return pd.DataFrame(self.within.mean_response(self._eta(rows)), columns=rows.index)
+        return pd.DataFrame(self.within.response.mean(self._eta(rows)), columns=rows.index)
 
     def responses(
         self, newdata: Any = None, *, weights: Any = None, offset: Any = None
@@ -105,8 +109,8 @@ class Draws:
         """New responses, draws x rows. The arguments are as in `Fit.predict`."""
         rows = self.rows_of(newdata, weights=weights, offset=offset)
         rng = np.random.default_rng(self.response_seed)
-        responses = self.within.draw_responses(
-            self._eta(rows), self.sigma[:, None], rows.response_weights(), rng
+        responses = self.within.response.draw(
+            self._eta(rows), rows.response_weights(), self.sigma[:, None] ** 2, rng
         )
         return pd.DataFrame(responses, columns=rows.index, copy=False)
 
@@ -120,8 +124,28 @@ class Draws:
         return eta
 
 
-def draw_parameters(
-    within: WithinModels, selection: Selection, count: int, rng: np.random.Generator
+def draws_of(
+    state: FitState, n_draws: int, estimator: str, top: int | None, centered: bool, seed: Seed
+) -> Draws:
+    """See `Fit.draws`."""
+    n_draws = check_count("n_draws", n_draws, at_most=_MAX_DRAWS)
+    check_table("the draws", n_draws, int(state.posterior.inclusion.sum()) + 1, "lower n_draws")
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        seed = check_count("seed", seed, at_least=0)
+    rng, top = np.random.default_rng(seed), state.check_top("top", top)
+    selection = state.estimate(estimator, top, Variance.POSTERIOR, state.design.x)[0].selection
+    return Draws(
+        parameters=_draw_parameters(state.within, selection, n_draws, rng),
+        within=state.within,
+        rows_of=partial(rows_within, state.span_of(selection), state.design),
+        namesx=state.names,
+        centered=centered,
+        response_seed=int(rng.integers(2**63)),
+    )
+
+
+def _draw_parameters(
+    within: WithinModels, selection: ModelPosterior, count: int, rng: np.random.Generator
 ) -> Parameters:
     """Draw a model, then g, then sigma, then the coefficients."""
     candidates, picks = selection.draw(count, rng)

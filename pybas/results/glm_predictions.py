@@ -1,4 +1,4 @@
-"""Predictions of generalized linear models, on the scale of the link or of the response."""
+"""Predictions through a link function, on the scale of the link or of the response."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,8 @@ from pybas._typing import FloatArray
 from pybas.averaging.average import row_slices
 from pybas.averaging.estimate import RowAverage, RowBlock, RowMoments
 from pybas.averaging.mixtures import IntervalRequest
+from pybas.averaging.response import Response
 from pybas.averaging.within import BLOCK_SIZE, predictor_moments
-from pybas.likelihoods.laplace.within import GlmAverage
 from pybas.results.predictions import AveragedPrediction
 
 _ENTRIES_IN_CACHE = 2**15
@@ -29,8 +29,6 @@ class GlmPrediction(AveragedPrediction):
     standard error by the delta method, and these are averaged. A new response has no link scale,
     so `se_pred` and `se_bma_pred` are None there. `ybma` and `ypred` are always on the link scale.
     """
-
-    estimate: GlmAverage
 
     def confint(
         self,
@@ -71,7 +69,7 @@ class GlmPrediction(AveragedPrediction):
                 eta += offset[rows]
                 link = RowMoments(eta, variance, scales.noise[:, None])
                 total.add(rows, weights, self._through_link(link))
-        total.mean.clip(0, self.estimate.within.family.max_mean, out=total.mean)
+        total.mean.clip(self._response.min_mean, self._response.max_mean, out=total.mean)
         return total.result()
 
     def _summarise_models(self) -> RowMoments:
@@ -82,20 +80,18 @@ class GlmPrediction(AveragedPrediction):
 
     def _through_link(self, link: RowMoments) -> RowMoments:
         """Moments within models on the response scale. `link.noise` is the dispersion."""
-        family = self.estimate.within.family
-        mean = family.mean(link.mean)
-        if link.variance is None:
+        response = self._response
+        mean = response.mean(link.mean)
+        if link.variance is None or link.noise is None:
             return RowMoments(mean)
-        variance = family.link_function.inverse_derivative(link.mean, mean) ** 2 * link.variance
-        # By the law of total variance, with the variance function expanded about the mean.
-        noise = (family.variance(mean) + family.variance_coefficients[1] * variance).clip(min=0)
-        return RowMoments(mean, variance, noise * link.noise)
+        variance = response.mean_derivative(link.mean, mean) ** 2 * link.variance
+        return RowMoments(mean, variance, response.expected_variance(mean, variance) * link.noise)
 
     def _intervals(self, parm: str, request: IntervalRequest) -> FloatArray:
         if parm == "mean":
             ends = super()._intervals(parm, request)
-            return ends if self.type == "link" else self.estimate.within.mean_response(ends)
-        self.estimate.within.family.check_distribution()
+            return ends if self.type == "link" else self._response.mean(ends)
+        self._response.check_distribution()
         weights = self.rows.response_weights()
 
         def solve(block: RowBlock) -> FloatArray:
@@ -115,13 +111,17 @@ class GlmPrediction(AveragedPrediction):
                 strict=True,
             ):
                 eta = location[picks] + scale[picks] * normals + offset
-                draws = self.estimate.within.family.draw(eta, weight, dispersion, rng)
+                draws = self._response.draw(eta, weight, dispersion, rng)
                 ends.append(_interval_of(np.sort(draws), request))
             return np.array(ends)
 
         blocks = self.estimate.row_blocks(self.rows.x, request.nsim)
         parts = Runner(self.estimate.runner.threads).map(solve, blocks)
         return np.concatenate([np.empty((0, 2)), *parts])
+
+    @property
+    def _response(self) -> Response:
+        return self.estimate.within.response
 
     @cached_property
     def _offset(self) -> FloatArray:

@@ -1,9 +1,13 @@
 """The table that `confint` returns."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+
+from pybas._typing import FloatArray
+from pybas.averaging.mixtures import IntervalRequest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,3 +41,17 @@ class Intervals(pd.DataFrame):
 def _intervals_or_frame(*args: Any, **kwargs: Any) -> pd.DataFrame:
     table = pd.DataFrame(*args, **kwargs)
     return Intervals(table) if list(table.columns) in _LAYOUTS else table
+
+
+def intervals_table(
+    request: IntervalRequest, values: FloatArray, index: pd.Index, estimate_name: str
+) -> Intervals:
+    """The result of `confint`, which remembers its level and kind in `attrs`."""
+    table = Intervals(values, index, _headings(estimate_name).copy())
+    table.attrs.update(level=request.level, kind=request.kind)
+    return table
+
+
+@cache
+def _headings(estimate_name: str) -> pd.Index:
+    return pd.Index(["lower", "upper", estimate_name])

@@ -16,7 +16,8 @@ from pybas.averaging.estimate import Estimate, RowMoments
 from pybas.averaging.mixtures import IntervalRequest
 from pybas.averaging.within import predictor_moments
 from pybas.design.design import Design
-from pybas.results.intervals import Intervals
+from pybas.design.recipe import NewRows
+from pybas.results.intervals import Intervals, intervals_table
 from pybas.results.matrices import Ragged, with_intercept
 from pybas.results.printing import Report, Reportable, describe_average
 from pybas.results.span import Span
@@ -42,6 +43,15 @@ class Rows:
         if self.weights is None:
             return np.ones(len(self.x))
         return np.where(self.weights > MAX_MAGNITUDE**-2, self.weights, np.nan)
+
+
+def response_weights(design: Design, new: NewRows) -> FloatArray:
+    """Those of new rows, as `predict` takes them: NaN for 0, and 1 with a warning if they lack."""
+    lacks_weights = new.weights is None and design.weights is not None
+    rows = Rows(
+        x=new.x, offset=0.0, weights=new.weights, index=new.index, lacks_weights=lacks_weights
+    )
+    return rows.response_weights()
 
 
 def rows_of(
@@ -137,7 +147,7 @@ class Prediction(Reportable):
         parm = check_choice("parm", parm, ["pred", "mean"])
         request = IntervalRequest(level, kind, nsim)
         table = np.column_stack([self._intervals(parm, request), self._moments.mean])
-        return request.table(table, self.rows.index, parm)
+        return intervals_table(request, table, self.rows.index, parm)
 
     def to_frame(self) -> pd.DataFrame:
         """The predictions and, if they were asked for, their standard errors, by row."""

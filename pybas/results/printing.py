@@ -8,12 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pybas.averaging.average import Average
-from pybas.design.design import Design
 from pybas.design.spelling import listing, shorten
 from pybas.priors._bayes_factor import Variance
-from pybas.priors.models import ModelPrior, Uniform
-from pybas.search.summary import PosteriorSummary
-from pybas.space.model_space import ModelSpace
 
 _MAX_ROWS = 50
 _MAX_NAMES = 12
@@ -95,78 +91,15 @@ class Reportable:
 def describe_average(average: Average, names: pd.Index) -> dict[str, str]:
     """Which models an estimate uses, and what its variances mean."""
     selection = average.selection
-    models, whole = selection.listed.models, selection.whole
-    if selection.estimator != "BMA":
-        columns = listing(names[models[0] + 1], _MAX_NAMES) or "the intercept alone"
-        text = f"{_ESTIMATORS[selection.estimator]}: {columns}"
-    elif whole is None:
-        text = f"over the {counted(len(models), 'most probable model')}, renormalised"
-    elif whole.sample is not None and whole.details.get("bulk_is_sampled"):
-        text = f"over {len(whole.sample.weights):,} heavy and drawn models that stand for all"
-    elif whole.exact:
-        text = "exact, over all models"
-    elif whole.sample is None:
-        text = f"over the {counted(len(models), 'model')} that the search stored"
+    if selection.estimator == "BMA":
+        text = selection.describe()
     else:
-        text = "over the models that the search sampled"
+        columns = listing(names[selection.listed.models[0] + 1], _MAX_NAMES)
+        text = f"{_ESTIMATORS[selection.estimator]}: {columns or 'the intercept alone'}"
     facts = {"Estimator": f"{selection.estimator}, {text}"}
     if average.variance != Variance.POSTERIOR:
         facts["Variance"] = "BAS's plug-in t scales, not the posterior's standard deviations"
     return facts
-
-
-def describe_conventions(
-    design: Design, space: ModelSpace, modelprior: ModelPrior
-) -> dict[str, str]:
-    """A habit of BAS's that shapes this fit, and the argument that does without it."""
-    split = [
-        term.label
-        for term in design.terms
-        if len(term.columns) > 1 and len(set(space.unit_of_column[term.columns]) - {-1}) > 1
-    ]
-    if split:
-        advice = "as in BAS; groups=True makes a term one choice"
-        return {"Note": f"the columns of {listing(split)} enter one by one, {advice}"}
-    has_groups = len(space.units.indices) > space.n_units
-    if has_groups and space.counts_columns and not isinstance(modelprior, Uniform):
-        return {"Note": 'the model prior counts columns, as in BAS; size_by="groups" counts terms'}
-    return {}
-
-
-def describe_search(posterior: PosteriorSummary) -> dict[str, str]:
-    """Whether the posterior is exact, how far it can be trusted if not, and what is stored."""
-    scored, details = counted(posterior.n_visited, "model"), posterior.details
-    if posterior.exact and posterior.n_skipped:
-        search = (
-            f"exact: {scored} scored, and {posterior.n_skipped:,} skipped that together hold "
-            f"at most {posterior.skipped_mass:.1g} of the posterior"
-        )
-    elif posterior.exact:
-        search = f"exact: every admissible model was scored ({posterior.n_visited:,})"
-    elif np.isnan(posterior.inclusion_se).any():
-        search = (
-            f"not exact: {posterior.method} scored {scored}. Probabilities are renormalised "
-            "over the stored models, and their error is unknown"
-        )
-    else:
-        search = (
-            f"not exact: {posterior.method} scored {scored}. The largest Monte Carlo error of "
-            f"an inclusion probability is {posterior.inclusion_se.max(initial=0):.2g}"
-        )
-        if np.isfinite(rhat := np.fmax.reduce(details.get("rhat", []), initial=-np.inf)):
-            search += f", and the largest R-hat {rhat:.3f}"
-    stored = counted(len(posterior.models), "model")
-    if posterior.exact and len(posterior.models) == posterior.n_visited + posterior.n_skipped:
-        return {"Search": search, "Stored": f"{stored}, the whole posterior"}
-    if np.isnan(posterior.coverage):
-        return {"Search": search, "Stored": f"{stored}, of unknown posterior mass"}
-    share = "over 99.99%" if posterior.coverage > 0.9999 else f"{100 * posterior.coverage:.4g}%"
-    estimated = "" if posterior.exact else " (estimated)"
-    return {"Search": search, "Stored": f"{stored}, with {share} of the posterior{estimated}"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def printable(text: str) -> str:

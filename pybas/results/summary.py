@@ -1,7 +1,18 @@
-"""The table that `summary` returns."""
+"""The table that `summary` returns, and the print-out of a fit."""
 
+import numpy as np
 import pandas as pd
 
+from pybas._checks import check_count
+from pybas.design.design import Design
+from pybas.design.spelling import counted, listing
+from pybas.priors.models import ModelPrior, Uniform
+from pybas.results.printing import Report
+from pybas.results.state import FitState
+from pybas.search.summary import PosteriorSummary
+from pybas.space.model_space import ModelSpace
+
+_INCLUSION_HEADING = "P(B != 0 | Y)"
 _MAX_ROWS = 60
 _MAX_COLUMNS = 12
 
@@ -34,3 +45,107 @@ def _cell(value: float) -> str:
     if float(value).is_integer():
         return f" {value:.0f}"
     return f" {value:.2e}" if abs(value) < 1e-4 else f" {value:.6f}"
+
+
+def summary_table(state: FitState, n_models: int) -> Summary:
+    """See `Fit.summary`."""
+    posterior, names = state.posterior, state.design.names
+    count = min(check_count("n_models", n_models), len(posterior.postprobs))
+    top, logmarg = posterior.models.take(slice(count)), posterior.logmarg[:count]
+    table = np.full((len(names) + 6, count + 1), np.nan)
+    table[0], table[1:-5, 0] = 1, posterior.inclusion
+    table[1:-5, 1:] = top.to_matrix(len(names)).T
+    table[-5:, 1:] = [
+        np.exp(logmarg - logmarg.max()),
+        posterior.postprobs[:count].round(4),
+        state.likelihood.explained(state.within.fit(top)).round(4),
+        top.sizes + 1,
+        logmarg,
+    ]
+    return Summary(
+        table,
+        ["Intercept", *names, "BF", "PostProbs", "R2", "dim", "logmarg"],
+        [_INCLUSION_HEADING, *(f"model {i + 1}" for i in range(count))],
+    )
+
+
+def report_of(state: FitState) -> Report:
+    """What a fit prints."""
+    design, posterior, names, warnings = state.design, state.posterior, state.names, state.warnings
+    facts = {
+        "Formula": design.recipe.formula,
+        "Data": f"{counted(len(design.y), 'row')}, {counted(len(design.names), 'column')}",
+        **state.likelihood.describe(posterior.models[0]),
+        "Model prior": repr(state.modelprior),
+    }
+    if (is_constant := np.ptp(design.x, axis=0) == 0).any():
+        constant = listing(names[1:][is_constant])
+        facts["Data"] += f". The data say nothing of a constant column: {constant}"
+    span = state.span_of(state.whole)
+    if (is_equation := np.count_nonzero(span.equations, axis=0) > 1).any():
+        facts["Aliasing"] = span.describe(is_equation)
+    limits = state.settings.constraints.describe()
+    if len(state.space.forced):
+        limits.insert(0, f"always in: {listing(names[state.space.forced + 1])}")
+    if limits:
+        facts["Constraints"] = "; ".join(limits)
+    facts |= _describe_conventions(design, state.space, state.modelprior)
+    facts |= _describe_search(posterior)
+    for number, text in enumerate(warnings, 1):
+        facts[f"Warning {number}" if len(warnings) > 1 else "Warning"] = text
+    table = pd.DataFrame({_INCLUSION_HEADING: np.append(1, posterior.inclusion)}, names)
+    if not posterior.exact and np.isfinite(posterior.inclusion_se).all():
+        table["MC error"] = np.append(0, posterior.inclusion_se).round(4)
+    return Report(
+        f"Bayesian model averaging: {state.likelihood.title}", facts, table, _INCLUSION_HEADING
+    )
+
+
+def _describe_conventions(
+    design: Design, space: ModelSpace, modelprior: ModelPrior
+) -> dict[str, str]:
+    """A habit of BAS's that shapes this fit, and the argument that does without it."""
+    split = [
+        term.label
+        for term in design.terms
+        if len(term.columns) > 1 and len(set(space.unit_of_column[term.columns]) - {-1}) > 1
+    ]
+    if split:
+        advice = "as in BAS; groups=True makes a term one choice"
+        return {"Note": f"the columns of {listing(split)} enter one by one, {advice}"}
+    has_groups = len(space.units.indices) > space.n_units
+    if has_groups and space.counts_columns and not isinstance(modelprior, Uniform):
+        return {"Note": 'the model prior counts columns, as in BAS; size_by="groups" counts terms'}
+    return {}
+
+
+def _describe_search(posterior: PosteriorSummary) -> dict[str, str]:
+    """Whether the posterior is exact, how far it can be trusted if not, and what is stored."""
+    scored, rhats = counted(posterior.n_visited, "model"), posterior.diagnostics.rhat
+    if posterior.exact and posterior.n_skipped:
+        search = (
+            f"exact: {scored} scored, and {posterior.n_skipped:,} skipped that together hold "
+            f"at most {posterior.skipped_mass:.1g} of the posterior"
+        )
+    elif posterior.exact:
+        search = f"exact: every admissible model was scored ({posterior.n_visited:,})"
+    elif np.isnan(posterior.inclusion_se).any():
+        search = (
+            f"not exact: {posterior.method} scored {scored}. Probabilities are renormalised "
+            "over the stored models, and their error is unknown"
+        )
+    else:
+        search = (
+            f"not exact: {posterior.method} scored {scored}. The largest Monte Carlo error of "
+            f"an inclusion probability is {posterior.inclusion_se.max(initial=0):.2g}"
+        )
+        if rhats is not None and np.isfinite(rhat := np.fmax.reduce(rhats, initial=-np.inf)):
+            search += f", and the largest R-hat {rhat:.3f}"
+    stored = counted(len(posterior.models), "model")
+    if posterior.stores_everything:
+        return {"Search": search, "Stored": f"{stored}, the whole posterior"}
+    if np.isnan(posterior.coverage):
+        return {"Search": search, "Stored": f"{stored}, of unknown posterior mass"}
+    share = "over 99.99%" if posterior.coverage > 0.9999 else f"{100 * posterior.coverage:.4g}%"
+    estimated = "" if posterior.exact else " (estimated)"
+    return {"Search": search, "Stored": f"{stored}, with {share} of the posterior{estimated}"}

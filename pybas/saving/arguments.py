@@ -5,45 +5,12 @@ from dataclasses import asdict, astuple, fields
 from inspect import signature
 from typing import Any
 
-from pybas._checks import check_number
 from pybas._runner import Runner
 from pybas.priors import coefficients, models
 from pybas.priors.coefficients import CoefficientPrior
-from pybas.priors.glm import GlmPrior, resolve_glm_prior
-from pybas.priors.linear import NAMES, LinearPrior, resolve_linear_prior
 from pybas.saving.archive import Section
 from pybas.search.options import SearchOptions
 from pybas.search.settings import Constraints, Settings
-
-
-def dump_linear_prior(prior: LinearPrior) -> dict[str, Any]:
-    if prior.name not in NAMES:
-        return _dump_definition(prior.definition)
-    estimate = {"g": prior.g} if prior.name == "EB-global" else {}
-    alpha = None if prior.alpha is None else float(prior.alpha)
-    return {"name": prior.name, "alpha": alpha, **estimate}
-
-
-def load_linear_prior(saved: Section, n: int, n_columns: int) -> LinearPrior:
-    if "function" in saved:
-        return resolve_linear_prior(_call(saved, coefficients.MAKERS), None, n, n_columns)
-    prior = resolve_linear_prior(saved.value("name", str), saved.entries.get("alpha"), n, n_columns)
-    if prior.name == "EB-global":
-        return prior.with_g(check_number("g", saved.entries.get("g"), at_least=0))
-    return prior
-
-
-def dump_glm_prior(prior: GlmPrior) -> dict[str, Any]:
-    # With over a million rows, the default is beyond what `cch` accepts from a caller.
-    is_default = prior == resolve_glm_prior(None, prior.n, 0)
-    return {"name": "default"} if is_default else _dump_definition(prior.definition)
-
-
-def load_glm_prior(saved: Section, n: int, n_columns: int) -> GlmPrior:
-    is_default = saved.entries.get("name") == "default"
-    return resolve_glm_prior(
-        None if is_default else _call(saved, coefficients.MAKERS), n, n_columns
-    )
 
 
 def dump_settings(settings: Settings) -> dict[str, Any]:
@@ -90,7 +57,11 @@ def load_settings(saved: Section) -> Settings:
     )
 
 
-def _dump_definition(prior: CoefficientPrior) -> dict[str, Any]:
+def load_definition(saved: Section) -> CoefficientPrior:
+    return _call(saved, coefficients.MAKERS)
+
+
+def dump_definition(prior: CoefficientPrior) -> dict[str, Any]:
     _refuse_subclass("prior", prior)
     return {"function": prior.name, "arguments": prior.arguments()}
 

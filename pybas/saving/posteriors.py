@@ -8,7 +8,7 @@ import numpy as np
 from pybas._typing import FloatArray
 from pybas.saving.archive import Section
 from pybas.search.options import METHODS
-from pybas.search.summary import PosteriorSummary, WeightedModels
+from pybas.search.summary import Diagnostics, PosteriorSummary, Traces, WeightedModels
 from pybas.space.counting import count_models
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
@@ -16,24 +16,17 @@ from pybas.space.model_space import ModelSpace
 
 _ROUNDING = 1e-6
 
-# The entries of `PosteriorSummary.details` that the format has.
+# The fields of `Diagnostics` that the format has.
 _SCALARS: dict[str, type] = {
     "estimator": str, "converged": bool, "skip_mass": float, "chains": int, "iterations": int,
     "n_unique": int, "n_flagged": int, "calibrated": bool,
 }  # fmt: skip
 _BY_MODEL = ("postprobs_rn", "postprobs_mcmc", "sampleprobs", "freq")
 _BY_COLUMN = ("probne0_rn", "probne0_mcmc", "rhat", "ess")
-_TRACES = ("trace_steps", "trace_log_posterior", "trace_size", "trace_columns", "trace_inclusion")
 
 
 def dump_posterior(posterior: PosteriorSummary) -> dict[str, Any]:
-    details, sample, order = posterior.details, posterior.sample, posterior.search_order
-    record = {name: kind(details[name]) for name, kind in _SCALARS.items() if name in details}
-    for name in (*_BY_MODEL, *_BY_COLUMN, *_TRACES):
-        if name in details:
-            record[name] = details[name].astype(np.int64 if name == "trace_columns" else float)
-    if "best_model" in details:
-        record["best_model"] = _dump_models(IndexSets.from_lists([details["best_model"]]))
+    sample, order = posterior.sample, posterior.search_order
     return {
         "method": posterior.method,
         "exact": posterior.exact,
@@ -52,8 +45,20 @@ def dump_posterior(posterior: PosteriorSummary) -> dict[str, Any]:
         "n_skipped": int(posterior.n_skipped),
         "skipped_mass": float(posterior.skipped_mass),
         "sample": sample and {"models": _dump_models(sample.models), "weights": sample.weights},
-        "details": record,
+        "details": _dump_diagnostics(posterior.diagnostics),
     }
+
+
+def _dump_diagnostics(diagnostics: Diagnostics) -> dict[str, Any]:
+    """Those that differ from their defaults."""
+    given, defaults = vars(diagnostics), vars(Diagnostics())
+    record = {n: kind(given[n]) for n, kind in _SCALARS.items() if given[n] != defaults[n]}
+    record |= {n: given[n].astype(float) for n in (*_BY_MODEL, *_BY_COLUMN) if given[n] is not None}
+    for name, values in vars(diagnostics.traces).items() if diagnostics.traces else ():
+        record[f"trace_{name}"] = values.astype(np.int64 if name == "columns" else float)
+    if diagnostics.best_model is not None:
+        record["best_model"] = _dump_models(IndexSets.from_lists([diagnostics.best_model]))
+    return record
 
 
 def load_posterior(saved: Section, space: ModelSpace) -> PosteriorSummary:
@@ -78,7 +83,7 @@ def load_posterior(saved: Section, space: ModelSpace) -> PosteriorSummary:
         n_skipped=saved.count("n_skipped"),
         skipped_mass=saved.number("skipped_mass", 0, 1),
         sample=_load_sample(saved.section("sample"), space) if "sample" in saved else None,
-        details=_load_details(saved.section("details"), space, count, exact),
+        diagnostics=_load_diagnostics(saved.section("details"), space, count, exact),
     )
     saved.require("postprobs", posterior.postprobs[0] > 0, "must begin with the largest")
     if exact:
@@ -130,7 +135,7 @@ def _load_sample(saved: Section, space: ModelSpace) -> WeightedModels:
     return WeightedModels(models, weights)
 
 
-def _load_details(saved: Section, space: ModelSpace, count: int, exact: bool) -> dict[str, Any]:
+def _load_diagnostics(saved: Section, space: ModelSpace, count: int, exact: bool) -> Diagnostics:
     details: dict[str, Any] = {
         name: saved.value(name, kind) for name, kind in _SCALARS.items() if name in saved
     }
@@ -148,10 +153,11 @@ def _load_details(saved: Section, space: ModelSpace, count: int, exact: bool) ->
         details["freq"] = freq.astype(np.int64)
     has_chain = "probne0_mcmc" in details
     saved.require("postprobs_mcmc", has_chain == ("postprobs_mcmc" in details), "is wrong")
-    return details | (_load_traces(saved, space.n_columns) if "trace_steps" in saved else {})
+    traces = _load_traces(saved, space.n_columns) if "trace_steps" in saved else None
+    return Diagnostics(**details, traces=traces)
 
 
-def _load_traces(saved: Section, n_columns: int) -> dict[str, np.ndarray]:
+def _load_traces(saved: Section, n_columns: int) -> Traces:
     steps, columns = saved.finite("trace_steps", None), saved.array("trace_columns", "int64", None)
     saved.require("trace_columns", (columns >= 0) & (columns < n_columns), "are out of range")
     saved.require("trace_steps", len(steps) > 0, "is empty")
@@ -163,7 +169,7 @@ def _load_traces(saved: Section, n_columns: int) -> dict[str, np.ndarray]:
         columns,
         saved.array("trace_inclusion", "float64", *log_posterior.shape, len(columns)),
     )
-    return dict(zip(_TRACES, map(np.ascontiguousarray, traces), strict=True))
+    return Traces(*map(np.ascontiguousarray, traces))
 
 
 def _shares(saved: Section, key: str, length: int) -> FloatArray:

@@ -2,23 +2,24 @@
 
 from pybas._files import check_writable
 from pybas._runner import Runner
-from pybas.likelihoods.glm.likelihood import GlmLikelihood
-from pybas.likelihoods.linear.enumerator import enumerate_linear
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
-from pybas.search.effort import check_storage, check_workspace, is_worth_enumerating
+from pybas.search.enumerator import Enumerator
+from pybas.search.model_posterior import ModelPosterior
 from pybas.search.options import DEFAULT_STORED_MODELS, MAX_STORED_MODELS, SearchOptions
 from pybas.search.samplers.audit import audit
+from pybas.search.samplers.calibration import SampledModels
 from pybas.search.samplers.informed import gibbs, informed
 from pybas.search.samplers.listing import bas, deterministic, mcmc_then_bas
 from pybas.search.samplers.metropolis import amcmc, mcmc
 from pybas.search.scorer import Scorer
 from pybas.search.summary import PosteriorSummary
-from pybas.search.walk import enumerate_glm
 from pybas.space.counting import count_models
 from pybas.space.model_space import ModelSpace
 
 # An enumeration that is asked for may be this many times longer than one that "auto" chooses.
 _PATIENCE = 2**16
+_FEW_MODELS = 4096  # a sampler would score about as many
+_MAX_WORKSPACE_BYTES = 2**31  # for each thread
+_MAX_STORED_BITS = 2**33  # models x columns
 LISTING_METHODS = ("BAS", "deterministic", "MCMC+BAS")
 _PARTIAL_SEARCHES = {
     "informed": informed,
@@ -37,16 +38,28 @@ def search(
     """Run the search that the options ask for."""
     options.first_model(space.n_columns)  # a wrong length is an error under every method
     method, keep = plan(scorer, space, options)
-    if method == "enumerate" and isinstance(scorer, GlmLikelihood):
-        return enumerate_glm(scorer, space, keep, runner)
     if method == "enumerate":
-        assert isinstance(scorer, LinearLikelihood)
-        return enumerate_linear(scorer, space, keep, runner, options.skip_mass)
+        return scorer.enumerator(space, runner, options.skip_mass).totals(keep)
     found = _PARTIAL_SEARCHES[method](scorer, space, options, keep, runner)
     if method == "BAS" and options.n_models == 1 and options.bestmodel is not None:
         scorer.check_models(found.models)  # the one model was asked for, whatever the others hold
         return found
     return audit(scorer, space, options, runner, found)
+
+
+def model_posterior_of(
+    scorer: Scorer,
+    space: ModelSpace,
+    options: SearchOptions,
+    runner: Runner,
+    summary: PosteriorSummary,
+) -> ModelPosterior:
+    """The whole posterior, given what `search` returned for the same arguments."""
+    if summary.exact:
+        return scorer.enumerator(space, runner, options.skip_mass).model_posterior(summary)
+    if summary.has_chains and summary.diagnostics.calibrated:
+        return SampledModels(summary, space, scorer, runner)
+    return ModelPosterior(summary, space)
 
 
 def check_checkpoint(
@@ -73,11 +86,12 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
             "and heredity, or hold only the intercept, which an improper prior on g rules out"
         )
     n_models = options.n_models or DEFAULT_STORED_MODELS
-    method = options.method
+    method, enumerator = options.method, scorer.enumerator(space, Runner(1), None)
     if method == "auto" and options.n_models is not None:
         method = "BAS"
     elif method == "auto":
-        method = "enumerate" if is_worth_enumerating(scorer, space, count) else "informed"
+        is_quick = _is_quick(enumerator, count, scorer.enumeration_limit)
+        method = "enumerate" if is_quick else "informed"
     if count == 1 or (method in LISTING_METHODS and n_models >= count):
         method = "enumerate"
 
@@ -93,7 +107,7 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
                 f"n_models must be at most {MAX_STORED_MODELS:,} for a search that stores every "
                 f'model it visits, not {n_models:,}. Leave it out and use method="informed"'
             )
-        check_storage("n_models", n_models, space)
+        _check_storage("n_models", n_models, space)
         return method, n_models
     if method == "MCMC":  # for BAS it is only the room to start with
         n_models = min(max(n_models, DEFAULT_STORED_MODELS), MAX_STORED_MODELS)
@@ -104,6 +118,30 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
             "Set keep to store fewer: the results still sum over all models"
         )
     if method == "enumerate":
-        check_storage("keep" if options.keep else "n_models", keep, space)
-        check_workspace(scorer, space)
+        _check_storage("keep" if options.keep else "n_models", keep, space)
+        _check_workspace(enumerator)
     return method, keep
+
+
+def _is_quick(enumerator: Enumerator, n_models: float, limit: int) -> bool:
+    if n_models > limit or enumerator.workspace > _MAX_WORKSPACE_BYTES:
+        return False
+    return n_models <= _FEW_MODELS or n_models * enumerator.effort <= limit
+
+
+def _check_workspace(enumerator: Enumerator) -> None:
+    if enumerator.workspace > _MAX_WORKSPACE_BYTES:
+        raise ValueError(
+            f"enumerating models of up to {enumerator.space.max_width:,} free columns would take "
+            f"{enumerator.workspace / 2**30:,.1f} GiB for each thread, and the limit is "
+            f'{_MAX_WORKSPACE_BYTES // 2**30}: use method="informed"'
+        )
+
+
+def _check_storage(argument: str, n_stored: int, space: ModelSpace) -> None:
+    limit = max(_MAX_STORED_BITS // max(space.n_columns, 1), DEFAULT_STORED_MODELS)
+    if n_stored > limit:
+        raise ValueError(
+            f"{argument} asks to store {n_stored:,} models, but a fit stores at most {limit:,} "
+            f"models of {space.n_columns:,} columns"
+        )

@@ -13,7 +13,7 @@ from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.search._best_models import BestModels, masks_to_columns
 from pybas.search.checkpoint import Checkpoint
-from pybas.search.summary import PosteriorSummary
+from pybas.search.summary import Diagnostics, PosteriorSummary
 from pybas.space.counting import count_models
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
@@ -36,7 +36,7 @@ class PartialSums:
     n_scored: int
     n_skipped: int = 0
     skipped_mass: float = 0.0  # an upper bound
-    n_flagged: int = 0  # GLM fits that were separated or did not converge
+    n_flagged: int = 0  # models that had no ordinary fit
 
     @classmethod
     def empty(cls, n_columns: int) -> Self:
@@ -79,7 +79,7 @@ def sum_over_models(
     runner: Runner,
     problem: Sequence[Any],
     task_seconds: float,
-    **details: Any,
+    skip_mass: float = 0.0,
 ) -> PosteriorSummary:
     """The exact posterior. It is quickest if the subtrees with the most mass come first.
 
@@ -89,34 +89,34 @@ def sum_over_models(
     """
     if len(subtrees) == 1 and runner.checkpoint is None and not runner.progress:
         (only,) = runner.map(walk, [Task(subtrees[0], -math.inf, -math.inf)])
-        return _posterior(*only, space, details)
-    tally, best = PartialSums.empty(space.n_columns), BestModels(keep, space.n_columns)
+        return _posterior(*only, space, skip_mass)
+    sums, best = PartialSums.empty(space.n_columns), BestModels(keep, space.n_columns)
     n_done, floor, log_known = 0, -math.inf, -math.inf
     checkpoint = Checkpoint(runner.checkpoint, [*problem, space, keep, subtrees])
     if saved := checkpoint.read():
         best.extend(saved.pop("log_weights"), saved.pop("masks"))
         n_done, floor, log_known = (saved.pop(name) for name in ("n_done", "floor", "log_known"))
-        tally = PartialSums(**saved)
+        sums = PartialSums(**saved)
 
     def state() -> dict[str, Any]:
         log_weights, masks = best.contents()
         progress = {"n_done": n_done, "floor": floor, "log_known": log_known}
-        return vars(tally) | progress | {"log_weights": log_weights, "masks": masks}
+        return vars(sums) | progress | {"log_weights": log_weights, "masks": masks}
 
     with runner.progress_bar(count_models(space), "models") as advance:
-        advance(tally.n_scored + tally.n_skipped)
+        advance(sums.n_scored + sums.n_skipped)
         for end in _wave_ends(len(subtrees)):
             tasks = [Task(subtree, floor, log_known) for subtree in subtrees[n_done:end]]
             for part, part_best in runner.map_batched(walk, tasks, task_seconds):
-                tally += part
+                sums += part
                 best.extend(*part_best)
                 n_done += 1
                 if n_done == end:
                     best.contents()  # brings its floor up to date
-                    floor, log_known = best.floor, tally.log_mass
+                    floor, log_known = best.floor, sums.log_mass
                 checkpoint.write(state, is_final=n_done == len(subtrees))
                 advance(part.n_scored + part.n_skipped)
-    return _posterior(tally, best.contents(), space, details)
+    return _posterior(sums, best.contents(), space, skip_mass)
 
 
 def _wave_ends(n_tasks: int) -> Iterator[int]:
@@ -159,20 +159,18 @@ class _Ranking:
 
 
 def _posterior(
-    tally: PartialSums, best: Best, space: ModelSpace, details: dict[str, Any]
+    sums: PartialSums, best: Best, space: ModelSpace, skip_mass: float
 ) -> PosteriorSummary:
-    if not math.isfinite(tally.log_mass):
+    if not math.isfinite(sums.log_mass):
         raise ValueError("no admissible model has a positive, finite marginal likelihood")
     log_weights, masks = best
-    total = tally.size_mass.sum()
-    ranking = _Ranking(log_weights, masks, space, tally.log_scale, total)
+    total = sums.size_mass.sum()
+    ranking = _Ranking(log_weights, masks, space, sums.log_scale, total)
     coverage = 1.0
-    if len(log_weights) < tally.n_scored + tally.n_skipped:
-        coverage = min(float(np.exp(log_weights - tally.log_scale).sum() / total), 1.0)
-    details = details | {"best_model": masks_to_columns(masks[[log_weights.argmax()]])[1]}
-    if tally.n_flagged:
-        details["n_flagged"] = tally.n_flagged
-    either = tally.inclusion + tally.exclusion  # the total, rounded so that no share exceeds 1
+    if len(log_weights) < sums.n_scored + sums.n_skipped:
+        coverage = min(float(np.exp(log_weights - sums.log_scale).sum() / total), 1.0)
+    best_model = masks_to_columns(masks[[log_weights.argmax()]])[1]
+    either = sums.inclusion + sums.exclusion  # the total, rounded so that no share exceeds 1
     return PosteriorSummary(
         method="enumerate",
         exact=True,
@@ -181,13 +179,15 @@ def _posterior(
         log_prior=partial(getattr, ranking, "log_prior"),
         postprobs=partial(getattr, ranking, "postprobs"),
         coverage=coverage,
-        inclusion=tally.inclusion / either,
-        exclusion=tally.exclusion / either,
+        inclusion=sums.inclusion / either,
+        exclusion=sums.exclusion / either,
         inclusion_se=np.zeros(space.n_columns),
-        size_probs=tally.size_mass / total,
-        log_evidence=tally.log_mass,
-        n_visited=tally.n_scored,
-        n_skipped=tally.n_skipped,
-        skipped_mass=float(tally.skipped_mass / total),
-        details=details,
+        size_probs=sums.size_mass / total,
+        log_evidence=sums.log_mass,
+        n_visited=sums.n_scored,
+        n_skipped=sums.n_skipped,
+        skipped_mass=float(sums.skipped_mass / total),
+        diagnostics=Diagnostics(
+            best_model=best_model, skip_mass=skip_mass, n_flagged=sums.n_flagged
+        ),
     )

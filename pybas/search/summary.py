@@ -1,8 +1,10 @@
 """What every search returns."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, Self, TypeVar
+
+import numpy as np
 
 from pybas._typing import FloatArray, IntArray
 from pybas.space.index_sets import IndexSets
@@ -36,14 +38,56 @@ class WeightedModels:
     weights: FloatArray
 
 
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """The course of each chain, in batches of steps."""
+
+    steps: FloatArray  # the iteration at which each batch ends
+    log_posterior: FloatArray  # chains x batches, at the end of each
+    size: FloatArray  # chains x batches, averaged over each
+    columns: IntArray  # those with the largest Monte Carlo errors
+    inclusion: FloatArray  # chains x batches x those columns
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Diagnostics:
+    """A search's record of its own work. Arrays are as the `Fit` fields of the same names."""
+
+    # Of an enumeration.
+    best_model: IntArray | None = None
+    skip_mass: float = 0.0
+    n_flagged: int = 0  # models that had no ordinary fit
+
+    # Of a sampler.
+    estimator: Literal["Rao-Blackwell", "frequency", "importance", "renormalised"] | None = None
+    converged: bool | None = None
+    calibrated: bool = False  # see `SampledModels`; a fit of format 1 keeps the numbers that it had
+    chains: int = 0
+    iterations: int = 0
+    n_unique: int = 0
+    traces: Traces | None = None
+
+    # By stored model.
+    postprobs_rn: FloatArray | None = None
+    postprobs_mcmc: FloatArray | None = None
+    sampleprobs: FloatArray | None = None
+    freq: IntArray | None = None
+
+    # By column.
+    probne0_rn: FloatArray | None = None
+    probne0_mcmc: FloatArray | None = None
+    rhat: FloatArray | None = None
+    ess: FloatArray | None = None
+
+    def visits(self, positions: IntArray) -> dict[str, np.ndarray]:
+        """The fields that tell how the search met the stored models at these positions."""
+        arrays = {name: getattr(self, name) for name in ("freq", "postprobs_mcmc", "sampleprobs")}
+        return {name: values[positions] for name, values in arrays.items() if values is not None}
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PosteriorSummary:
-    """The posterior on models: its best members, and summaries of all of it.
-
-    The whole posterior is described by `sample` if there is one; otherwise, if the search was
-    exact and did not store everything, by another pass of the enumeration; otherwise by the
-    stored models.
-    """
+    """The best models, and sums over all of them. A `ModelPosterior` answers the rest."""
 
     method: str  # the search that ran
     exact: bool
@@ -66,5 +110,28 @@ class PosteriorSummary:
     n_skipped: int = 0  # models that an enumeration proved negligible
     skipped_mass: float = 0.0  # an upper bound on their posterior mass
 
-    sample: WeightedModels | None = None  # a chain's draws, or a GLM enumeration's bulk
-    details: Mapping[str, Any] = field(default_factory=dict)  # the search's own arrays and numbers
+    sample: WeightedModels | None = None  # a sampler's draws
+    diagnostics: Diagnostics
+
+    @property
+    def stores_everything(self) -> bool:
+        """Whether every admissible model is among the stored ones."""
+        n_models = self.n_visited + self.n_skipped
+        return self.exact and self.coverage == 1 and len(self.postprobs) == n_models
+
+    @property
+    def has_chains(self) -> bool:
+        """Whether the estimates come from chains, and not from renormalising the stored models."""
+        return self.sample is not None and self.diagnostics.ess is not None
+
+    def effective_draws(self, n_units: int) -> float:
+        """A cautious count of the independent models that the chains' sample is worth."""
+        sweeps, ess = float(self.diagnostics.iterations), self.diagnostics.ess
+        assert ess is not None
+        if self.method not in ("informed", "Gibbs"):  # an iteration then tries one unit
+            sweeps /= max(n_units, 1)
+        in_doubt = np.minimum(self.inclusion, self.exclusion) > 0.01
+        return max(float(np.fmin.reduce(ess[in_doubt], initial=sweeps)), 1.0)
+
+    def with_diagnostics(self, **changes: Any) -> Self:
+        return replace(self, diagnostics=replace(self.diagnostics, **changes))

@@ -1,15 +1,17 @@
-"""Exact sums over all the generalized linear models of a space."""
+"""The enumerator for any likelihood: it scores every model, each next to the one before it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from pybas._runner import Runner
-from pybas.likelihoods.glm.likelihood import GlmLikelihood
+from pybas._typing import FloatArray, IntArray
 from pybas.search._best_models import BestModels
 from pybas.search._walk import SubtreeWalk, log_uniforms
+from pybas.search.enumerator import MIN_BY_SUBTRACTION, EnumeratedModels, Enumerator
 from pybas.search.partial_sums import Best, PartialSums, Task, sum_over_models
+from pybas.search.scorer import Scorer, fitting_cost
 from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space.counting import count_models
 from pybas.space.model_space import ModelSpace
@@ -21,13 +23,15 @@ BULK_SIZE = 2**18  # models
 _SET_UP, _SMALL_TASK, _LARGE_TASK = 2e5, 2e6, 2e8  # nanoseconds
 _MIN_IN_A_TASK = 16  # models: the first has no fit to start from
 _MAX_TASKS = 2**16
+_USUAL_SIZE = 32  # columns
+_NEGLIGIBLE_MASS = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class _Walker:
     """What a worker needs to walk any subtree."""
 
-    scorer: GlmLikelihood
+    scorer: Scorer
     space: ModelSpace
     keep: int
     by_priority: bool
@@ -46,57 +50,88 @@ class _Walker:
         owners = space.units.owners
         inclusion[space.units.indices] = np.exp(log_in - shift)[owners]
         exclusion[space.units.indices] = np.exp(log_out - shift)[owners]
-        tally = PartialSums(
+        sums = PartialSums(
             log_scale, inclusion, exclusion, size_mass, walk.n_scored, n_flagged=kernel.n_flagged
         )
-        return tally, best.contents()
+        return sums, best.contents()
 
 
-def enumerate_glm(
-    scorer: GlmLikelihood, space: ModelSpace, keep: int, runner: Runner
-) -> PosteriorSummary:
-    """The exact posterior, with its `keep` best models."""
-    posterior = _sum_over_models(scorer, space, keep, runner, by_priority=False)
-    if n_flagged := posterior.details.get("n_flagged", 0):
-        scorer.check_models(posterior.models, n_flagged)
-    return posterior
+@dataclass(frozen=True, eq=False)
+class WalkEnumerator(Enumerator):
+    """It needs only a kernel that scores models, and skips none."""
+
+    scorer: Scorer
+
+    def totals(self, keep: int) -> PosteriorSummary:
+        posterior = self.walk(keep, by_priority=False)
+        if n_flagged := posterior.diagnostics.n_flagged:
+            self.scorer.check_models(posterior.models, n_flagged)
+        return posterior
+
+    def model_posterior(self, summary: PosteriorSummary) -> EnumeratedModels:
+        return WalkedModels(summary, self.space, self)
+
+    @property
+    def effort(self) -> float:
+        return max(self.space.usual_columns / _USUAL_SIZE, 1.0) ** 2
+
+    def walk(self, keep: int, by_priority: bool) -> PosteriorSummary:
+        scorer, space = self.scorer, self.space
+        n_models = count_models(space)
+        usual_size = len(space.forced) + min(space.max_width, len(space.units.indices) / 2)
+        time = n_models * fitting_cost(len(scorer.design.y), usual_size)
+        # The root balances set-up, which holds the GIL, against the wait for the last task.
+        n_tasks = max(math.sqrt(time / _SET_UP), time / _LARGE_TASK)
+        n_tasks = int(min(n_tasks, time / _SMALL_TASK, n_models / _MIN_IN_A_TASK, _MAX_TASKS))
+        if n_tasks > 1:  # a fit is quickest from a neighbour that differs in a weak column
+            space = strongest_first(space, scorer.strengths(space.forced))
+        # A power of two gives subtrees of equal size.
+        subtrees = split(space, 2 ** max(n_tasks.bit_length() - 1, 0))[::-1]
+        walker = _Walker(scorer, space, min(keep, int(n_models)), by_priority)
+        seconds = 1e-9 * time / len(subtrees)
+        return sum_over_models(walker, subtrees, space, keep, self.runner, scorer.identity, seconds)
 
 
-def find_bulk(
-    scorer: GlmLikelihood, space: ModelSpace, runner: Runner
-) -> tuple[WeightedModels, bool]:
-    """Weighted models that stand for the whole posterior, and whether some of them were drawn.
+@dataclass(frozen=True, eq=False)
+class WalkedModels(EnumeratedModels):
+    """Sums are over the stored models or, if those leave out some mass, over a longer list."""
 
-    This is another pass over all models. Beyond `BULK_SIZE` of them it is priority sampling
-    (Duffield, Lund and Thorup 2007): heavy models keep their weights, and light ones are drawn in
-    proportion to theirs, by lots that are fixed for each model.
-    """
-    ranked = _sum_over_models(scorer, space, BULK_SIZE + 1, runner, by_priority=True)
-    priorities = ranked.logmarg + ranked.log_prior
-    log_weights = priorities + log_uniforms(ranked.models.offsets, ranked.models.indices)
-    threshold = priorities[BULK_SIZE] if len(priorities) > BULK_SIZE else -math.inf
-    log_weights = np.maximum(log_weights[:BULK_SIZE], threshold)
-    weights = np.exp(log_weights - log_weights.max())
-    is_drawn = weights[log_weights == threshold].sum() > 1e-12 * weights.sum()
-    bulk = WeightedModels(ranked.models.take(slice(BULK_SIZE)), weights / weights.sum())
-    return bulk, bool(is_drawn)
+    enumerator: WalkEnumerator
 
+    @cached_property
+    def summed(self) -> WeightedModels:
+        return self._bulk[0]
 
-def _sum_over_models(
-    scorer: GlmLikelihood, space: ModelSpace, keep: int, runner: Runner, by_priority: bool
-) -> PosteriorSummary:
-    n_models = count_models(space)
-    usual_size = len(space.forced) + min(space.max_width, len(space.units.indices) / 2)
-    time = n_models * scorer.cost(usual_size)
-    # The root balances the tasks' set-up, which holds the GIL, against the wait for the last one.
-    n_tasks = max(math.sqrt(time / _SET_UP), time / _LARGE_TASK)
-    n_tasks = int(min(n_tasks, time / _SMALL_TASK, n_models / _MIN_IN_A_TASK, _MAX_TASKS))
-    if n_tasks > 1:  # a fit takes fewest steps from its neighbour if they differ in a weak column
-        space = strongest_first(space, scorer.strengths(space.forced))
-    # A power of two gives subtrees of equal size.
-    subtrees = split(space, 2 ** max(n_tasks.bit_length() - 1, 0))[::-1]
-    data, design = scorer.data, scorer.design
-    problem = [design.x, design.y, design.weights, design.offset, data.family, data.control]
-    walker = _Walker(scorer, space, min(keep, int(n_models)), by_priority)
-    seconds = 1e-9 * time / len(subtrees)
-    return sum_over_models(walker, subtrees, space, keep, runner, [*problem, scorer.prior], seconds)
+    @property
+    def n_draws(self) -> float:
+        return math.nan if self._bulk[1] else math.inf
+
+    def joint_inclusion(self, columns: IntArray) -> tuple[FloatArray, FloatArray | float]:
+        cells, smallest = super().joint_inclusion(columns)
+        return cells, smallest if self.summary.stores_everything else MIN_BY_SUBTRACTION
+
+    def describe(self) -> str:
+        if self._bulk[1]:
+            return f"over {len(self.summed.weights):,} heavy and drawn models that stand for all"
+        return super().describe()
+
+    @cached_property
+    def _bulk(self) -> tuple[WeightedModels, bool]:
+        """Models that stand for the whole posterior, and whether some of them were drawn.
+
+        Beyond `BULK_SIZE` models this is priority sampling (Duffield, Lund and Thorup 2007), which
+        unlike `thin` needs no list of them all: heavy models keep their weights, and light ones are
+        drawn in proportion to theirs, by a uniform number that is fixed for each model.
+        """
+        listed = self.listed
+        if self.summary.coverage >= 1 - _NEGLIGIBLE_MASS:
+            return replace(listed, weights=listed.weights / listed.weights.sum()), False
+        ranked = self.enumerator.walk(BULK_SIZE + 1, by_priority=True)
+        priorities = ranked.logmarg + ranked.log_prior
+        log_weights = priorities + log_uniforms(ranked.models.offsets, ranked.models.indices)
+        threshold = priorities[BULK_SIZE] if len(priorities) > BULK_SIZE else -math.inf
+        log_weights = np.maximum(log_weights[:BULK_SIZE], threshold)
+        weights = np.exp(log_weights - log_weights.max())
+        is_drawn = weights[log_weights == threshold].sum() > _NEGLIGIBLE_MASS * weights.sum()
+        bulk = WeightedModels(ranked.models.take(slice(BULK_SIZE)), weights / weights.sum())
+        return bulk, bool(is_drawn)

@@ -51,6 +51,11 @@ class ModelSpace:
         """The most columns that a model can hold, with the forced ones."""
         return len(self.forced) + self.max_width
 
+    @property
+    def usual_columns(self) -> float:
+        """Roughly how many an enumerated model holds."""
+        return len(self.forced) + self.max_width / 2
+
     @cached_property
     def counts_columns(self) -> bool:
         """Whether every model's size is its width."""

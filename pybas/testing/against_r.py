@@ -149,7 +149,7 @@ def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int
     if _has_rare_columns(fit):
         reason = "The sample holds too few with some columns"
     elif not fit.exact:
-        sample = fit.whole_posterior.summed
+        sample = fit.state.whole.summed
         models = IndexSets.concatenate([posterior.models, sample.models])
         if _reference_can_fit(problem, models):
             judge.findings.notes.append("Averages were taken over the fit's own sample of models.")
@@ -164,8 +164,7 @@ def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int
 
 def _has_rare_columns(fit: Fit) -> bool:
     """Their moments come from models that are built for them, and not from the sample."""
-    calibration = fit.whole_posterior.calibration
-    return calibration is not None and len(calibration.rare.units) > 0
+    return len(fit.state.whole.rare.units) > 0
 
 
 def _reference_can_fit(problem: Problem, models: IndexSets) -> bool:

@@ -23,10 +23,12 @@ def compare_estimates(
 ) -> None:
     """The fit's models at `ours` are those at `rows` of `judge.run.models`."""
     _compare_shares(judge, "postprobs_rn", fit.postprobs_rn[ours], rows, np.zeros(len(ours)))
-    estimator = fit.posterior.details.get("estimator")
+    estimator = fit.posterior.diagnostics.estimator
     if estimator == "frequency":
         assert fit.freq is not None
-        visits = fit.freq[ours] / (fit.posterior.details["iterations"] // fit.settings.options.thin)
+        visits = fit.freq[ours] / (
+            fit.posterior.diagnostics.iterations // fit.settings.options.thin
+        )
         tolerance = judge.tolerances["postprobs"]
         judge.findings.check(
             "postprobs, from freq", fit.postprobs[ours], visits, tolerance, other="freq"
@@ -45,7 +47,7 @@ def compare_estimates(
 def _log_chances(fit: Fit) -> FloatArray:
     """That each model is drawn at all: Horvitz and Thompson divide by it."""
     assert fit.sampleprobs is not None
-    return np.log(-np.expm1(fit.posterior.details["iterations"] * np.log1p(-fit.sampleprobs)))
+    return np.log(-np.expm1(fit.posterior.diagnostics.iterations * np.log1p(-fit.sampleprobs)))
 
 
 def _compare_shares(
@@ -93,9 +95,9 @@ def _compare_sample(judge: Judge, fit: Fit) -> None:
 
 def _counting_error(fit: Fit) -> float:
     """What is allowed for a share of visits, where `probne0_se` is that of a better estimate."""
-    details = fit.posterior.details
-    is_better = details["estimator"] == "Rao-Blackwell"
-    return _OWN_ERRORS * 0.5 / details["iterations"] ** 0.5 if is_better else 0.0
+    record = fit.posterior.diagnostics
+    is_better = record.estimator == "Rao-Blackwell"
+    return _OWN_ERRORS * 0.5 / record.iterations**0.5 if is_better else 0.0
 
 
 def _compare_with_enumeration(judge: Judge, fit: Fit, ours: IntArray, rows: IntArray) -> None:

@@ -174,7 +174,7 @@ def _bas_can_enumerate(fit: Fit, problem: Problem) -> bool:
 def _renormalises(fit: Fit) -> bool:
     """Whether the fit is a partial search whose posterior is its stored models, renormalised."""
     adds_unseen = fit.method == "MCMC+BAS" and fit.settings.options.fps != "none"
-    return fit.posterior.details.get("estimator") == "renormalised" and not adds_unseen
+    return fit.posterior.diagnostics.estimator == "renormalised" and not adds_unseen
 
 
 def _lacks_model_prior(fit: Fit) -> bool:

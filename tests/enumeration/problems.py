@@ -1,11 +1,13 @@
-"""Seeded linear problems, as a scorer and a space."""
+"""Seeded linear problems, as a solver and a space."""
 
 import numpy as np
 import pandas as pd
 
 import pybas
+from pybas._runner import Runner
 from pybas.design.build import build_design
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
+from pybas.likelihoods.linear.enumerator import TreeEnumerator
+from pybas.likelihoods.linear.solver import LinearSolver
 from pybas.priors.linear import resolve_linear_prior
 from pybas.space.build import build_space
 
@@ -20,8 +22,16 @@ def frame(n, p, seed=0, noise=1.0, slopes=(1, -0.7, 0.5)):
 
 def setup(data, formula="y ~ .", prior="g-prior", modelprior=None, weights=None, **constraints):
     design = build_design(formula, data, weights=weights)
-    scorer = LinearLikelihood(design, resolve_linear_prior(prior, None, *design.x.shape))
-    return scorer, build_space(design, modelprior or pybas.beta_binomial(), **constraints)
+    solver = LinearSolver(design, resolve_linear_prior(prior, None, *design.x.shape))
+    return solver, build_space(design, modelprior or pybas.beta_binomial(), **constraints)
+
+
+def enumerate_linear(solver, space, keep, runner, skip_mass=None):
+    return TreeEnumerator(space, runner, skip_mass, solver).totals(keep)
+
+
+def all_models(solver, space, summary):
+    return TreeEnumerator(space, Runner(threads=1), None, solver).model_posterior(summary)
 
 
 def with_factors(n=60, seed=0):

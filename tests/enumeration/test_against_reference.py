@@ -8,14 +8,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from pybas._runner import Runner
-from pybas.likelihoods.linear import enumerator as enumeration
+from pybas.likelihoods.linear import enumerator
 from pybas.numerics import simd
 from pybas.priors._bayes_factor import Variance
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
 from tests import reference
-from tests.enumeration.problems import PROBLEMS
+from tests.enumeration.problems import PROBLEMS, all_models, enumerate_linear
 
 SERIAL = Runner(threads=1)
 pytestmark = pytest.mark.parametrize("name", PROBLEMS)
@@ -24,16 +24,16 @@ pytestmark = pytest.mark.parametrize("name", PROBLEMS)
 @cache
 def solved(name):
     make, tolerance = PROBLEMS[name]
-    scorer, space = make()
-    return scorer, space, reference.average(scorer, space), tolerance
+    solver, space = make()
+    return solver, space, reference.average(solver, space), tolerance
 
 
 @pytest.fixture(params=["one task", "many tasks", *simd.supported_instruction_sets()[:-1]])
 def tasks(request, monkeypatch):
     """The usual build in one task and in many, and each narrower build in one."""
     if request.param == "many tasks":
-        monkeypatch.setattr(enumeration, "_SMALL_TASK", 40)
-        monkeypatch.setattr(enumeration, "_MIN_WORTH_ORDERING", 1)
+        monkeypatch.setattr(enumerator, "_SMALL_TASK", 40)
+        monkeypatch.setattr(enumerator, "_MIN_WORTH_ORDERING", 1)
     elif request.param != "one task":
         monkeypatch.setattr(simd, "instruction_set", lambda: request.param)
 
@@ -49,8 +49,8 @@ def assert_same_moments(moments, truth, tolerance):
 
 
 def test_posterior(name, tasks):
-    scorer, space, truth, tolerance = solved(name)
-    posterior = enumeration.enumerate_linear(scorer, space, len(truth.models), SERIAL)
+    solver, space, truth, tolerance = solved(name)
+    posterior = enumerate_linear(solver, space, len(truth.models), SERIAL)
     order = [truth.models.index(tuple(model)) for model in posterior.models]
     assert sorted(order) == list(range(len(truth.models))) == list(range(posterior.n_visited))
     assert_allclose(posterior.logmarg, truth.logmarg[order], rtol=tolerance, atol=100 * tolerance)
@@ -64,24 +64,24 @@ def test_posterior(name, tasks):
 
 
 def test_sums_over_all_models_when_few_are_stored(name, tasks):
-    scorer, space, truth, tolerance = solved(name)
-    posterior = enumeration.enumerate_linear(scorer, space, 3, SERIAL)
+    solver, space, truth, tolerance = solved(name)
+    posterior = enumerate_linear(solver, space, 3, SERIAL)
     assert_allclose(posterior.postprobs, np.sort(truth.probs)[::-1][:3], rtol=0, atol=tolerance)
-    moments = enumeration.coefficient_moments(scorer, space, posterior, Variance.POSTERIOR, SERIAL)
+    moments = all_models(solver, space, posterior).moments(Variance.POSTERIOR)
     assert_same_moments(moments, truth, tolerance)
-    joint = enumeration.joint_inclusion(scorer, space, posterior, SERIAL)
+    whole = all_models(solver, space, posterior)
+    joint = whole.joint_inclusion(np.arange(space.n_columns))[0][1, 1]
     assert_allclose(joint, (truth.probs * truth.members.T) @ truth.members, rtol=0, atol=tolerance)
-    rank, e, weights = enumeration.fit_profile(scorer, space, posterior, SERIAL)
+    rank, e, weights = enumerator.fit_profile(solver, whole)
     expected = truth.probs @ (truth.rank * truth.unexplained)
     assert weights @ (rank * e) == pytest.approx(expected, abs=max(tolerance, 1e-9))
 
 
 def test_draws_follow_the_posterior(name, tasks):
-    scorer, space, truth, _ = solved(name)
-    posterior = enumeration.enumerate_linear(scorer, space, 1, SERIAL)
-    draws = enumeration.draw_models(
-        scorer, space, posterior, 5000, np.random.default_rng(1), SERIAL
-    )
+    solver, space, truth, _ = solved(name)
+    posterior = enumerate_linear(solver, space, 1, SERIAL)
+    models, picks = all_models(solver, space, posterior).draw(5000, np.random.default_rng(1))
+    draws = models.take(picks)
     assert len(draws) == 5000
     assert admits(space, draws).all()
     counts = draws.to_matrix(space.n_columns).sum(axis=0)
@@ -90,12 +90,12 @@ def test_draws_follow_the_posterior(name, tasks):
 
 
 def test_listed_models(name):
-    scorer, _, truth, tolerance = solved(name)
+    solver, _, truth, tolerance = solved(name)
     models = IndexSets.from_lists(truth.models)
-    fits = scorer.fit_models(models)
+    fits = solver.fit_models(models)
     assert (fits.rank == truth.rank).all()
     assert_allclose(fits.unexplained, truth.unexplained, rtol=100 * tolerance, atol=1e-25)
-    assert_same_moments(scorer.moments(models, truth.probs, Variance.POSTERIOR), truth, tolerance)
+    assert_same_moments(solver.moments(models, truth.probs, Variance.POSTERIOR), truth, tolerance)
 
 
 def sizes_of(truth, space):

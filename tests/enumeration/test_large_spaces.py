@@ -9,13 +9,12 @@ from scipy.special import logsumexp
 
 import pybas
 from pybas._runner import Runner
-from pybas.likelihoods.linear import enumerator as enumeration
+from pybas.likelihoods.linear import enumerator
 from pybas.likelihoods.linear.eb_global import estimate_g
-from pybas.likelihoods.linear.enumerator import coefficient_moments, enumerate_linear
 from pybas.priors._bayes_factor import Variance
 from pybas.search import checkpoint
 from pybas.space.counting import count_models
-from tests.enumeration.problems import frame, setup, with_factors
+from tests.enumeration.problems import all_models, enumerate_linear, frame, setup, with_factors
 
 SERIAL = Runner(threads=1)
 
@@ -29,7 +28,7 @@ def assert_identical(a, b):
 
 @pytest.fixture
 def small_tasks(monkeypatch):
-    monkeypatch.setattr(enumeration, "_SMALL_TASK", 2**14)
+    monkeypatch.setattr(enumerator, "_SMALL_TASK", 2**14)
 
 
 @pytest.mark.parametrize(
@@ -49,33 +48,33 @@ def small_tasks(monkeypatch):
     ],
 )
 def test_every_model_agrees_with_its_own_solve(make, small_tasks):
-    scorer, space = make()
+    solver, space = make()
     count = count_models(space)
-    posterior = enumerate_linear(scorer, space, count, SERIAL)
+    posterior = enumerate_linear(solver, space, count, SERIAL)
     packed = np.packbits(posterior.models.to_matrix(space.n_columns), axis=1)
     assert len(set(map(bytes, packed))) == count == posterior.n_visited
-    assert_allclose(posterior.logmarg, scorer.log_marginals(posterior.models), rtol=0, atol=1e-9)
+    assert_allclose(posterior.logmarg, solver.log_marginals(posterior.models), rtol=0, atol=1e-9)
     by_column = posterior.models.sum_by_index(posterior.postprobs, space.n_columns)
     assert_allclose(posterior.inclusion, by_column, rtol=0, atol=1e-12)
-    walked = coefficient_moments(scorer, space, posterior, Variance.POSTERIOR, SERIAL)
-    listed = scorer.moments(posterior.models, posterior.postprobs, Variance.POSTERIOR)
+    walked = all_models(solver, space, posterior).moments(Variance.POSTERIOR)
+    listed = solver.moments(posterior.models, posterior.postprobs, Variance.POSTERIOR)
     scale = np.outer(listed.sd, listed.sd)
     assert_allclose(walked.covariance() / scale, listed.covariance() / scale, rtol=0, atol=1e-9)
-    assert_allclose(enumerate_linear(scorer, space, 500, SERIAL).logmarg, posterior.logmarg[:500])
+    assert_allclose(enumerate_linear(solver, space, 500, SERIAL).logmarg, posterior.logmarg[:500])
 
 
 def test_a_truncated_prior_visits_only_its_models():
-    scorer, space = setup(frame(120, 100), modelprior=pybas.tr_beta_binomial(1, 1, 4))
-    assert enumerate_linear(scorer, space, 5, SERIAL).n_visited == 4_087_976
+    solver, space = setup(frame(120, 100), modelprior=pybas.tr_beta_binomial(1, 1, 4))
+    assert enumerate_linear(solver, space, 5, SERIAL).n_visited == 4_087_976
 
 
 @pytest.mark.parametrize("prior", ["g-prior", "BIC", "robust", "ZS-null"])
 @pytest.mark.parametrize("tolerance", [1e-12, 1e-6])
 def test_the_skipped_mass_is_within_its_bound(prior, tolerance, small_tasks):
     odds = pybas.bernoulli(np.linspace(0.05, 0.8, 20)) if prior == "BIC" else None
-    scorer, space = setup(frame(200, 20, seed=4), prior=prior, modelprior=odds)
-    whole = enumerate_linear(scorer, space, 100, SERIAL, skip_mass=0)
-    part = enumerate_linear(scorer, space, 100, SERIAL, skip_mass=tolerance)
+    solver, space = setup(frame(200, 20, seed=4), prior=prior, modelprior=odds)
+    whole = enumerate_linear(solver, space, 100, SERIAL, skip_mass=0)
+    part = enumerate_linear(solver, space, 100, SERIAL, skip_mass=tolerance)
     assert (whole.n_skipped, whole.n_visited) == (0, 2**20)
     assert part.n_skipped == 2**20 - part.n_visited > 2**18
     assert whole.log_evidence - part.log_evidence - 1e-13 <= part.skipped_mass <= tolerance
@@ -84,40 +83,39 @@ def test_the_skipped_mass_is_within_its_bound(prior, tolerance, small_tasks):
 
 
 def test_skipping_never_drops_one_of_the_best_models(small_tasks):
-    scorer, space = setup(frame(500, 18, noise=0.1))
-    whole = enumerate_linear(scorer, space, 2**16, SERIAL, skip_mass=0)
-    part = enumerate_linear(scorer, space, 2**16, SERIAL, skip_mass=1e-12)
+    solver, space = setup(frame(500, 18, noise=0.1))
+    whole = enumerate_linear(solver, space, 2**16, SERIAL, skip_mass=0)
+    part = enumerate_linear(solver, space, 2**16, SERIAL, skip_mass=1e-12)
     assert whole.postprobs[-1] < 1e-40
     assert_allclose(part.logmarg, whole.logmarg, rtol=0, atol=1e-9)
 
 
 def test_skipping_keeps_the_variance_of_a_very_rare_column(small_tasks):
     odds = pybas.bernoulli([0.1] * 17 + [1e-18])
-    scorer, space = setup(frame(200, 18, seed=4), modelprior=odds)
-    posteriors = [enumerate_linear(scorer, space, 10, SERIAL, mass) for mass in (0, 1e-12)]
+    solver, space = setup(frame(200, 18, seed=4), modelprior=odds)
+    posteriors = [enumerate_linear(solver, space, 10, SERIAL, mass) for mass in (0, 1e-12)]
     whole, part = (
-        coefficient_moments(scorer, space, posterior, Variance.POSTERIOR, SERIAL)
-        for posterior in posteriors
+        all_models(solver, space, posterior).moments(Variance.POSTERIOR) for posterior in posteriors
     )
     assert posteriors[1].n_skipped > 2**17
     assert_allclose(part.sd, whole.sd, rtol=1e-6)
 
 
 def test_any_number_of_workers_gives_the_same_bits(small_tasks):
-    scorer, space = setup(frame(100, 20), prior="JZS")
-    serial = enumerate_linear(scorer, space, 2000, SERIAL, 1e-12)
-    assert_identical(enumerate_linear(scorer, space, 2000, Runner(threads=3), 1e-12), serial)
+    solver, space = setup(frame(100, 20), prior="JZS")
+    serial = enumerate_linear(solver, space, 2000, SERIAL, 1e-12)
+    assert_identical(enumerate_linear(solver, space, 2000, Runner(threads=3), 1e-12), serial)
     with ThreadPoolExecutor(2) as executor:
         assert_identical(
-            enumerate_linear(scorer, space, 2000, Runner(executor=executor), 1e-12), serial
+            enumerate_linear(solver, space, 2000, Runner(executor=executor), 1e-12), serial
         )
 
 
 @pytest.mark.parametrize("n_finished", [1, 2, 5, 40])
 def test_a_checkpoint_resumes_to_the_same_bits(n_finished, small_tasks, monkeypatch, tmp_path):
-    scorer, space = setup(frame(100, 20))
-    uninterrupted = enumerate_linear(scorer, space, 2000, SERIAL, 1e-12)
-    runner, totals, calls = Runner(1, checkpoint=tmp_path / "state"), enumeration._Tree.totals, []
+    solver, space = setup(frame(100, 20))
+    uninterrupted = enumerate_linear(solver, space, 2000, SERIAL, 1e-12)
+    runner, totals, calls = Runner(1, checkpoint=tmp_path / "state"), enumerator._Tree.totals, []
 
     def interrupted_once(*arguments):
         calls.append(None)
@@ -126,10 +124,10 @@ def test_a_checkpoint_resumes_to_the_same_bits(n_finished, small_tasks, monkeypa
         return totals(*arguments)
 
     monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN_WRITES", 0)
-    monkeypatch.setattr(enumeration._Tree, "totals", interrupted_once)
+    monkeypatch.setattr(enumerator._Tree, "totals", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
-        enumerate_linear(scorer, space, 2000, runner, 1e-12)
-    assert_identical(enumerate_linear(scorer, space, 2000, runner, 1e-12), uninterrupted)
+        enumerate_linear(solver, space, 2000, runner, 1e-12)
+    assert_identical(enumerate_linear(solver, space, 2000, runner, 1e-12), uninterrupted)
     assert len(calls) == 64 + 1
 
 
@@ -156,9 +154,9 @@ def test_a_checkpoint_of_another_problem_is_refused_and_kept(tmp_path):
     ("n", "slopes"), [(40, (1, -0.7)), (40, ()), (50_000, (0.02,)), (15, (0.3,)), (200, (30, 0.2))]
 )
 def test_eb_global_finds_the_highest_peak_however_few_are_stored(n, slopes):
-    scorer, space = setup(frame(n, 9, slopes=slopes), prior="EB-global")
-    whole = enumerate_linear(scorer, space, 2**9, SERIAL)
-    fits = scorer.fit_models(whole.models)
+    solver, space = setup(frame(n, 9, slopes=slopes), prior="EB-global")
+    whole = enumerate_linear(solver, space, 2**9, SERIAL)
+    fits = solver.fit_models(whole.models)
 
     def log_evidence(g):
         log_factors = (n - 1 - fits.rank) / 2 * np.log1p(g) - (n - 1) / 2 * np.log1p(
@@ -166,8 +164,8 @@ def test_eb_global_finds_the_highest_peak_however_few_are_stored(n, slopes):
         )
         return logsumexp(log_factors + whole.log_prior)
 
-    g = estimate_g(scorer, space, whole, SERIAL)
+    g = estimate_g(solver, space, whole, SERIAL)
     rivals = [0, g * 0.999, g * 1.001, *np.geomspace(1e-3, 1e8, 300)]
     assert log_evidence(g) >= max(map(log_evidence, rivals))
-    few = enumerate_linear(scorer, space, 2, SERIAL)
-    assert estimate_g(scorer, space, few, SERIAL) == pytest.approx(g, rel=1e-7, abs=1e-8)
+    few = enumerate_linear(solver, space, 2, SERIAL)
+    assert estimate_g(solver, space, few, SERIAL) == pytest.approx(g, rel=1e-7, abs=1e-8)

@@ -27,21 +27,21 @@ def models_with_shared_columns(n_columns):
 @pytest.mark.parametrize("n_columns", [40, 1100])
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_fits_equal_those_of_each_model_alone(change, n_columns):
-    scorer, _ = setup(frame(80, n_columns).assign(**change))
+    solver, _ = setup(frame(80, n_columns).assign(**change))
     models = models_with_shared_columns(n_columns)
-    together = scorer.fit_models(models, covariances=True)
-    alone = [scorer.fit_models(models.take([i]), covariances=True) for i in range(len(models))]
+    together = solver.fit_models(models, covariances=True)
+    alone = [solver.fit_models(models.take([i]), covariances=True) for i in range(len(models))]
     for field, found in vars(together).items():
         expected = np.concatenate([getattr(fit, field) for fit in alone])
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, err_msg=field)
 
 
 def test_moments_are_the_average_of_each_model_alone():
-    scorer, _ = setup(frame(80, 40))
+    solver, _ = setup(frame(80, 40))
     models, weights = models_with_shared_columns(40), np.full(40, 1 / 40)
-    assert np.flatnonzero(sweep_shared(scorer.gram, models)[1]).tolist() == list(SHARED)
-    together = scorer.moments(models, weights, Variance.POSTERIOR)
-    alone = [scorer.moments(models.take([i]), np.ones(1), Variance.POSTERIOR) for i in range(40)]
+    assert np.flatnonzero(sweep_shared(solver.gram, models)[1]).tolist() == list(SHARED)
+    together = solver.moments(models, weights, Variance.POSTERIOR)
+    alone = [solver.moments(models.take([i]), np.ones(1), Variance.POSTERIOR) for i in range(40)]
     means, sds = np.array([(one.mean, one.sd) for one in alone]).swapaxes(0, 1)
     np.testing.assert_allclose(together.mean, means.mean(axis=0), rtol=1e-9)
     np.testing.assert_allclose(together.sd**2, (sds**2).mean(axis=0) + means.var(axis=0), rtol=1e-9)

@@ -36,7 +36,7 @@ class Listing:
         self.members = models.to_matrix(fit.space.n_columns)
         self.log_prior = np.array(list(priors.values()))
         self.log_prior -= logsumexp(self.log_prior)
-        scores = fit.scorer.kernel().score_models(models.offsets, models.indices)
+        scores = fit.state.likelihood.kernel().score_models(models.offsets, models.indices)
         self.log_posterior = self.log_prior + scores - logsumexp(self.log_prior + scores)
 
     def log_probability(self, event):

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from pybas.search import dispatch
+from pybas.likelihoods.linear.enumerator import TreeEnumerator
 from tests.evidence.plain import USAIR, regression, with_factors
 
 
@@ -106,6 +106,6 @@ def test_the_searches_warn_once_for_all():
     ],
 )
 def test_bad_arguments_are_refused_before_any_search(fit, monkeypatch, arguments, message):
-    monkeypatch.setattr(dispatch, "enumerate_linear", lambda *_: pytest.fail("a search ran"))
+    monkeypatch.setattr(TreeEnumerator, "totals", lambda *_: pytest.fail("a search ran"))
     with pytest.raises((ValueError, TypeError), match=message):
         fit.sensitivity(**arguments)

@@ -43,7 +43,7 @@ def test_a_score_does_not_depend_on_the_fit_before_it(kind, with_copy):
     data = data.assign(x16=data.x1 - data.x2) if with_copy else data
     scorer = pybas.bas_glm(
         "y ~ .", data, modelprior=pybas.tr_poisson(1, 1), **plain.FAMILIES[kind]
-    ).scorer
+    ).state.likelihood
     rng = np.random.default_rng(1)
     flips = rng.random((150, 16)) < rng.choice([0.08, 0.95], (150, 1), p=[0.9, 0.1])
     models, kernel = IndexSets.from_matrix(np.cumsum(flips, axis=0) % 2), scorer.kernel()
@@ -62,7 +62,7 @@ def test_flip_estimates_are_close_for_the_columns_in_doubt(kind, prior):
     fit = pybas.bas_glm("y ~ .", data, betaprior=prior, **plain.FAMILIES[kind])
     scores, model = dict(zip(plain.stored_models(fit), fit.logmarg, strict=True)), {0, 1, 3}
     gains = np.array([scores[tuple(sorted(model ^ {j}))] - scores[0, 1, 3] for j in range(5)])
-    estimates = fit.scorer.kernel().flip_estimates(np.array([0, 1, 3], dtype=np.int32))
+    estimates = fit.state.likelihood.kernel().flip_estimates(np.array([0, 1, 3], dtype=np.int32))
     assert_allclose(estimates[2:], gains[2:], atol=0.1)
     assert (estimates[:2] < 0).all()
 

@@ -30,7 +30,9 @@ def test_enumeration_of_many_columns_agrees_with_single_fits(n_rows):
     arguments = {"modelprior": pybas.tr_poisson(1, 2), "include_always": NAMES[:5]}
     fit = pybas.bas_lm("y ~ .", data, prior="g-prior", **arguments)
     assert fit.n_models == 1 + 135 * 136 // 2
-    assert_allclose(fit.logmarg, fit.scorer.log_marginals(fit.posterior.models), atol=1e-9)
+    assert_allclose(
+        fit.logmarg, fit.state.likelihood.solver.log_marginals(fit.posterior.models), atol=1e-9
+    )
 
 
 def test_auto_samples_where_an_enumeration_would_take_hours():

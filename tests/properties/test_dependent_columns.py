@@ -190,7 +190,9 @@ def prediction_errors(fit, rows):
     means = mpmath.ones(1, fit.n) * x / fit.n
     x, rows = (m - mpmath.ones(m.rows, 1) * means for m in (x, mpmath.matrix(rows.tolist())))
     gram, products = x.T * x, x.T * mpmath.matrix(fit.design.y.tolist())
-    scales = fit.within.moments(fit.within.fit(fit.posterior.models), Variance.POSTERIOR)
+    scales = fit.state.within.moments(
+        fit.state.within.fit(fit.posterior.models), Variance.POSTERIOR
+    )
     effects, variances = np.zeros((2, fit.n_models, rows.rows))
     for m, model in enumerate(map(np.ndarray.tolist, fit.posterior.models)):
         if model:

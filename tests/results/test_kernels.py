@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pybas.averaging._projection import correlate, project
-from pybas.averaging.components import thin
 from pybas.averaging.mixtures import IntervalRequest, Mixture
 from pybas.numerics import simd
+from pybas.numerics.resampling import thin
 from pybas.space.index_sets import IndexSets
 from tests.results.plain import PlainMixture
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import pybas
+from pybas.likelihoods.base import Likelihood
 
 
 def table(n=48):
@@ -126,6 +127,10 @@ def assert_same_state(found, expected, place="fit"):
         assert type(found) is type(expected), place
         skipped = {"runner", "groups", "recipe", "source"}
         for name in {field.name for field in fields(expected)} - skipped:
+            assert_same_state(getattr(found, name), getattr(expected, name), f"{place}.{name}")
+    elif isinstance(expected, Likelihood):
+        assert type(found) is type(expected), place
+        for name in ("design", "prior", "arguments"):
             assert_same_state(getattr(found, name), getattr(expected, name), f"{place}.{name}")
     elif isinstance(expected, dict):
         assert found.keys() == expected.keys(), place

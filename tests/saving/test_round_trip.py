@@ -13,12 +13,12 @@ import pytest
 
 import pybas
 from pybas.design.build import design_from_arrays
+from pybas.likelihoods.glm.likelihood import dump_prior, load_prior
 from pybas.linear import fit_design
 from pybas.priors import coefficients, models
 from pybas.priors.glm import resolve_glm_prior
 from pybas.priors.linear import NAMES
 from pybas.saving.archive import Section
-from pybas.saving.arguments import dump_glm_prior, load_glm_prior
 from tests.saving.cases import (
     FITS,
     assert_same_bits,
@@ -110,7 +110,7 @@ def test_every_prior_survives(reload):
 
 def test_the_default_glm_prior_survives_with_millions_of_rows():
     prior = resolve_glm_prior(None, 5_000_000, 3)
-    assert load_glm_prior(Section(dump_glm_prior(prior), None), 5_000_000, 3) == prior
+    assert load_prior(Section(dump_prior(prior), None), 5_000_000, 3) == prior
 
 
 def test_a_fit_of_arrays_predicts_arrays(reload):

@@ -34,7 +34,7 @@ def test_chains_have_the_right_limit(formula, options, column, expected):
     fit = quiet_fit(formula, USAIR, mcmc_iterations=5e6, **{"method": "MCMC", **options})
     assert fit.probne0_se[column] < 0.005
     assert fit.probne0[column] == pytest.approx(expected, abs=4 * fit.probne0_se[column] + 5e-4)
-    assert fit.posterior.details["iterations"] == 5_000_001
+    assert fit.posterior.diagnostics.iterations == 5_000_001
 
 
 @pytest.mark.parametrize("n_models", [64, 63])
@@ -114,13 +114,13 @@ def test_adaptation_finds_the_mass_and_its_absence_is_reported():
     for fit in (adapted, blind):
         assert fit.coverage == pytest.approx(np.exp(fit.posterior.log_evidence - exact), abs=0.1)
     assert adapted.coverage > 0.8
-    assert not adapted.search_warnings
-    assert "may be far off" in blind.search_warnings[0]
+    assert not adapted.state.search_warnings
+    assert "may be far off" in blind.state.search_warnings[0]
 
 
 def test_an_inadmissible_bestmodel_is_replaced():
     options = {"method": "MCMC", "force_heredity": True, "bestmodel": [1, 0, 0, 1]}
-    assert "bestmodel" in quiet_fit("SO2 ~ temp * wind", USAIR, **options).search_warnings[0]
+    assert "bestmodel" in quiet_fit("SO2 ~ temp * wind", USAIR, **options).state.search_warnings[0]
 
 
 def calibrated(u):

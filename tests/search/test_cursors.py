@@ -32,7 +32,7 @@ def scorer_of(kind, prior="hyper-g"):
 def direct(scorer, models):
     data = reference.centred(scorer.design)
     rank, e = zip(*(reference.least_squares(data, sorted(m))[:2] for m in models), strict=True)
-    return scorer.bayes_factor.scores(np.array(rank), np.array(e))[0]
+    return scorer.solver.bayes_factor.scores(np.array(rank), np.array(e))[0]
 
 
 def changes(*values):
@@ -40,7 +40,7 @@ def changes(*values):
 
 
 def check_surroundings(scorer, cursor, model, rng, tolerance):
-    p = len(scorer.means)
+    p = len(scorer.solver.means)
     flips = [model ^ {j} for j in range(p)]
     close = {"atol": tolerance, "rtol": 0}
     np.testing.assert_allclose(cursor.score_neighbours(), direct(scorer, flips), **close)
@@ -61,10 +61,10 @@ KINDS = {"plain": 1e-9, "copies": 1e-9, "wide": 1e-7, "near copies": 1e-5, "near
 def test_every_update_matches_a_direct_solve(kind, on_demand):
     scorer, rng, model = scorer_of(kind), np.random.default_rng(1), set()
     if on_demand:
-        scorer.cross_products.matrix = None
+        scorer.solver.cross_products.matrix = None
     cursor = scorer.kernel().cursor()
     for step in range(240):
-        flipped = rng.choice(len(scorer.means), rng.integers(1, 4), replace=False).tolist()
+        flipped = rng.choice(len(scorer.solver.means), rng.integers(1, 4), replace=False).tolist()
         model ^= set(flipped)
         score = cursor.change(changes(*flipped))
         if step % 12 == 0:
@@ -88,7 +88,9 @@ def test_no_drift_after_a_million_updates(kind):
 def test_scores_of_unrelated_models_on_every_instruction_set(kind, level, monkeypatch):
     monkeypatch.setattr(simd, "instruction_set", lambda: level)
     scorer = scorer_of(kind)
-    models = IndexSets.from_matrix(np.random.default_rng(3).random((70, len(scorer.means))) < 0.5)
+    models = IndexSets.from_matrix(
+        np.random.default_rng(3).random((70, len(scorer.solver.means))) < 0.5
+    )
     scores = scorer.kernel().score_models(models.offsets, models.indices)
     tolerance = 1e-7 if kind.startswith("near") else 1e-9
     np.testing.assert_allclose(scores, direct(scorer, models), rtol=0, atol=tolerance)

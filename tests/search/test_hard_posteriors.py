@@ -38,23 +38,23 @@ def test_both_modes_are_found_among_a_thousand_columns(kind):
     share = 1 / (1 + np.exp(evidence[1] - evidence[0]))
     assert 0.05 < share < 0.95
     np.testing.assert_allclose(fit.probne0[1:7], [share] * 3 + [1 - share] * 3, atol=0.02)
-    assert not fit.search_warnings
+    assert not fit.state.search_warnings
 
 
 def test_chains_that_stick_in_different_modes_say_so():
     data = two_groups("cancelling", 8).assign(y=lambda d: d.y + 30 * (d.x1 + d.x2 + d.x3))
     prior = pybas.tr_beta_binomial(1, 1, 3)
     fit = quiet_fit("y ~ .", data, method="Gibbs", chains=32, modelprior=prior)
-    assert "chains disagree" in fit.search_warnings[0]
+    assert "chains disagree" in fit.state.search_warnings[0]
     assert fit.rhat.max() > 1.5
     assert fit.probne0_se.max() > 0.03
 
 
 def test_the_cap_is_reported():
     fit = quiet_fit("y ~ .", correlated(p=35), mc_error=1e-6, mcmc_iterations=1000)
-    assert fit.posterior.details["iterations"] <= 1000
-    assert not fit.posterior.details["converged"]
-    assert "mcmc_iterations" in fit.search_warnings[0]
+    assert fit.posterior.diagnostics.iterations <= 1000
+    assert not fit.posterior.diagnostics.converged
+    assert "mcmc_iterations" in fit.state.search_warnings[0]
 
 
 @pytest.mark.parametrize("method", ["informed", "MCMC"])
@@ -62,21 +62,21 @@ def test_chains_stop_at_the_requested_error(method):
     fit = quiet_fit("y ~ .", correlated(p=32), method=method, mc_error=0.004)
     assert fit.probne0_se.max() <= 0.004
     assert fit.rhat.max() < 1.01
-    assert not fit.search_warnings
+    assert not fit.state.search_warnings
 
 
 def test_far_more_columns_than_rows():
     data = correlated(n=60, p=2600, slopes=(2, -2, 2), correlation=0)
     fit = quiet_fit("y ~ .", data)
-    assert fit.scorer.cross_products.matrix is None
+    assert fit.state.likelihood.solver.cross_products.matrix is None
     assert list(fit.probne0.index[fit.probne0 > 0.5]) == ["Intercept", "x1", "x2", "x3"]
-    assert not fit.search_warnings
+    assert not fit.state.search_warnings
 
 
 @pytest.mark.parametrize("modelprior", [pybas.uniform(), pybas.beta_binomial()])
 def test_a_prior_that_favours_saturated_models_gets_a_better_one_named(modelprior):
     fit = quiet_fit("y ~ .", correlated(n=10, p=40), modelprior=modelprior, mcmc_iterations=400)
-    assert any("tr_beta_binomial(1, 40, 5)" in message for message in fit.search_warnings)
+    assert any("tr_beta_binomial(1, 40, 5)" in message for message in fit.state.search_warnings)
 
 
 class Pickling(ThreadPoolExecutor):

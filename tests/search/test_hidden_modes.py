@@ -39,7 +39,7 @@ def short_fit(data, formula="y ~ .", **options):
 
 def assert_found(fit, count):
     assert fit.probne0[[f"x{j + 1}" for j in range(count)]].min() > 0.95
-    assert not fit.search_warnings
+    assert not fit.state.search_warnings
 
 
 @pytest.mark.parametrize(
@@ -103,12 +103,12 @@ def test_other_searches_do_not_pass_for_converged(method):
     length = {"Gibbs": 1000, "MCMC": 100_000}.get(method)
     fit = quiet_fit("y ~ .", net_of_items(), method=method, mcmc_iterations=length, n_models=20_000)
     assert fit.probne0["x1"] < 0.5
-    assert 'Use method="informed"' in fit.search_warnings[0]
+    assert 'Use method="informed"' in fit.state.search_warnings[0]
     if length:
-        assert "x1, x2, x3, x4, x5, x6" in fit.search_warnings[0]
+        assert "x1, x2, x3, x4, x5, x6" in fit.state.search_warnings[0]
         assert fit.probne0_se["x1"] > 0.9
         assert fit.coverage < 0.01
-        assert not fit.posterior.details["converged"]
+        assert not fit.posterior.diagnostics.converged
 
 
 def test_a_mode_that_only_the_survey_met_reaches_the_diagnostics(monkeypatch):
@@ -120,7 +120,7 @@ def test_a_mode_that_only_the_survey_met_reaches_the_diagnostics(monkeypatch):
 
     monkeypatch.setattr(informed, "Chains", Astray)
     fit = short_fit(net_of_items(), burnin_iterations=1)
-    assert "missed a mode" in fit.search_warnings[0]
+    assert "missed a mode" in fit.state.search_warnings[0]
     assert fit.probne0_se["x1"] > 0.9
 
 
@@ -140,7 +140,7 @@ def test_a_diffuse_posterior_is_not_taken_for_a_missed_mode():
     data = correlated(n=400, p=150, slopes=[0.15, -0.15] * 50, correlation=0.8)
     for method in ("informed", "Gibbs"):
         fit = short_fit(data, method=method, modelprior=pybas.uniform())
-        assert not any("missed a mode" in message for message in fit.search_warnings)
+        assert not any("missed a mode" in message for message in fit.state.search_warnings)
 
 
 @pytest.mark.parametrize("kind", ["copies", "constant", "exact", "few distinct rows"])
@@ -161,7 +161,7 @@ def test_degenerate_columns_do_not_trouble_the_hunt(kind):
 def test_a_model_is_built_from_its_first_units_within_the_space(name):
     formula, data, options = SPACES[name]
     fit, rng = quiet_fit(formula, data, **options), np.random.default_rng(0)
-    climber = HillClimber(Position(fit.scorer.kernel().cursor(), fit.space, []), np.inf)
+    climber = HillClimber(Position(fit.state.likelihood.kernel().cursor(), fit.space, []), np.inf)
     n_built = 0
     for _ in range(20):
         order = rng.permutation(fit.space.n_units).tolist()

@@ -54,7 +54,7 @@ class Tiny:
         assert (np.abs(counts - expected) <= 4.5 * np.sqrt(expected) + 2 * (expected > 1e-9)).all()
 
     def start(self, moves, kernel=None):
-        kernel, empty = kernel or self.fit.scorer.kernel(), np.zeros(0, dtype=np.int32)
+        kernel, empty = kernel or self.fit.state.likelihood.kernel(), np.zeros(0, dtype=np.int32)
         return moves.walk(kernel, self.fit.space, empty, np.random.default_rng(1), 0)
 
 
@@ -126,7 +126,7 @@ def test_useless_estimates_of_the_odds_cost_only_time():
         """The linear kernel's own estimates are all 0."""
 
         def cursor(self):
-            return CachingCursor(tiny.fit.scorer.kernel())
+            return CachingCursor(tiny.fit.state.likelihood.kernel())
 
     walk, sums = (
         tiny.start(Sweeps.without_jumps(tiny.fit.space, 0.8, 0.5), Blind()),

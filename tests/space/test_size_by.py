@@ -107,4 +107,6 @@ def test_a_limit_on_groups_of_unequal_widths_scores_each_model_once(widths):
     )
     m = len(widths)
     assert fit.n_visited == fit.n_models == 1 + m + m * (m - 1) // 2 + m * (m - 1) * (m - 2) // 6
-    assert_allclose(fit.logmarg, fit.scorer.log_marginals(fit.posterior.models), atol=1e-9)
+    assert_allclose(
+        fit.logmarg, fit.state.likelihood.solver.log_marginals(fit.posterior.models), atol=1e-9
+    )

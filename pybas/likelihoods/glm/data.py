@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,7 +13,6 @@ from pybas._checks import check_choice, check_count, check_number
 from pybas._limits import check_magnitudes
 from pybas._typing import FloatArray
 from pybas.design.design import Design
-from pybas.design.spelling import shorten
 from pybas.likelihoods.glm._newton import Newton
 from pybas.likelihoods.glm._origin import ThroughOrigin
 from pybas.likelihoods.glm._products import VectorProducts
@@ -139,7 +138,7 @@ class GlmData:
     ):
         self.design, self.family, self.control = design, family, control
         y, self.n_rows = design.y, len(design.y)
-        check_responses(design.response_name, family, y, design.index)
+        family.check_values(design.response_name, y, design.index)
         self.weights = np.ones(self.n_rows) if design.weights is None else design.weights
         self.total_weight = float(self.n_rows if family.dispersion else self.weights.sum())
         self.null_df = self.n_rows - design.has_intercept
@@ -170,24 +169,9 @@ class GlmData:
         if summary["outcome"] == Outcome.EXACT or (design.offset is None and y.min() == y.max()):
             raise self._constant_response()
 
-    def __reduce__(self) -> tuple[type["GlmData"], tuple[Design, Family, Control]]:
-        # Tasks need no formula, and its functions from `env` may not pickle.
-        return GlmData, (replace(self.design, recipe=cast(Any, None)), self.family, self.control)
-
     def _constant_response(self) -> ValueError:
         y = self.design.y
         how = (
             f"is {y[0]:.10g} in every row used" if np.ptp(y) == 0 else "follows the offset exactly"
         )
         return ValueError(f"the response {self.design.response_name} is constant: it {how}")
-
-
-def check_responses(name: str, family: Family, y: FloatArray, index: Any) -> None:
-    """Refuse the first response that the family cannot have."""
-    wrong, rule = family.outside_range(y)
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise ValueError(
-            f"the {family.name} response {shorten(name)} must {rule}, but is {y[row]:.10g} in row "
-            f"{shorten(str(index[row]), 40)}"
-        )

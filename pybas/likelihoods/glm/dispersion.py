@@ -11,7 +11,7 @@ from pybas.likelihoods.glm._estimates import Detail, Field
 from pybas.likelihoods.glm.data import Control, GlmColumns, GlmData
 from pybas.likelihoods.glm.families import MAX_THETA, MIN_DISPERSION, MIN_THETA
 from pybas.likelihoods.glm.family import Family
-from pybas.likelihoods.glm.likelihood import GlmLikelihood
+from pybas.likelihoods.glm.solver import GlmSolver
 from pybas.priors.coefficients import aic_prior
 from pybas.priors.glm import GlmPrior
 
@@ -28,9 +28,9 @@ def complete_family(design: Design, family: Family, columns: GlmColumns) -> Fami
     return estimators[str(family.shared_parameter)](design, family, columns)
 
 
-def _scorer(design: Design, family: Family, columns: GlmColumns) -> GlmLikelihood:
+def _solver(design: Design, family: Family, columns: GlmColumns) -> GlmSolver:
     data = GlmData(design, family, Control(), columns)
-    return GlmLikelihood(data, GlmPrior(aic_prior(), data.n_rows))
+    return GlmSolver(data, GlmPrior(aic_prior(), data.n_rows))
 
 
 def _estimate_dispersion(design: Design, family: Family, columns: GlmColumns) -> Family:
@@ -39,9 +39,9 @@ def _estimate_dispersion(design: Design, family: Family, columns: GlmColumns) ->
     source = f"the dispersion is estimated in the model with all {n_columns:,} columns"
     if n_columns + design.has_intercept >= n_rows:
         raise ValueError(f"{source}, which {n_rows:,} rows are too few for: give dispersion")
-    scorer = _scorer(design, family, columns)
-    full = scorer.residuals(np.arange(n_columns))
-    if not full.dispersion > max(_ROUNDING * scorer.data.null_deviance / n_rows, MIN_DISPERSION):
+    solver = _solver(design, family, columns)
+    full = solver.residuals(np.arange(n_columns))
+    if not full.dispersion > max(_ROUNDING * solver.data.null_deviance / n_rows, MIN_DISPERSION):
         raise ValueError(f"{source}, which fits every row exactly: give dispersion")
     if full.df < _MIN_DF:
         warn(
@@ -68,8 +68,8 @@ def _estimate_theta(design: Design, family: Family, columns: GlmColumns) -> Fami
     def profile_slope(log_theta: float) -> float:
         """At the best coefficients for a theta, their own derivatives vanish."""
         theta = math.exp(log_theta)
-        scorer = _scorer(design, replace(family, theta=theta), columns)
-        fit = scorer.estimate_one(np.arange(n_columns), Detail.ESTIMATES)
+        solver = _solver(design, replace(family, theta=theta), columns)
+        fit = solver.estimate_one(np.arange(n_columns), Detail.ESTIMATES)
         slopes = np.einsum("ij,j->i", design.x - fit.centres, fit.slopes)
         mean = family.mean(fit[Field.LEVEL] + slopes + offset)
         terms = digamma(y + theta) - digamma(theta) - np.log1p(mean / theta)

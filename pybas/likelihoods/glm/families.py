@@ -261,3 +261,22 @@ def _log_rate(y: FloatArray, weights: FloatArray, offset: FloatArray) -> float:
     top = float(offset.max())
     exposure = np.einsum("i,i", weights, np.exp(offset - top))
     return math.log(np.einsum("i,i", weights, y)) - math.log(exposure) - top
+
+
+class GammaOfFormat1(Gamma):
+    """A weight counts as so many rows in the likelihood, as in the stored probabilities.
+
+    Whatever such a fit computes later uses it too, so that its results agree with each other.
+    """
+
+    def kernel_rows(self, y: FloatArray, weights: FloatArray, offset: FloatArray) -> KernelRows:
+        constant = -float((weights * np.log(y)).sum())
+        return super().kernel_rows(y, weights, offset)._replace(constant=constant)
+
+    def log_density(
+        self, y: FloatArray, eta: FloatArray, weights: FloatArray, dispersion: FloatArray
+    ) -> FloatArray:
+        return weights * super().log_density(y, eta, np.ones(1), dispersion)
+
+    def shape_weights(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return np.ones(1), weights.sum(keepdims=True)

@@ -1,19 +1,22 @@
-"""What a family of generalized linear models answers. The families are in `glm_families`."""
+"""What a family of generalized linear models answers. The families are in `families`."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pybas._checks import check_choice
 from pybas._typing import BoolArray, FloatArray
+from pybas.averaging.response import Response
+from pybas.design.spelling import shorten
 from pybas.likelihoods.glm._rows import RowLikelihood
 from pybas.likelihoods.glm.link import LINKS, Link
 
 
 class KernelRows(NamedTuple):
-    """A response in the form of `glm_links.pxd`.
+    """A response in the form of `_links.pxd`.
 
     Attributes:
         saturated: The kernels' log likelihood of a model without deviance.
@@ -33,7 +36,7 @@ class KernelRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Family(ABC):
+class Family(Response):
     """The distribution of the response, and how its mean follows from the linear predictor.
 
     Attributes:
@@ -50,11 +53,8 @@ class Family(ABC):
     name: ClassVar[str]
     links: ClassVar[tuple[str, ...]] = ("log",)  # the first is the default
     response_kind: ClassVar[str] = "numeric"  # as `build_design` takes it
-    max_mean: ClassVar[float] = np.inf
-    shared_parameter: ClassVar[str | None] = (
-        None  # the field that one estimate fills for all models
-    )
-    has_own_dispersion: ClassVar[bool] = False  # in each model
+    min_mean = 0.0
+    shared_parameter: ClassVar[str | None] = None  # the field that one estimate fills for all
     overdispersion_advice: ClassVar[str] = ""
 
     def __post_init__(self) -> None:
@@ -105,12 +105,6 @@ class Family(ABC):
         """For a response that is not everywhere at one end of its range."""
 
     @abstractmethod
-    def log_density(
-        self, y: FloatArray, eta: FloatArray, weights: FloatArray, dispersion: FloatArray
-    ) -> FloatArray:
-        """Each row's log likelihood under its weight. The arguments broadcast."""
-
-    @abstractmethod
     def _draw(
         self,
         mean: FloatArray,
@@ -120,8 +114,14 @@ class Family(ABC):
     ) -> FloatArray:
         """`draw`, for finite means and positive weights."""
 
-    def check_distribution(self) -> None:  # noqa: B027
-        """Refuse, if there are no densities and no new responses."""
+    def check_values(self, name: str, y: FloatArray, index: pd.Index) -> None:
+        wrong, rule = self.outside_range(y)
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise ValueError(
+                f"the {self.name} response {shorten(name)} must {rule}, but is {y[row]:.10g} in "
+                f"row {shorten(str(index[row]), 40)}"
+            )
 
     def shape_weights(self, weights: FloatArray) -> tuple[FloatArray, FloatArray] | None:
         """If each model has a dispersion: a few weights that stand for all, and their counts."""
@@ -134,23 +134,22 @@ class Family(ABC):
     def mean(self, eta: FloatArray) -> FloatArray:
         return self.link_function.inverse(eta)
 
+    def mean_derivative(self, eta: FloatArray, mean: FloatArray) -> FloatArray:
+        return self.link_function.inverse_derivative(eta, mean)
+
     def variance(self, mean: FloatArray) -> FloatArray:
-        """Of a response of weight 1, up to the dispersion."""
         linear, quadratic = self.variance_coefficients
         return mean * (linear + quadratic * mean)
 
+    def expected_variance(self, mean: FloatArray, spread: FloatArray) -> FloatArray:
+        return (self.variance(mean) + self.variance_coefficients[1] * spread).clip(min=0)
+
     def derivatives(self, y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The score and the expected information in eta, for a weight and a dispersion of 1."""
-        eta = eta.clip(*self.link_function.safe_range)
-        mean = self.mean(eta)
-        slope = self.link_function.inverse_derivative(eta, mean)
-        factor = slope / self.variance(mean)
-        return factor * (y - mean), factor * slope
+        return super().derivatives(y, eta.clip(*self.link_function.safe_range))
 
     def draw(
         self, eta: FloatArray, weights: FloatArray, dispersion: FloatArray, rng: np.random.Generator
     ) -> FloatArray:
-        """New responses, each the mean of `weights` observations. NaN where `eta` is."""
         self.check_distribution()
         is_missing = np.isnan(eta) | np.isnan(weights)
         mean = self.mean(np.where(is_missing, 0, eta))

@@ -1,243 +1,152 @@
-"""Generalized linear models: estimates and marginal likelihoods for any list of them."""
+"""The likelihood of `bas_glm`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
-from pybas._warnings import warn
-from pybas.design.spelling import listing
-from pybas.likelihoods.glm._estimates import Detail, Estimator, Field
-from pybas.likelihoods.glm._newton import Newton
-from pybas.likelihoods.glm._scorer import GlmKernel
-from pybas.likelihoods.glm.data import GlmData
-from pybas.likelihoods.laplace._marginal import Marginal, Outcome
-from pybas.priors.glm import GlmPrior
+from pybas.averaging.within import MAX_INFLATION
+from pybas.design.design import Design
+from pybas.likelihoods.glm._estimates import Detail, Field
+from pybas.likelihoods.glm.arguments import resolve_family
+from pybas.likelihoods.glm.data import Control, GlmData
+from pybas.likelihoods.glm.families import Gamma, GammaOfFormat1
+from pybas.likelihoods.glm.family import Family
+from pybas.likelihoods.glm.overdispersion import measure_overdispersion
+from pybas.likelihoods.glm.solver import GlmSolver
+from pybas.likelihoods.laplace.likelihood import LaplaceLikelihood
+from pybas.likelihoods.laplace.within import LaplaceFits
+from pybas.priors.glm import GlmPrior, resolve_glm_prior
+from pybas.saving.archive import Section
+from pybas.saving.arguments import dump_definition, load_definition
+from pybas.search._scorer import KernelScorer
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
-# Models x rows that "auto" enumerates: about the time of 2^30 linear models.
-_ENUMERATION_WORK = 5 * 2**28
-_OVERHEAD_IN_ROWS = 200  # what a model costs besides its rows
-_USUAL_SIZE = 6  # columns
-_NANOSECONDS_PER_BATCH = 4e6
-_MAX_CHECKED = 1024  # of the best models
-_MAX_CAUSES = 6  # of separation that a warning names
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GlmFits(LaplaceFits):
+    intercept_variance: FloatArray  # at x = 0
+    outcome: FloatArray  # each model's `Outcome`
 
 
-@dataclass(frozen=True, eq=False)
-class Estimates:
-    """Fits of a list of models, in the data's units. An aliased column gets zeros.
+class GlmLikelihood(LaplaceLikelihood):
+    """A family whose shared parameter is known. `data` may hold the rows already prepared."""
 
-    The arrays that a lower `Detail` leaves out are empty, and its rows of `table` are zero.
-    """
+    response: Family
+    kind, title = "glm", "generalized linear model"
 
-    table: FloatArray  # `Field` x models
-    centres: FloatArray  # the means under the information, aligned with the models' `indices`
-    slopes: FloatArray
-    variances: FloatArray
-    covariances: FloatArray  # each model's matrix, end to end
-
-    def __getitem__(self, field: Field) -> FloatArray:
-        return self.table[field]
-
-
-@dataclass(frozen=True, eq=False)
-class Residuals:
-    """Of one model at the supremum of its likelihood, for rows of weight 1."""
-
-    mean: FloatArray
-    variance: FloatArray
-    pearson: FloatArray
-    df: int
-    dispersion: float  # Pearson's, under the weights; NaN without degrees of freedom
-
-
-class GlmLikelihood:
-    """The data of a GLM and a coefficient prior."""
-
-    default_mc_error = 0.01
-
-    def __init__(self, data: GlmData, prior: GlmPrior):
-        self.data, self.prior, self.design = data, prior, data.design
-        self.max_rank = data.columns.max_rank
-        self.enumeration_limit = max(_ENUMERATION_WORK // (data.n_rows + _OVERHEAD_IN_ROWS), 256)
-
-    def __reduce__(self) -> tuple[type["GlmLikelihood"], tuple[GlmData, GlmPrior]]:
-        return GlmLikelihood, (self.data, self.prior)
-
-    @cached_property
-    def marginal(self) -> Marginal:
-        data = self.data
-        shapes = data.family.shape_weights(data.weights)
-        return self.prior.marginal(
-            self.max_rank, data.constant, data.null_deviance, data.null_information, shapes
+    def __init__(
+        self,
+        design: Design,
+        prior: GlmPrior,
+        family: Family,
+        control: Control,
+        data: GlmData | None = None,
+    ):
+        data = data or GlmData(design, family, control)
+        self.design, self.prior, self.response, self.control = design, prior, family, control
+        self.solver, self.means, self.null_level = (
+            GlmSolver(data, prior),
+            data.columns.means,
+            data.null[0],
         )
+        self.null_deviance = data.null_deviance * (family.dispersion or 1)
 
-    def cost(self, size: float) -> float:
-        """Rough nanoseconds to fit a model of so many columns. It sizes the tasks."""
-        return (self.data.n_rows + _OVERHEAD_IN_ROWS) * (3 + 0.25 * size + 0.02 * size**2)
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"family": self.response, "control": self.control}
 
-    def kernel(self) -> GlmKernel:
-        return GlmKernel(Newton(self.data, self.data.null), self.marginal, self.cost(_USUAL_SIZE))
+    def with_prior(self, prior: Any) -> Self:
+        return type(self)(self.design, prior, self.response, self.control, self.solver.data)
 
-    def kernel_maker(self) -> Callable[[], GlmKernel]:
-        return self.kernel
+    def kernel(self) -> KernelScorer:
+        return self.solver.kernel()
 
-    def estimate(
-        self, models: IndexSets, detail: Detail, runner: Runner | None = None
-    ) -> Estimates:
-        """Maximum likelihood, or Firth's estimate where there is no maximum."""
-
-        def fit_batch(bounds: tuple[int, int]) -> tuple[FloatArray, ...]:
-            offsets = models.offsets[bounds[0] : bounds[1] + 1]
-            indices = models.indices[offsets[0] : offsets[-1]]
-            estimator = self._estimator()
-            table, entries, covariances = estimator.estimate(offsets - offsets[0], indices, detail)
-            table[[Field.DEVIANCE, Field.DISPERSION]] *= self.data.family.dispersion or 1
-            return table, *entries, covariances
-
-        cost = self.cost(len(models.indices) / max(len(models), 1))
-        step = max(int(_NANOSECONDS_PER_BATCH / cost), 16)
-        batches = pairwise([0, *range(step, len(models), step), len(models)])
-        parts = list(Runner(runner.threads if runner else 1).map(fit_batch, batches))
-        return Estimates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
-
-    def estimate_one(self, columns: IntArray, detail: Detail) -> Estimates:
-        return self.estimate(IndexSets.from_sizes([len(columns)], columns), detail)
-
-    def residuals(self, columns: IntArray) -> Residuals:
-        design, family = self.design, self.data.family
-        eta, summary = self._estimator().linear_predictor(columns.astype(np.int32))
-        eta += 0 if design.offset is None else design.offset
-        mean = family.mean(eta.clip(*family.link_function.safe_range))
-        variance, df = family.variance(mean), self.data.null_df - summary["rank"]
-        # Under complete separation, Newton's method stops long before the residuals vanish.
-        pearson = (design.y - mean) / np.sqrt(variance) * (summary["deviance"] > 0)
-        dispersion = float(np.sum(self.data.weights * pearson**2)) / df if df else np.nan
-        return Residuals(mean, variance, pearson, df, dispersion)
-
-    def strengths(self, forced: IntArray) -> FloatArray:
-        """Larger for the columns that improve the smallest model more."""
-        return self.kernel().flip_estimates(forced)
-
-    def p_values(self) -> FloatArray:
-        from scipy.special import stdtr
-
-        n_rows, n_columns = self.design.x.shape
-        if n_columns < n_rows - 1:
-            full = self.estimate_one(np.arange(n_columns), Detail.ESTIMATES)
-            if full[Field.RANK][0] == n_columns:
-                family = self.data.family
-                is_estimated = family.has_own_dispersion or family.dispersion
-                df = n_rows - 1 - n_columns if is_estimated else np.inf
-                return 2 * stdtr(df, -np.abs(full.slopes) / np.sqrt(full.variances))
-        raise ValueError(
-            f"the model with all {n_columns} columns has no p-values: it has aliased columns, or "
-            f"too few rows ({n_rows})"
+    def fit_models(self, models: IndexSets, covariances: bool, runner: Runner) -> GlmFits:
+        detail = Detail.COVARIANCES if covariances else Detail.ESTIMATES
+        found = self.solver.estimate(models, detail, runner)
+        factors = None
+        if covariances:
+            inflations = found.variances * self.solver.data.columns.scales[models.indices] ** 2
+            if (inflations > MAX_INFLATION * found[Field.LEVEL_VARIANCE][models.owners]).any():
+                factors = self.solver.estimate(models, Detail.FACTORS, runner).covariances
+        return GlmFits(
+            models=models,
+            rank=found[Field.RANK].astype(np.int64),
+            statistic=found[Field.WALD],
+            level=found[Field.LEVEL],
+            centres=found.centres,
+            slopes=found.slopes,
+            diagonal=found.variances,
+            covariances=found.covariances if covariances else None,
+            factors=factors,
+            deviance=found[Field.DEVIANCE],
+            dispersion=found[Field.DISPERSION],
+            level_variance=found[Field.LEVEL_VARIANCE],
+            complement=found[Field.COMPLEMENT],
+            spread=found[Field.SPREAD],
+            intercept_variance=found[Field.INTERCEPT_VARIANCE],
+            outcome=found[Field.OUTCOME],
         )
 
     def check_space(self, space: ModelSpace) -> None:
-        """Refuse a space whose largest models would have no marginal likelihood."""
-        room = self.data.null_df - 3 - len(space.forced)
-        self.check_size(space.max_columns, space.size_within(room))
-
-    def check_size(self, n_columns: int, trunc: int = 0) -> None:
-        """For models of so many columns. `trunc` is a limit to suggest."""
-        n_rows, largest = self.data.n_rows, min(n_columns, self.max_rank)
-        if self.data.family.has_own_dispersion and largest == self.data.null_df:
-            raise ValueError(
-                f"with {n_rows} rows, a model of {largest} columns has no residual degrees of "
-                "freedom, which the Gamma family needs for its dispersion: use "
-                f"modelprior=tr_beta_binomial(1, 1, {trunc})"
-            )
-        if not self.prior.admits_rank(largest):
-            raise ValueError(
-                f"{self.prior.name} needs n above a model's rank + 1.5, but models reach "
-                f"{largest} columns: limit them with modelprior=tr_beta_binomial(...)"
-            )
+        room = self.solver.data.null_df - 3 - len(space.forced)
+        self.solver.check_size(space.max_columns, space.size_within(room))
 
     def check_models(self, models: IndexSets, n_flagged: int = 0) -> None:
-        """Tell of the best models that have no ordinary fit.
+        self.solver.check_models(models, n_flagged)
 
-        `n_flagged` is the number of such models in the whole space, if that is known.
-        """
-        best = models.take(slice(_MAX_CHECKED))
-        outcomes = self.estimate(best, Detail.SCORES)[Field.OUTCOME]
-        separated, flat, unconverged, exact = (
-            np.flatnonzero(outcomes == outcome)
-            for outcome in (Outcome.SEPARATED, Outcome.FLAT, Outcome.UNCONVERGED, Outcome.EXACT)
-        )
-        if len(exact):
-            needed = self._fewest_columns(best[exact[0]], Outcome.EXACT)
-            raise ValueError(
-                f"log({self.design.response_name}) is an exact linear function of "
-                f"{self._names(needed)}, so that model has no dispersion and an infinite Bayes "
-                "factor. Leave out a column that is derived from the response"
-            )
-        among = f"of the {len(best):,} most probable models"
-        if len(separated):
-            columns = np.unique(best.take(separated).indices)
-            if len(columns) > self.data.n_rows // 4:  # so many would separate anything
-                columns = best[separated[np.argmin(best.sizes[separated])]]
-            warn(f"separation in {len(separated):,} {among}: {self._explain_separation(columns)}")
-        if len(flat):
-            warn(
-                f"{len(flat):,} {among} are nearly separated, such as the one with "
-                f"{self._names(best[flat[0]])}. Some responses are predicted so well that the "
-                "likelihood is flat to rounding about its maximum, so such a model has Firth's "
-                "coefficients"
-            )
-        if len(unconverged):
-            warn(
-                f"{len(unconverged):,} {among} did not converge in {self.data.control.maxit} "
-                f"steps, such as the one with {self._names(best[unconverged[0]])}. They are scored "
-                "where they stopped, and fit.converged marks them: raise maxit in control"
-            )
-        if n_flagged and not len(separated) + len(flat) + len(unconverged):
-            columns = np.arange(len(self.design.names))
-            cause = (
-                f"they are nearly separated, or did not converge in {self.data.control.maxit} steps"
-            )
-            if self._outcome(columns) == Outcome.SEPARATED:
-                cause = f"there is separation, as {self._explain_separation(columns)}"
-            warn(f"{n_flagged:,} models, none {among}, have no ordinary fit: {cause}")
+    def describe(self, best: IntArray) -> dict[str, str]:
+        family = str(self.response)
+        if levels := self.design.recipe.response_levels:
+            success = repr(levels[1]) if len(levels) == 2 else f"any level but {levels[0]!r}"
+            family += f"; success is {success}"
+        found = measure_overdispersion(self.solver, best)
+        dispersion = {} if found is None else {"Dispersion": str(found)}
+        return {"Family": family, **dispersion, **super().describe(best)}
 
-    def _estimator(self) -> Estimator:
-        data, columns = self.data, self.data.columns
-        return Estimator(self.kernel(), columns.means, columns.scales, data.n_rows, data.null_df)
+    def to_entries(self) -> dict[str, Any]:
+        family = self.response
+        counts_rows = {"weights": "rows"} if isinstance(family, GammaOfFormat1) else {}
+        return {
+            "family": {
+                "name": family.name,
+                "link": family.link,
+                **family.parameters,
+                **counts_rows,
+            },
+            "control": {"epsilon": self.control.epsilon, "maxit": self.control.maxit},
+            "prior": dump_prior(self.prior),
+        }
 
-    def _explain_separation(self, columns: IntArray) -> str:
-        """Name the causes in a separated model, as far as they have no column in common."""
-        causes: list[str] = []
-        while not causes or (
-            len(causes) < _MAX_CAUSES and self._outcome(columns) == Outcome.SEPARATED
-        ):
-            cause = self._fewest_columns(columns, Outcome.SEPARATED)
-            causes.append(self._names(cause) + (" together" if len(cause) > 1 else ""))
-            columns = np.setdiff1d(columns, cause)
-        return (
-            f"some responses are predicted perfectly by {'; by '.join(causes)}, so maximum "
-            "likelihood estimates do not exist. Such a model is scored from the supremum of its "
-            "likelihood and has Firth's coefficients; fit.separated marks it"
-        )
+    @classmethod
+    def from_entries(cls, saved: Section, design: Design) -> Self:
+        prior = load_prior(saved.section("prior"), *design.x.shape)
+        control = Control.from_argument(saved.value("control", dict))
+        return cls(design, prior, _load_family(saved, design), control)
 
-    def _fewest_columns(self, columns: IntArray, outcome: Outcome) -> IntArray:
-        """Some of a model's columns that give its outcome too, none of which can be spared."""
-        alone = self.estimate(IndexSets.from_sizes(np.ones_like(columns), columns), Detail.SCORES)
-        if len(sufficient := columns[alone[Field.OUTCOME] == outcome]):
-            return sufficient[:1]
-        for column in columns[np.argsort(-alone[Field.DEVIANCE], kind="stable")]:
-            if self._outcome(others := columns[columns != column]) == outcome:
-                columns = others
-        return columns
 
-    def _outcome(self, columns: IntArray) -> Outcome:
-        return Outcome(int(self.estimate_one(columns, Detail.SCORES)[Field.OUTCOME][0]))
+def dump_prior(prior: GlmPrior) -> dict[str, Any]:
+    # With over a million rows, the default is beyond what `cch` accepts from a caller.
+    is_default = prior == resolve_glm_prior(None, prior.n, 0)
+    return {"name": "default"} if is_default else dump_definition(prior.definition)
 
-    def _names(self, columns: IntArray) -> str:
-        return listing(self.design.names[j] for j in columns) or "the intercept alone"
+
+def load_prior(saved: Section, n_rows: int, n_columns: int) -> GlmPrior:
+    definition = None if saved.entries.get("name") == "default" else load_definition(saved)
+    return resolve_glm_prior(definition, n_rows, n_columns)
+
+
+def _load_family(saved: Section, design: Design) -> Family:
+    given = saved.section("family")
+    name, link = given.value("name", str), given.value("link", str)
+    family = resolve_family(name, link, given.entries.get("dispersion"), given.entries.get("theta"))
+    given.require(str(family.shared_parameter), not family.lacks_parameter, "is missing")
+    counts_rows = saved.count("format_version") == 1 or given.entries.get("weights") == "rows"
+    is_weighted = design.weights is not None and (design.weights != 1).any()
+    if isinstance(family, Gamma) and is_weighted and counts_rows:
+        return GammaOfFormat1(family.link)
+    return family

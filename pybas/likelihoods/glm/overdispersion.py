@@ -7,7 +7,7 @@ import numpy as np
 
 from pybas._typing import FloatArray, IntArray
 from pybas.likelihoods.glm._estimates import Detail, Field
-from pybas.likelihoods.glm.likelihood import GlmLikelihood, Residuals
+from pybas.likelihoods.glm.solver import GlmSolver, Residuals
 
 _LEVEL = 1e-3  # of the test
 _MIN_DISPERSION = 1.1  # less changes standard deviations by under 5%
@@ -35,20 +35,20 @@ class Overdispersion:
         return f"{self.dispersion:.3g} (Pearson's, on {self.df:,} df in {self.model})"
 
 
-def measure_overdispersion(scorer: GlmLikelihood, best: IntArray) -> Overdispersion | None:
+def measure_overdispersion(solver: GlmSolver, best: IntArray) -> Overdispersion | None:
     """In the full model or, if the rows are too few for that, in the one with the columns `best`.
 
     None if the data cannot show it.
     """
-    design, family, weights = scorer.design, scorer.data.family, scorer.data.weights
+    design, family, weights = solver.design, solver.data.family, solver.data.weights
     if (trials := family.trials(design.y, weights)) is None:
         return None
     n_rows, n_columns = design.x.shape
     if n_columns <= _MAX_COLUMNS and n_rows - 1 - n_columns >= min(_MIN_DF, n_rows // 2):
-        residuals, model = scorer.residuals(np.arange(n_columns)), "the full model"
+        residuals, model = solver.residuals(np.arange(n_columns)), "the full model"
     else:
-        kept = _prune(scorer, best)
-        residuals, model = scorer.residuals(kept), "the most probable model"
+        kept = _prune(solver, best)
+        residuals, model = solver.residuals(kept), "the most probable model"
         if len(kept) < len(best):
             model += f", cut to {len(kept):,} of its {len(best):,} columns"
     if residuals.df == 0:
@@ -61,9 +61,9 @@ def measure_overdispersion(scorer: GlmLikelihood, best: IntArray) -> Overdispers
     return Overdispersion(dispersion, residuals.df, model, is_rejected)
 
 
-def describe_rejection(scorer: GlmLikelihood, best: IntArray) -> str | None:
+def describe_rejection(solver: GlmSolver, best: IntArray) -> str | None:
     """A warning, if the data reject the family's variance."""
-    found, family = measure_overdispersion(scorer, best), scorer.data.family
+    found, family = measure_overdispersion(solver, best), solver.data.family
     if found is None or not found.is_rejected:
         return None
     return (
@@ -73,16 +73,16 @@ def describe_rejection(scorer: GlmLikelihood, best: IntArray) -> str | None:
     )
 
 
-def _prune(scorer: GlmLikelihood, columns: IntArray) -> IntArray:
+def _prune(solver: GlmSolver, columns: IntArray) -> IntArray:
     """Those of a model's columns that would stay if the dispersion were unknown.
 
     Among many candidates, a search finds columns of noise that absorb the overdispersion. So they
     are dropped, the weakest first, and the extended BIC (Chen and Chen 2008) chooses on that path.
     """
-    n_rows, n_columns = scorer.design.x.shape
+    n_rows, n_columns = solver.design.x.shape
     path, scores = [], []
     while True:
-        fit, size = scorer.estimate_one(columns, Detail.ESTIMATES), len(columns)
+        fit, size = solver.estimate_one(columns, Detail.ESTIMATES), len(columns)
         penalty = size * math.log(n_rows) + 2 * math.log(math.comb(n_columns, size))
         scores.append(n_rows * math.log(max(fit[Field.DEVIANCE][0], 1.0)) + penalty)
         path.append(columns)

@@ -1,22 +1,71 @@
-"""The density of rows' responses within each GLM, with the coefficients integrated out."""
+"""The density of rows' responses within each model, with the coefficients integrated out."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
 from pybas._typing import FloatArray
-from pybas.averaging.within import ModelFits, Scales, predictor_moments
-from pybas.design.design import Design, NewRows
-from pybas.likelihoods.glm.family import Family
-from pybas.results.predictions import Rows
+from pybas.averaging.response import Response
+from pybas.averaging.within import ModelFits, Scales, WithinModels, predictor_moments
+from pybas.design.design import Design
+from pybas.design.recipe import NewRows
+from pybas.likelihoods.densities import Densities, LeftOut, Observed
+from pybas.priors._bayes_factor import Variance
+from pybas.space.index_sets import IndexSets
 
 _N_NODES = 20
 _MAX_STEPS = 50
 _MIN_KEPT_PRECISION = 1e-6  # of a row's predictor, once the row itself is left out
+_MAX_LEVERAGE, _MAX_SHIFT = 0.3, 0.7  # the shift is in posterior standard deviations
+_MIN_DISPERSION_KEPT, _MAX_DISPERSION_EFFECT = 0.5, 0.05  # the effect is on a log density
+
+
+class LaplaceDensities(Densities):
+    """The predictor's posterior is normal. A row is left out by removing its quadratic term."""
+
+    nanoseconds, max_doubt = 1000.0, 0.05
+
+    def __init__(self, design: Design, within: WithinModels):
+        super().__init__(design, within)
+        within.response.check_distribution()
+
+    def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
+        return partial(log_densities, self.within.response, *self._fit(models))
+
+    def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
+        response, (fits, scales) = self.within.response, self._fit(models)
+
+        def at(rows: slice) -> LeftOut:
+            left = self.rows.take(rows)
+            values = log_densities(response, fits, scales, left, leave_out=True)
+            mean, variance = predictor_moments(fits, scales, left.x)
+            assert variance is not None
+            precision = left.weights / scales.noise[:, None]
+            score, information = response.derivatives(left.y, mean + left.offset)
+            doubtful = variance * precision * information > _MAX_LEVERAGE
+            doubtful |= variance * (precision * score) ** 2 > _MAX_SHIFT**2
+            if response.has_own_dispersion:  # Pearson's dispersion loses the row's own term
+                df = len(self.design.y) - 1 - fits.rank[:, None]
+                factor = (df - precision * score**2) / np.maximum(df - 1, 0.5)
+                doubtful |= factor < _MIN_DISPERSION_KEPT
+                factors = np.stack([np.ones_like(factor), factor.clip(min=_MIN_DISPERSION_KEPT)])
+                before, after = response.log_density(
+                    left.y, mean + left.offset, left.weights, factors * scales.noise[:, None]
+                )
+                values += after - before
+                doubtful |= np.abs(after - before) > _MAX_DISPERSION_EFFECT
+            return LeftOut(-values, values, doubtful)
+
+        return at
+
+    def _fit(self, models: IndexSets) -> tuple[ModelFits, Scales]:
+        fits = self.within.fit(models, covariances=True)
+        return fits, self.within.moments(fits, Variance.POSTERIOR)
 
 
 def log_densities(
-    family: Family,
+    response: Response,
     fits: ModelFits,
     scales: Scales,
     rows: Design | NewRows,
@@ -39,7 +88,7 @@ def log_densities(
     precision = weights / dispersion
     if leave_out:
         fitted = fits.project(x)[0] + fits.level[:, None] + offset
-        score, information = (precision * part for part in family.derivatives(y, fitted))
+        score, information = (precision * part for part in response.derivatives(y, fitted))
         kept = (1 - variance * information).clip(min=_MIN_KEPT_PRECISION)
         variance = variance / kept
         mean -= variance * (score + information * (fitted - mean))
@@ -48,7 +97,7 @@ def log_densities(
     # the predictor's own distribution.
     mode = mean.copy()
     for _ in range(_MAX_STEPS):
-        score, information = (precision * part for part in family.derivatives(y, mode))
+        score, information = (precision * part for part in response.derivatives(y, mode))
         width = np.sqrt(1 / (information + 1 / variance))
         step = width**2 * (score - (mode - mean) / variance)
         mode += np.arcsinh(step)  # a long step would overshoot an exponential mean
@@ -58,18 +107,9 @@ def log_densities(
     with np.errstate(invalid="ignore"):  # a missing value stays NaN
         for node, log_weight in zip(*_hermite_rule(), strict=True):
             eta = mode + node * width
-            log_term = family.log_density(y, eta, weights, dispersion)
+            log_term = response.log_density(y, eta, weights, dispersion)
             np.logaddexp(total, log_term - (eta - mean) ** 2 / (2 * variance) + log_weight, total)
     return total + np.log(width / np.sqrt(variance))
-
-
-def response_weights(design: Design, new: NewRows) -> FloatArray:
-    """Those of new rows, as `predict` takes them: NaN for 0, and 1 with a warning if they lack."""
-    lacks_weights = new.weights is None and design.weights is not None
-    rows = Rows(
-        x=new.x, offset=0.0, weights=new.weights, index=new.index, lacks_weights=lacks_weights
-    )
-    return rows.response_weights()
 
 
 @cache

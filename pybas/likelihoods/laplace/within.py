@@ -1,25 +1,24 @@
-"""The posterior within generalized linear models."""
+"""The posterior within models whose likelihood is taken to be normal about its maximum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self, cast
 
 import numpy as np
 
-from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.averaging.average import Average
+from pybas.averaging.response import Response
 from pybas.averaging.within import (
-    MAX_INFLATION,
     Components,
     ModelFits,
     Scales,
     WithinModels,
     blocks,
 )
-from pybas.likelihoods.glm._estimates import Detail, Field
-from pybas.likelihoods.glm.likelihood import GlmLikelihood
 from pybas.priors._bayes_factor import Variance
+from pybas.priors.glm import GlmPrior
 from pybas.search.summary import WeightedModels
 from pybas.space.index_sets import IndexSets
 
@@ -28,79 +27,60 @@ _MAX_KEPT_ENTRIES = 2**24  # of covariances
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class GlmFits(ModelFits):
-    """`ModelFits` whose V holds the dispersion, with all that the kernel found."""
+class LaplaceFits(ModelFits):
+    """`ModelFits` whose statistic is Wald's Q and whose V holds the dispersion. By model:"""
 
-    table: FloatArray  # `Field` x models
+    deviance: FloatArray
+    dispersion: FloatArray
+    level_variance: FloatArray
+    complement: FloatArray  # the posterior mean of 1 / (1 + g)
+    spread: FloatArray  # and its variance
 
-    def __getitem__(self, field: Field) -> FloatArray:
-        return self.table[field]
-
-    def part(self, block: slice) -> "GlmFits":
+    def part(self, block: slice) -> Self:
         """The fits of consecutive models."""
         offsets = self.models.offsets[block.start : block.stop + 1]
         entries, squares = slice(offsets[0], offsets[-1]), self._covariance_offsets
         matrices = slice(squares[block.start], squares[block.stop])
-        return GlmFits(
-            models=IndexSets(offsets - offsets[0], self.models.indices[entries]),
-            rank=self.rank[block],
-            statistic=self.statistic[block],
-            level=self.level[block],
-            centres=self.centres[entries],
-            slopes=self.slopes[entries],
-            diagonal=self.diagonal[entries],
-            covariances=None if self.covariances is None else self.covariances[matrices],
-            factors=None if self.factors is None else self.factors[matrices],
-            table=self.table[:, block],
-        )
+        cuts = dict.fromkeys(["centres", "slopes", "diagonal"], entries)
+        cuts |= dict.fromkeys(["covariances", "factors"], matrices)
+        parts: dict[str, Any] = {
+            name: values[cuts.get(name, block)]
+            for name in self.__dataclass_fields__
+            if isinstance(values := getattr(self, name), np.ndarray)
+        }
+        models = IndexSets(offsets - offsets[0], self.models.indices[entries])
+        return replace(self, models=models, **parts)
 
     @cached_property
     def _covariance_offsets(self) -> IntArray:
         return np.append(0, np.cumsum(self.models.sizes**2))
 
 
-class GlmWithin(WithinModels):
+@dataclass(eq=False)
+class LaplaceWithin(WithinModels):
     """Given a model and g, the coefficients are normal, as in the Laplace approximation."""
 
-    def __init__(self, scorer: GlmLikelihood, runner: Runner):
-        self.scorer, self.runner = scorer, runner
-        self.prior, self.family = scorer.prior, scorer.data.family
-        self.means = scorer.data.columns.means
+    fit_models: Callable[[IndexSets, bool], LaplaceFits]
+    prior: GlmPrior
+    response: Response
+    means: FloatArray
 
     @property
     def mixes_over_g(self) -> bool:
         return self.prior.is_mixture
 
-    def fit(self, models: IndexSets, *, covariances: bool = False) -> GlmFits:
-        detail = Detail.COVARIANCES if covariances else Detail.ESTIMATES
-        found = self.scorer.estimate(models, detail, self.runner)
-        factors = None
-        if covariances:
-            inflations = found.variances * self.scorer.data.columns.scales[models.indices] ** 2
-            if (inflations > MAX_INFLATION * found[Field.LEVEL_VARIANCE][models.owners]).any():
-                factors = self.scorer.estimate(models, Detail.FACTORS, self.runner).covariances
-        return GlmFits(
-            models=models,
-            rank=found[Field.RANK].astype(np.int64),
-            statistic=found[Field.WALD],
-            level=found[Field.LEVEL],
-            centres=found.centres,
-            slopes=found.slopes,
-            diagonal=found.variances,
-            covariances=found.covariances if covariances else None,
-            factors=factors,
-            table=found.table,
-        )
+    def fit(self, models: IndexSets, *, covariances: bool = False) -> LaplaceFits:
+        return self.fit_models(models, covariances)
 
     def moments(self, fits: ModelFits, variance: Variance) -> Scales:
-        assert isinstance(fits, GlmFits)
-        shrinkage, is_true = 1 - fits[Field.COMPLEMENT], variance == Variance.POSTERIOR
+        assert isinstance(fits, LaplaceFits)
+        shrinkage, is_true = 1 - fits.complement, variance == Variance.POSTERIOR
         return Scales(
             shrinkage=shrinkage,
-            spread=fits[Field.SPREAD] * is_true,
+            spread=fits.spread * is_true,
             slope_scale=shrinkage,
-            level_variance=fits[Field.LEVEL_VARIANCE],
-            noise=fits[Field.DISPERSION],
+            level_variance=fits.level_variance,
+            noise=fits.dispersion,
             df=np.where(is_true, np.inf, self.prior.bas_df(fits.rank).clip(min=1)),
         )
 
@@ -119,37 +99,21 @@ class GlmWithin(WithinModels):
         posterior = self.prior.shrinkage_posterior(fits.rank[owners], fits.statistic[owners])
         return self._given_g(fits, owners, posterior.draw_complement(rng))
 
-    def draw_responses(
-        self, eta: FloatArray, sigma: FloatArray, weights: FloatArray, rng: np.random.Generator
-    ) -> FloatArray:
-        return self.family.draw(eta, weights, sigma**2, rng)
-
-    def mean_response(self, eta: FloatArray) -> FloatArray:
-        return self.family.mean(eta)
-
     def _given_g(self, fits: ModelFits, owners: IntArray, complement: FloatArray) -> Scales:
-        assert isinstance(fits, GlmFits)
+        assert isinstance(fits, LaplaceFits)
         return Scales(
             shrinkage=1 - complement,
             spread=np.zeros(len(owners)),
             slope_scale=1 - complement,
-            level_variance=fits[Field.LEVEL_VARIANCE][owners],
-            noise=fits[Field.DISPERSION][owners],
+            level_variance=fits.level_variance[owners],
+            noise=fits.dispersion[owners],
             df=np.full(len(owners), np.inf),
         )
 
 
 @dataclass(eq=False)
-class GlmAverage(Average):
-    """An average of GLMs. Fits are dear, so it makes them once, and only for models that count."""
-
-    within: GlmWithin
-
-    def summed_blocks(
-        self, *, covariances: bool, n_rows: int
-    ) -> Iterator[tuple[FloatArray, ModelFits, Scales]]:
-        """`fitted_blocks` of the models that the average sums over."""
-        return self.fitted_blocks(self._summed, covariances=covariances, n_rows=n_rows)
+class LaplaceAverage(Average):
+    """Fits are expensive, so this average makes them once, and only for models that count."""
 
     def fitted_blocks(
         self, weighted: WeightedModels, *, covariances: bool, n_rows: int = 0
@@ -175,7 +139,7 @@ class GlmAverage(Average):
         return WeightedModels(summed.models.take(kept), summed.weights[kept])
 
     @cached_property
-    def _summed_fits(self) -> GlmFits | None:
+    def _summed_fits(self) -> LaplaceFits | None:
         if np.square(self._summed.models.sizes).sum() > _MAX_KEPT_ENTRIES:
             return None
-        return self.within.fit(self._summed.models, covariances=True)
+        return cast(LaplaceFits, self.within.fit(self._summed.models, covariances=True))

@@ -5,24 +5,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.likelihoods.linear.enumerator import fit_profile
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
-from pybas.search.summary import PosteriorSummary
-from pybas.space.model_space import ModelSpace
+from pybas.likelihoods.linear.solver import LinearSolver
+from pybas.search.model_posterior import ModelPosterior
 
 
-def estimate_g(
-    scorer: LinearLikelihood, space: ModelSpace, posterior: PosteriorSummary, runner: Runner
-) -> float:
+def estimate_g(solver: LinearSolver, posterior: ModelPosterior) -> float:
     """The global maximum, 0 included, from a posterior found under EB-local.
 
     No g gives a model more than its local maximum, so reweighting that posterior is safe. After
     an enumeration the sum is over all models; otherwise over those that the search describes.
     """
-    k, e, weights = fit_profile(scorer, space, posterior, runner)
-    m = scorer.max_rank
+    k, e, weights = fit_profile(solver, posterior)
+    m = solver.max_rank
     used = (k > 0) & (k < m) & (weights != 0)  # the others have one Bayes factor for every g
     if not used.any():
         return 0.0

@@ -1,7 +1,7 @@
 """Checks on what a partial search found, and warnings about what it may have missed."""
 
 import math
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from pybas.search.samplers.saturation import is_saturated
 from pybas.search.samplers.starts import model_of
 from pybas.search.samplers.visits import VisitLog
 from pybas.search.scorer import Scorer
+from pybas.search.settings import sparse_model_prior
 from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space._model_table import model_keys
 from pybas.space.index_sets import IndexSets
@@ -40,7 +41,7 @@ def audit(
 ) -> PosteriorSummary:
     """Returns the posterior with an estimate of its coverage, and errors for any missed mode."""
     scorer.check_models(found.models)
-    coverage, estimator = found.coverage, found.details["estimator"]
+    coverage, estimator = found.coverage, str(found.diagnostics.estimator)
     if math.isnan(coverage):
         found = replace(found, coverage=_estimate_coverage(scorer, space, options, runner, found))
         coverage = found.coverage
@@ -59,10 +60,11 @@ def audit(
         found = _check_modes(scorer, space, options, runner, found)
     if is_saturated(scorer, space, found.size_probs, found.log_evidence):
         n = len(scorer.design.y)
+        arguments = ", ".join(f"{value:.0f}" for value in astuple(sparse_model_prior(space, n)))
         warn(
             f"modelprior gives much of the posterior to saturated models, those with {n - 1} or "
             "more columns, which fit any data and which a search cannot cover. Use "
-            f"modelprior=tr_beta_binomial(1, {space.n_columns}, {n // 2})"
+            f"modelprior=tr_beta_binomial({arguments})"
         )
     return found
 
@@ -135,7 +137,7 @@ def _check_modes(
         found,
         coverage=found.coverage * (1 if is_stored else _share(log_mass, log_other)),
         inclusion_se=np.maximum(found.inclusion_se, shift),
-        details={**found.details, "converged": False},
+        diagnostics=replace(found.diagnostics, converged=False),
     )
 
 

@@ -15,15 +15,15 @@ from pybas._blas import one_blas_thread
 from pybas._runner import Runner
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.numerics._raking import rake
+from pybas.numerics.resampling import golden_points
+from pybas.search.model_posterior import Conditionals, ModelPosterior
 from pybas.search.samplers._position import Position
-from pybas.search.samplers.effective_size import effective_draws
 from pybas.search.samplers.partial import score_models
 from pybas.search.samplers.visits import SAMPLE_SIZE
 from pybas.search.scorer import Scorer
-from pybas.search.summary import PosteriorSummary, WeightedModels
+from pybas.search.summary import WeightedModels
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits, with_parents
-from pybas.space.model_space import ModelSpace
 
 _MIN_VISITS, _MAX_RARE_INCLUSION = 128, 0.1  # a unit within both is rare
 _MODELS_BUILT, _MIN_BUILT_PER_UNIT = 2**14, 2
@@ -34,32 +34,21 @@ _Part = tuple[IndexSets, IntArray, FloatArray]  # models, their units and their 
 
 
 @dataclass(frozen=True, eq=False)
-class Conditionals:
-    """For each of some units, weighted models that stand for the posterior given that unit."""
-
-    models: IndexSets
-    units: IntArray  # by model, ascending
-    weights: FloatArray  # they sum to 1 for each unit
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
+class SampledModels(ModelPosterior):
     """What follows from a posterior that chains sampled. It takes no random numbers."""
 
     scorer: Scorer
-    space: ModelSpace
-    posterior: PosteriorSummary
     runner: Runner
 
     @cached_property
     def n_draws(self) -> float:
         """The independent models that the sample is worth."""
-        return 1 / (1 / effective_draws(self.posterior, self.space) + 1 / SAMPLE_SIZE)
+        return 1 / (1 / self.summary.effective_draws(self.space.n_units) + 1 / SAMPLE_SIZE)
 
     @cached_property
-    def sample(self) -> WeightedModels:
+    def summed(self) -> WeightedModels:
         """Reweighted, so that each column but the rare ones has its inclusion probability."""
-        models, posterior = self._raw.models, self.posterior
+        models, posterior = self._raw.models, self.summary
         leaders, odds = self.space.leaders[~self._is_rare], np.full(self.space.n_columns, np.nan)
         odds[leaders] = posterior.inclusion[leaders] / posterior.exclusion[leaders].clip(min=1e-300)
         return WeightedModels(models, rake(models.offsets, models.indices, self._raw.weights, odds))
@@ -70,7 +59,7 @@ class Calibration:
         """By Rao and Blackwell, each model of the sample stands for itself with the unit added,
         in proportion to the unit's probability given the rest of the model."""
         if not self._is_rare.any():
-            return Conditionals(IndexSets.from_lists([]), np.zeros(0, dtype=int), np.zeros(0))
+            return super().rare
         parts = [self._visited(), self._built()]
         parts.append(self._with_parents(np.concatenate([units for _, units, _ in parts])))
         models, units, log_weights = zip(*parts, strict=True)
@@ -83,8 +72,8 @@ class Calibration:
 
     @property
     def _raw(self) -> WeightedModels:
-        assert self.posterior.sample is not None
-        return self.posterior.sample
+        assert self.summary.sample is not None
+        return self.summary.sample
 
     @cached_property
     def _is_rare(self) -> BoolArray:
@@ -92,7 +81,7 @@ class Calibration:
         models, space = self._raw.models, self.space
         shares = models.sum_by_index(self._raw.weights, space.n_columns)
         visits = np.maximum(np.bincount(models.indices, None, len(shares)), shares * self.n_draws)
-        inclusion = self.posterior.inclusion
+        inclusion = self.summary.inclusion
         is_rare = (visits < _MIN_VISITS) & (inclusion > 0) & (inclusion < _MAX_RARE_INCLUSION)
         return is_rare[space.leaders]
 
@@ -136,9 +125,8 @@ class Calibration:
         """Positions in the sample, each with the log probability that each rare unit joins it."""
         space, sample = self.space, self._raw
         count = int(np.clip(_MAX_ODDS_KEPT // len(rare), _MIN_BASES, _MAX_BASES))
-        # Any first few of a golden-ratio sequence are evenly spread.
-        points = (0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1
-        picks = np.cumsum(sample.weights).searchsorted(points).clip(max=len(sample.weights) - 1)
+        picks = np.cumsum(sample.weights).searchsorted(golden_points(count))
+        picks = picks.clip(max=len(sample.weights) - 1)
         position = Position(self.scorer.kernel().cursor(), space, np.zeros(0, dtype=np.int32))
         for done, pick in enumerate(picks.tolist()):
             if done >= _MIN_BASES and position.cursor.work > _MAX_WORK:
@@ -154,7 +142,7 @@ class Calibration:
         space = self.space
         left = np.setdiff1d(np.flatnonzero(self._is_rare), done)
         models, units = [], []
-        for base in (self.posterior.models[0], space.forced):
+        for base in (self.summary.models[0], space.forced):
             grown = IndexSets.from_lists(
                 np.union1d(base, with_parents(space, unit, base)) for unit in left.tolist()
             )

@@ -16,8 +16,6 @@ from scipy.linalg import blas, lapack
 
 from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray, IntArray
-from pybas.likelihoods.laplace.linear_approximation import linear_approximation
-from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.search.samplers._hill_climbing import HillClimber
 from pybas.search.samplers._position import Position
 from pybas.search.samplers.forward_selection import forward_selection, near_dependencies
@@ -46,7 +44,7 @@ def candidate_modes(
     n_rows, n_columns = len(scorer.design.y), len(space.forced) + len(space.units.indices)
     if n_rows < _MIN_ROWS + len(space.forced) or space.n_units < 3:
         return []
-    search = _Search(linear_approximation(scorer), space, known, effort)
+    search = _Search(scorer, space, known, effort)
     starts = search.start_from_full_model() if n_columns < 0.9 * n_rows else []
     if n_columns > 0.5 * n_rows:
         search.try_propagation(rng)
@@ -58,14 +56,12 @@ def candidate_modes(
 class _Search:
     """Climbs in the linear approximation. Columns are numbered among those not excluded."""
 
-    def __init__(
-        self, linear: LinearLikelihood, space: ModelSpace, known: list[int], effort: float
-    ) -> None:
-        self.linear, self.space, self.effort = linear, space, effort
-        self.n_rows = len(linear.design.y)
+    def __init__(self, scorer: Scorer, space: ModelSpace, known: list[int], effort: float) -> None:
+        self.linear, self.space, self.effort = scorer.linear_approximation(), space, effort
+        self.n_rows = len(scorer.design.y)
         self.columns = np.union1d(space.forced, space.units.indices)
         self.units = space.unit_of_column[self.columns]  # -1 for a forced column
-        self.y = linear.data.vectors[-1]
+        self.y = self.linear.vectors[-1]
         self.work = effort * (_WORK + _WORK_PER_ENTRY * len(self.columns) * len(self.y))
         self.known = tuple(known)
         self.heights: dict[tuple[int, ...], float] = {}
@@ -73,7 +69,7 @@ class _Search:
     @cached_property
     def vectors(self) -> NDArray[Any]:
         """Columns x rows. Single precision is enough for a start, and twice as fast."""
-        vectors = self.linear.data.vectors[:-1].astype(np.float32)
+        vectors = self.linear.vectors[:-1].astype(np.float32)
         return vectors if len(self.columns) == len(vectors) else vectors[self.columns]
 
     @cached_property
@@ -111,7 +107,7 @@ class _Search:
 
     def start_from_full_model(self) -> list[list[int]]:
         """The model of the columns whose t statistic there exceeds 2, if there is one."""
-        vectors = self.linear.data.vectors[self.columns]
+        vectors = self.linear.vectors[self.columns]
         factor, order, rank, _ = lapack.dpstrf(vectors @ vectors.T, tol=1e-12)
         if rank:
             kept = order[:rank] - 1
@@ -179,7 +175,7 @@ class _Search:
         return np.flatnonzero(np.isin(self.units, units))
 
     def _exact(self, columns: IntArray) -> FloatArray:
-        return self.linear.data.vectors[self.columns[columns]]
+        return self.linear.vectors[self.columns[columns]]
 
 
 def _basis(vectors: FloatArray) -> FloatArray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
+from pybas.numerics.sums import log_sum_exp
 from pybas.search._best_models import masks_to_columns
 from pybas.search.options import SearchOptions
 from pybas.search.samplers._branch_and_bound import likeliest_models
@@ -15,7 +16,7 @@ from pybas.search.samplers.initial import initial_probabilities
 from pybas.search.samplers.metropolis import burn_in_only
 from pybas.search.samplers.partial import by_column, inclusion_of, renormalised, score_models
 from pybas.search.samplers.starts import first_start, model_of
-from pybas.search.samplers.visits import Visits, log_sum_exp
+from pybas.search.samplers.visits import Visits
 from pybas.search.scorer import Scorer
 from pybas.search.summary import PosteriorSummary
 from pybas.space._model_table import ModelTable, model_keys
@@ -56,25 +57,22 @@ def mcmc_then_bas(
     scorer: Scorer, space: ModelSpace, options: SearchOptions, n_models: int, runner: Runner
 ) -> PosteriorSummary:
     chain = burn_in_only(scorer, space, options, n_models, runner)
-    found = chain.search_order
-    assert found is not None
-    probabilities = chain.details["probne0_rn"].clip(_ADAPTATION, 1 - _ADAPTATION)
+    found, of_chain = chain.search_order, chain.diagnostics
+    assert found is not None and of_chain.probne0_rn is not None
+    probabilities = of_chain.probne0_rn.clip(_ADAPTATION, 1 - _ADAPTATION)
     urn = _Urn(scorer, space, runner, options.generator(2), probabilities, chain.models.take(found))
     urn.draw_until(n_models, options.update)
 
-    by_model = {
-        name: np.pad(chain.details[name][found], (0, urn.count - len(found)))
-        for name in ("freq", "postprobs_mcmc")
-    }
-    posterior = urn.posterior("MCMC+BAS", by_model)
+    unvisited = 0, urn.count - len(found)
+    visits = {name: np.pad(values, unvisited) for name, values in of_chain.visits(found).items()}
+    posterior = urn.posterior("MCMC+BAS", visits)
     log_chances = urn.proposal.log_probabilities(posterior.models.offsets, posterior.models.indices)
-    of_chain = {
-        name: value
-        for name, value in chain.details.items()
-        if name in ("probne0_mcmc", "n_unique") or name.startswith("trace_")
-    }
-    details = {**posterior.details, **of_chain, "sampleprobs": np.exp(log_chances)}
-    posterior = replace(posterior, details=details)
+    posterior = posterior.with_diagnostics(
+        probne0_mcmc=of_chain.probne0_mcmc,
+        n_unique=of_chain.n_unique,
+        traces=of_chain.traces,
+        sampleprobs=np.exp(log_chances),
+    )
     return _add_unseen(posterior, urn, log_chances) if options.fps == "Bayes_HT" else posterior
 
 
@@ -97,7 +95,7 @@ def burn_in_counts(
         chain = burn_in_only(scorer, space, options, len(models), Runner(1))
         ours, its = (model_keys(one.offsets, one.indices) for one in (models, chain.models))
         _, stored, visited = np.intersect1d(ours, its, return_indices=True)
-        counts[stored] = chain.details["freq"][visited]
+        counts[stored] = chain.diagnostics.visits(visited)["freq"]
     return counts
 
 

@@ -7,6 +7,7 @@ import scipy.linalg
 
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
+from pybas.numerics.sums import log_sum_exp
 from pybas.search._scorer import CachingCursor, KernelScorer
 from pybas.search.options import MAX_STORED_MODELS, SearchOptions
 from pybas.search.samplers._chain import MarkovChain
@@ -23,11 +24,10 @@ from pybas.search.samplers.partial import (
 )
 from pybas.search.samplers.starts import dispersed_starts
 from pybas.search.samplers.stopping import Length, finish, run_chains
-from pybas.search.samplers.visits import VisitLog, Visits, log_sum_exp
+from pybas.search.samplers.visits import VisitLog, Visits
 from pybas.search.scorer import Scorer
 from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space._model_table import ModelTable
-from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
 # BAS's defaults, for each column with the intercept.
@@ -111,7 +111,7 @@ def amcmc(
     posterior = finish(chains, length, "AMCMC")
     models = posterior.models
     sampleprobs = np.exp(moves.proposal(space).log_probabilities(models.offsets, models.indices))
-    posterior = replace(posterior, details={**posterior.details, "sampleprobs": sampleprobs})
+    posterior = posterior.with_diagnostics(sampleprobs=sampleprobs)
     return _renormalise(space, posterior) if options.renormalize else posterior
 
 
@@ -236,7 +236,7 @@ def _importance_sample(
         size_probs=size_probs(space, drawn.models, weights),
         log_evidence=log_evidence,
         sample=WeightedModels(stored.models, postprobs),
-        details={**stored.details, "estimator": "importance", "iterations": n_draws},
+        diagnostics=replace(stored.diagnostics, estimator="importance", iterations=n_draws),
     )
 
 
@@ -244,16 +244,10 @@ def _renormalise(space: ModelSpace, counted: PosteriorSummary) -> PosteriorSumma
     """Report prior times marginal over the stored models, in place of the chain's counts."""
     found = counted.search_order
     assert found is not None
-    models: IndexSets = counted.models.take(found)
-    by_model = {
-        name: counted.details[name][found]
-        for name in ("freq", "postprobs_mcmc", "sampleprobs")
-        if name in counted.details
-    }
-    stored = renormalised(space, counted.method, models, counted.logmarg[found], by_model)
+    models, visits = counted.models.take(found), counted.diagnostics.visits(found)
+    stored = renormalised(space, counted.method, models, counted.logmarg[found], visits)
+    new = {name: value for name, value in vars(stored.diagnostics).items() if np.ndim(value)}
+    diagnostics = replace(counted.diagnostics, estimator="renormalised", **new)
     return replace(
-        stored,
-        coverage=counted.coverage,
-        n_visited=counted.n_visited,
-        details={**counted.details, **stored.details},
+        stored, coverage=counted.coverage, n_visited=counted.n_visited, diagnostics=diagnostics
     )

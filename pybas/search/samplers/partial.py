@@ -9,13 +9,13 @@ import numpy as np
 
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
+from pybas.numerics.sums import log_sum_exp
 from pybas.search._scorer import KernelScorer
 from pybas.search.samplers.chains import Chains
 from pybas.search.samplers.convergence import InclusionEstimate
 from pybas.search.samplers.plateau import peak_of, whole_sample
-from pybas.search.samplers.visits import log_sum_exp
 from pybas.search.scorer import Scorer
-from pybas.search.summary import PosteriorSummary
+from pybas.search.summary import Diagnostics, PosteriorSummary, Traces
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
@@ -43,12 +43,12 @@ def renormalised(
     method: str,
     models: IndexSets,
     logmarg: FloatArray,
-    by_model: Mapping[str, FloatArray],
+    by_model: Mapping[str, Any],
     rank_by: FloatArray | None = None,
 ) -> PosteriorSummary:
     """The posterior as if there were no models but these, which come in order of discovery.
 
-    `by_model` has further arrays for `details`. Models are ranked by `rank_by` first, if given.
+    `by_model` has further arrays for the diagnostics. Models rank by `rank_by` first, if given.
     """
     log_prior = space.log_prior(models)
     log_weights = logmarg + log_prior
@@ -73,8 +73,12 @@ def renormalised(
         size_probs=size_probs(space, models, postprobs),
         log_evidence=log_evidence,
         n_visited=len(models),
-        details={"estimator": "renormalised", "postprobs_rn": postprobs, "probne0_rn": inclusion}
-        | {name: values[order] for name, values in by_model.items()},
+        diagnostics=Diagnostics(
+            estimator="renormalised",
+            postprobs_rn=postprobs,
+            probne0_rn=inclusion,
+            **{name: values[order] for name, values in by_model.items()},
+        ),
     )
 
 
@@ -103,21 +107,22 @@ def from_chains(
         exclusion = np.where(exclusion < 1e-9, summed, exclusion)
     with np.errstate(divide="ignore", invalid="ignore"):
         ess = found.inclusion * exclusion / found.error**2
-    details = {
-        "estimator": "frequency" if by_counts else "Rao-Blackwell",
-        "probne0_mcmc": (
-            inclusion if by_counts else inclusion_of(space, sample.models, sample.weights)
-        ),
-        "rhat": by_column(space, found.rhat, np.nan, np.nan),
-        "ess": by_column(space, np.where(found.error > 0, ess, np.nan), np.nan, np.nan),
-        "calibrated": True,  # see `Calibration`; a fit of format 1 keeps the numbers that it had
-        "n_unique": chains.log.n_unique,
-        "chains": len(chains.edges),
-        "iterations": int(n_records) * chains.thin // steps_per_iteration,
-    }
+    visited = inclusion if by_counts else inclusion_of(space, sample.models, sample.weights)
+    diagnostics = replace(
+        stored.diagnostics,
+        estimator="frequency" if by_counts else "Rao-Blackwell",
+        probne0_mcmc=visited,
+        rhat=by_column(space, found.rhat, np.nan, np.nan),
+        ess=by_column(space, np.where(found.error > 0, ess, np.nan), np.nan, np.nan),
+        calibrated=True,
+        n_unique=chains.log.n_unique,
+        chains=len(chains.edges),
+        iterations=int(n_records) * chains.thin // steps_per_iteration,
+        traces=_traces(chains, found, steps_per_iteration),
+    )
     return replace(
         stored,
-        postprobs=stored.details["postprobs_mcmc"] if by_counts else stored.postprobs * coverage,
+        postprobs=np.sort(shares)[::-1].copy() if by_counts else stored.postprobs * coverage,
         coverage=coverage,
         inclusion=inclusion,
         exclusion=by_column(space, exclusion, forced=0, excluded=1),
@@ -126,7 +131,7 @@ def from_chains(
         log_evidence=log_evidence,
         n_visited=max(chains.n_scored, len(best)),
         sample=sample,
-        details={**stored.details, **details, **_traces(chains, found, steps_per_iteration)},
+        diagnostics=diagnostics,
     )
 
 
@@ -149,20 +154,17 @@ def by_column(
     return values
 
 
-def _traces(chains: Chains, found: InclusionEstimate, steps_per_iteration: int) -> dict[str, Any]:
-    """Chains x batches: means over each batch, but the log posterior at its end."""
+def _traces(chains: Chains, found: InclusionEstimate, steps_per_iteration: int) -> Traces:
     batches, space = chains.batches, chains.space
     units = np.argsort(-found.error, kind="stable")[:_TRACED_COLUMNS]
     weights = np.where(batches.weights > 0, batches.weights, np.nan)
-    return {
-        "trace_steps": batches.weights.cumsum(axis=1).max(axis=0)
-        * chains.thin
-        / steps_per_iteration,
-        "trace_log_posterior": np.where(batches.weights > 0, batches.log_posterior, np.nan),
-        "trace_size": batches.inclusion @ space.units.sizes / weights + len(space.forced),
-        "trace_columns": space.leaders[units],
-        "trace_inclusion": batches.inclusion[:, :, units] / weights[:, :, None],
-    }
+    return Traces(
+        steps=batches.weights.cumsum(axis=1).max(axis=0) * chains.thin / steps_per_iteration,
+        log_posterior=np.where(batches.weights > 0, batches.log_posterior, np.nan),
+        size=batches.inclusion @ space.units.sizes / weights + len(space.forced),
+        columns=space.leaders[units],
+        inclusion=batches.inclusion[:, :, units] / weights[:, :, None],
+    )
 
 
 def _descending(values: FloatArray) -> IntArray:

@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pybas._typing import BoolArray, FloatArray
+from pybas.numerics.sums import log_sum_exp
 from pybas.search.samplers.chains import Chains
 from pybas.search.samplers.convergence import InclusionEstimate, estimate
-from pybas.search.samplers.visits import Visits, log_sum_exp
+from pybas.search.samplers.visits import Visits
 from pybas.search.summary import WeightedModels
 from pybas.space._model_table import ModelTable
 

@@ -1,7 +1,5 @@
 """The models of a partial search under another prior, or under further constraints."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pybas._runner import Runner
@@ -30,18 +28,13 @@ def rescore(
         )
     models = earlier.models.take(kept)
     # What the search did stays on record, though it was steered by the earlier posterior.
-    record = {
-        name: earlier.details[name][kept]
-        for name in ("freq", "sampleprobs")
-        if name in earlier.details
-    }
-    if "postprobs_mcmc" in earlier.details:
-        shares = earlier.details["postprobs_mcmc"][kept]
-        record["postprobs_mcmc"] = shares / (shares.sum() or 1)
+    record = earlier.diagnostics.visits(kept)
+    if "postprobs_mcmc" in record:
+        record["postprobs_mcmc"] /= record["postprobs_mcmc"].sum() or 1
     logmarg = score_models(scorer, models, runner)
     posterior = renormalised(space, earlier.method, models, logmarg, record)
     scorer.check_models(posterior.models)
     if "postprobs_mcmc" not in record:
         return posterior
-    by_column = {"probne0_mcmc": inclusion_of(space, models, record["postprobs_mcmc"])}
-    return replace(posterior, details={**posterior.details, **by_column})
+    visited = inclusion_of(space, models, record["postprobs_mcmc"])
+    return posterior.with_diagnostics(probne0_mcmc=visited)

@@ -74,7 +74,7 @@ def conclude(
     """The posterior from what `run_chains` returned, with any warnings."""
     posterior = from_chains(chains, found, method, length.grain)
     converged = _warn_unless_converged(chains, found, length, is_met, method)
-    return replace(posterior, details={**posterior.details, "converged": converged})
+    return posterior.with_diagnostics(converged=converged)
 
 
 def run_chains(

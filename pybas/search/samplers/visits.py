@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.numerics.resampling import thin
+from pybas.numerics.sums import log_sum_exp
 from pybas.search.options import DEFAULT_STORED_MODELS
 from pybas.space._model_table import ModelTable
 from pybas.space.index_sets import IndexSets
@@ -140,18 +142,9 @@ class VisitLog:
         return log_sum_exp(log_posterior.clip(max=self.ceiling))
 
     def _thinned(self) -> Visits:
-        """Heavy models keep their weights, and the light ones are resampled systematically."""
         draws = Visits.of(self._draws)
         if len(draws) <= SAMPLE_SIZE:
             return draws
         spacing = draws.weights.sum() / (SAMPLE_SIZE - 1)
-        is_heavy = draws.weights >= spacing
-        ends = np.cumsum(np.where(is_heavy, 0, draws.weights)) / spacing + self._generator.random()
-        is_drawn = np.diff(np.floor(ends), prepend=0) > 0
-        np.maximum(draws.weights, spacing, out=draws.weights)
-        return draws.take(np.flatnonzero(is_heavy | is_drawn))
-
-
-def log_sum_exp(values: FloatArray) -> float:
-    peak = values.max(initial=-math.inf)
-    return float(peak + np.log(np.exp(values - peak).sum())) if peak > -math.inf else -math.inf
+        positions, weights = thin(draws.weights, spacing, self._generator.random())
+        return replace(draws.take(positions), weights=weights)

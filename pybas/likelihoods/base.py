@@ -1,0 +1,131 @@
+"""What every kind of regression supplies: the seam between a likelihood and all the rest."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Protocol, Self, cast
+
+from pybas._runner import Runner
+from pybas._typing import FloatArray, IntArray
+from pybas.averaging.average import Average
+from pybas.averaging.response import Response
+from pybas.averaging.within import ModelFits, WithinModels
+from pybas.design.design import Design
+from pybas.likelihoods.densities import Densities
+from pybas.priors._bayes_factor import Variance
+from pybas.priors.coefficients import CoefficientPrior
+from pybas.priors.shrinkage import ShrinkagePosterior
+from pybas.saving.archive import Section
+from pybas.search.enumerator import Enumerator
+from pybas.search.model_posterior import ModelPosterior
+from pybas.search.scorer import Scorer
+from pybas.search.walk import WalkEnumerator
+from pybas.space.model_space import ModelSpace
+
+
+class Prior(Protocol):
+    """A prior on the coefficients, resolved for one design: a dataclass with `n`, its rows."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def definition(self) -> CoefficientPrior: ...
+
+    @property
+    def excludes_null(self) -> bool: ...
+
+    @property
+    def is_mixture(self) -> bool: ...
+
+    def shrinkage_posterior(self, rank: IntArray, statistic: FloatArray, /) -> ShrinkagePosterior:
+        """Under a mixture of g, for models with these `ModelFits`."""
+
+
+class Likelihood(Scorer):
+    """A design, a distribution of its response and a prior on the coefficients.
+
+    A `Scorer` is all that a search needs. The members here give coefficients, predictions and
+    evidence. A subclass is made as `cls(design, prior, **arguments)`.
+    """
+
+    prior: Prior
+    response: Response
+
+    kind: ClassVar[str]  # names it in a saved file
+    title: ClassVar[str]  # and in a print-out
+    centered: ClassVar[bool] = False  # whether `coef` takes the intercept at the columns' means
+    usual_priors: ClassVar[tuple[str, ...]]  # which `sensitivity` tries by default
+
+    @abstractmethod
+    def resolve_prior(
+        self, prior: str | CoefficientPrior, alpha: float | None, argument: str
+    ) -> Prior:
+        """Check a prior that the caller gave as `argument`."""
+
+    @abstractmethod
+    def within(self, runner: Runner) -> WithinModels:
+        """The posterior of the coefficients, given a model."""
+
+    @abstractmethod
+    def average(
+        self, within: WithinModels, selection: ModelPosterior, variance: Variance, runner: Runner
+    ) -> Average:
+        """That posterior averaged over models."""
+
+    @abstractmethod
+    def densities(self, within: WithinModels) -> Densities:
+        """Of new rows and of rows left out. A ValueError if the response has no density."""
+
+    @abstractmethod
+    def explained(self, fits: ModelFits) -> FloatArray:
+        """The R^2 of each fit."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those of the constructor, beyond the design and the prior."""
+        return {}
+
+    def describe(self, best: IntArray) -> dict[str, str]:
+        """Lines for the print-out of a fit whose most probable model has these columns."""
+        return {"Prior": self.prior.name}
+
+    def estimate_prior(self, search: Callable[[Self], ModelPosterior]) -> Self:
+        """For a prior that is estimated from the posterior that `search` finds under another."""
+        return self
+
+    def to_entries(self) -> dict[str, Any]:
+        """What a saved file needs besides the design, for `from_entries`."""
+        raise TypeError(f"a fit of {type(self).__name__} cannot be saved: pickle it instead")
+
+    @classmethod
+    def from_entries(cls, saved: Section, design: Design) -> Self:
+        raise NotImplementedError
+
+    def enumerator(self, space: ModelSpace, runner: Runner, skip_mass: float | None) -> Enumerator:
+        return WalkEnumerator(space, runner, skip_mass, self)
+
+    def with_prior(self, prior: Prior) -> Self:
+        """A subclass may share what it has worked out from the data."""
+        return self._maker(self.design, prior)()
+
+    def maker(self, design: Design) -> Callable[[], Self]:
+        """Makes the same likelihood for other rows. It pickles."""
+        return self._maker(design, replace(self.prior, n=len(design.y)))
+
+    @property
+    def identity(self) -> list[Any]:
+        design = self.design
+        data = [design.x, design.y, design.weights, design.offset]
+        return [*data, *self.arguments.values(), self.prior]
+
+    def __reduce__(self) -> tuple[Callable[[], Self], tuple[()]]:
+        # Tasks need no formula, and its functions from `env` may not pickle.
+        return self._maker(replace(self.design, recipe=cast(Any, None)), self.prior), ()
+
+    def _maker(self, design: Design, prior: Prior) -> Callable[[], Self]:
+        kind: Callable[..., Self] = type(self)
+        return partial(kind, design, prior, **self.arguments)

@@ -1,0 +1,127 @@
+"""Likelihoods that are integrated by Laplace's method, under the priors of Li and Clyde (2018)."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pybas._runner import Runner
+from pybas._typing import FloatArray
+from pybas.averaging.average import Average
+from pybas.averaging.within import ModelFits, WithinModels
+from pybas.likelihoods.base import Likelihood
+from pybas.likelihoods.densities import Densities
+from pybas.likelihoods.laplace._marginal import Marginal, Scoring
+from pybas.likelihoods.laplace._mixture import MixtureMarginal
+from pybas.likelihoods.laplace.densities import LaplaceDensities
+from pybas.likelihoods.laplace.within import LaplaceAverage, LaplaceFits, LaplaceWithin
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
+from pybas.numerics.simd import fastest
+from pybas.numerics.standardise import standardise
+from pybas.priors import coefficients
+from pybas.priors._bayes_factor import Variance
+from pybas.priors.coefficients import CoefficientPrior
+from pybas.priors.glm import GlmPrior, resolve_glm_prior
+from pybas.priors.linear import resolve_linear_prior
+from pybas.search.model_posterior import ModelPosterior
+from pybas.search.scorer import LinearApproximation
+from pybas.space.index_sets import IndexSets
+
+_PREDICTOR_VARIANCE = 4.0  # around the null model's
+_SCORING_STEPS = 16
+
+
+class LaplaceLikelihood(Likelihood):
+    """A subclass maximises the likelihood of each model, and gets all that follows from that.
+
+    Attributes:
+        means: Of the columns, under the weights.
+        null_level: The linear predictor of the model without slopes, less any offset.
+        null_deviance: That model's deviance.
+    """
+
+    prior: GlmPrior
+    means: FloatArray
+    null_level: float
+    null_deviance: float
+
+    usual_priors = ("hyper-g-n", "hyper-g", "robust")
+
+    @abstractmethod
+    def fit_models(self, models: IndexSets, covariances: bool, runner: Runner) -> LaplaceFits:
+        """Their maxima, with the whole covariance matrices if asked."""
+
+    def resolve_prior(
+        self, prior: str | CoefficientPrior, alpha: float | None, argument: str
+    ) -> GlmPrior:
+        n_rows, n_columns = self.design.x.shape
+        return resolve_glm_prior(prior, n_rows, n_columns, alpha, argument)
+
+    def within(self, runner: Runner) -> WithinModels:
+        fit_models = partial(self.fit_models, runner=runner)
+        return LaplaceWithin(fit_models, self.prior, self.response, self.means)
+
+    def average(
+        self, within: WithinModels, selection: ModelPosterior, variance: Variance, runner: Runner
+    ) -> Average:
+        return LaplaceAverage(within, selection, variance, runner)
+
+    def densities(self, within: WithinModels) -> Densities:
+        return LaplaceDensities(self.design, within)
+
+    def explained(self, fits: ModelFits) -> FloatArray:
+        assert isinstance(fits, LaplaceFits)
+        ratio = fits.deviance / max(self.null_deviance, np.finfo(float).tiny)
+        return np.where(fits.rank == 0, 0, 1 - ratio).clip(0, 1)
+
+    def p_values(self) -> FloatArray:
+        from scipy.special import stdtr
+
+        n_rows, n_columns = self.design.x.shape
+        if n_columns < n_rows - 1:
+            full = self.fit_models(IndexSets.from_lists([range(n_columns)]), False, Runner(1))
+            if full.rank[0] == n_columns:
+                is_estimated = self.response.has_own_dispersion or full.dispersion[0] != 1
+                df = n_rows - 1 - n_columns if is_estimated else np.inf
+                return 2 * stdtr(df, -np.abs(full.slopes) / np.sqrt(full.diagonal))
+        raise ValueError(
+            f"the model with all {n_columns} columns has no p-values: it has aliased columns, or "
+            f"too few rows ({n_rows})"
+        )
+
+    def linear_approximation(self) -> LinearApproximation:
+        """The weighted regression of a working response.
+
+        Each row's log likelihood is expanded near its own maximum, shrunk to the null model so that
+        it is finite. An expansion at a fitted model would favour that model, right or wrong.
+        """
+        design, response = self.design, self.response
+        offset = np.zeros(len(design.y)) if design.offset is None else design.offset
+        weights = 1 if design.weights is None else design.weights
+        null, shift = offset + self.null_level, np.zeros(len(offset))
+        for _ in range(_SCORING_STEPS):
+            score, information = response.derivatives(design.y, null + shift)
+            gradient = weights * score - shift / _PREDICTOR_VARIANCE
+            shift += (gradient / (weights * information + 1 / _PREDICTOR_VARIANCE)).clip(-1, 1)
+        score, information = response.derivatives(design.y, null + shift)
+        working = standardise(design.x, shift + score / information, weights * information)
+        prior = resolve_linear_prior("g-prior", None, *design.x.shape)
+        return LinearLikelihood(design, prior, working).linear_approximation()
+
+
+def marginal_under(prior: GlmPrior, max_rank: int, *likelihood: Any) -> Marginal:
+    """The kernel that scores fits. `likelihood` is the last four arguments of `Marginal`."""
+    definition = prior.definition
+    if isinstance(definition, coefficients.MixtureOfG):
+        parameters = np.column_stack(definition.tcch(prior.n, np.arange(max_rank + 1)))
+        return fastest(MixtureMarginal)(
+            parameters, definition.proper, Scoring.MIXTURE, 0.0, *likelihood
+        )
+    if isinstance(definition, coefficients.InformationCriterion):
+        return Marginal(Scoring.PENALTY, definition.penalty_at(prior.n), *likelihood)
+    if isinstance(definition, coefficients.GPrior):
+        return Marginal(Scoring.FIXED_G, definition.g, *likelihood)
+    if isinstance(definition, coefficients.TestBFPrior):
+        return Marginal(Scoring.TEST_BASED, definition.g, *likelihood)
+    return Marginal(Scoring.LOCAL_G, 0.0, *likelihood)

@@ -1,0 +1,119 @@
+"""Averages of linear models, from the moments of their slopes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pybas._blas import one_blas_thread
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.averaging.average import Average, row_slices
+from pybas.averaging.estimate import RowMoments
+from pybas.averaging.within import MAX_INFLATION
+from pybas.likelihoods.linear.enumerator import TreeModels, fit_profile
+from pybas.likelihoods.linear.moments import NONE, Moments
+from pybas.likelihoods.linear.within import LinearWithin
+
+_ENTRIES_IN_CACHE = 2**16
+_MAX_COLLINEAR = 256
+_MAX_TO_BOUND = 200  # columns, for which a few decompositions cost less than fitting the models
+
+
+@dataclass(eq=False)
+class LinearAverage(Average):
+    """An average of many linear models. Its moments for rows need no loop over them."""
+
+    within: LinearWithin
+
+    @cached_property
+    def moments(self) -> Moments:
+        return self._sum_moments(NONE)
+
+    @cached_property
+    def _moments_for_rows(self) -> Moments:
+        """Summed again in a better basis, if some slopes vary far more than a prediction can."""
+        moments, scales = self.moments, self.within.solver.data.scales[:-1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inflations = np.nan_to_num((moments.sd * scales) ** 2 / moments.noise, posinf=0)
+        if inflations.max(initial=0) < 10 * MAX_INFLATION:
+            return moments
+        worst = np.argsort(-inflations, kind="stable")[:_MAX_COLLINEAR]
+        return self._sum_moments(np.sort(worst[inflations[worst] > MAX_INFLATION / 100]))
+
+    def _sum_moments(self, collinear: IntArray) -> Moments:
+        if isinstance(self.selection, TreeModels):
+            return self.selection.moments(self.variance, collinear)
+        summed = self.selection.summed
+        return self.within.solver.moments(summed.models, summed.weights, self.variance, collinear)
+
+    @cached_property
+    def _summed_slope_moments(self) -> tuple[FloatArray, FloatArray]:
+        return self.moments.mean, self.moments.sd
+
+    @one_blas_thread
+    def _summed_covariance(self, origin: FloatArray) -> FloatArray:
+        covariance = np.pad(self.moments.covariance(), (1, 0))
+        lever = origin - self.within.means
+        if lever.any():
+            covariance[0, 1:] = covariance[1:, 0] = covariance[1:, 1:] @ lever
+        covariance[0, :1] = self._summed_row_moments(origin[None], variance=True).variance
+        return covariance
+
+    def _summed_row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
+        moments = self.moments
+        mean, spread = np.empty(len(x)), np.empty(len(x) if variance else 0)
+        for rows in row_slices(len(x), max(_ENTRIES_IN_CACHE // (x.shape[1] + 1), 16)):
+            centred = x[rows] - self.within.means
+            centred[:, self._unused] = 0
+            mean[rows] = centred @ moments.mean
+            if variance:
+                spread[rows] = self._variance_of(centred)
+        mean += self.within.solver.y_mean
+        if not variance:
+            return RowMoments(mean)
+        return RowMoments(mean, spread + moments.noise / self.within.total_weight, moments.noise)
+
+    def _variance_of(self, centred: FloatArray) -> FloatArray:
+        is_at_means = not centred.any()  # as the intercept is, which needs no further pass
+        return (self.moments if is_at_means else self._moments_for_rows).variance_of(centred)
+
+    def profile(self) -> tuple[IntArray, FloatArray, FloatArray, FloatArray]:
+        solver = self.within.solver
+        rank, unexplained, weights = fit_profile(solver, self.selection)
+        return rank, unexplained, solver.bayes_factor.model_moments(rank, unexplained)[0], weights
+
+    def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
+        """Those that explain too much, which their log marginals show.
+
+        Beyond the held columns, a model's fitted values have length u sqrt(e_held - e). That can
+        exceed the length of the average's by no more than the distance allows.
+        """
+        solver, whole, p = self.within.solver, self._whole, len(held)
+        if whole is None or factor.shape != (p, p) or p >= min(solver.max_rank, _MAX_TO_BOUND):
+            return super().too_far(held, factor, distance)
+        if np.linalg.eigvalsh(solver.gram[:p, :p])[0] < 1e-6:  # a rank may differ from its size
+            return super().too_far(held, factor, distance)
+        order, n_held = np.argsort(~held, kind="stable"), np.count_nonzero(held)
+        root = np.asarray(np.linalg.qr(solver.data.vectors[[*order, p]].T, mode="r"))
+        units = (solver.data.scales[p] / solver.data.scales[:p])[order]
+        average = np.linalg.norm(root[n_held:p, :p] @ (self.moments.mean[order] / units))
+        # The least ratio of a length on the rows being predicted to that on the rows of the fit.
+        stretch = np.linalg.norm(np.linalg.solve(root[:p, :p].T, (factor[:, order] * units).T), -2)
+        e_held, ranks = np.square(root[n_held:, p]).sum().clip(1e-32, 1), np.arange(p + 1)
+        # Shrinkage grows as e falls; the margin allows for the Laplace approximations.
+        shrinkage = 0.9 * solver.bayes_factor.scores(ranks, e_held)[1]
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            least_e = e_held - ((average + np.sqrt(distance) / stretch) / shrinkage) ** 2
+        bounded = (least_e > 1e-32) & (ranks > 0)
+        most = np.full(p + 1, np.inf)
+        most[bounded] = solver.bayes_factor.scores(ranks[bounded], least_e[bounded])[0]
+        return whole.logmarg > (most + 1e-6 * (1 + np.abs(most)))[whole.models.sizes]
+
+    @cached_property
+    def _unused(self) -> IntArray:
+        """The columns that no model holds, in which a missing value does no harm."""
+        if isinstance(self.selection, TreeModels):
+            return np.flatnonzero(self.selection.summary.inclusion == 0)
+        summed = self.selection.summed
+        inclusion = summed.models.sum_by_index(summed.weights, len(self.within.means))
+        return np.flatnonzero(inclusion == 0)

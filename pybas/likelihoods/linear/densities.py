@@ -1,0 +1,131 @@
+"""The predictive density of rows within linear models, for new rows and for rows left out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from pybas._typing import BoolArray, FloatArray, IntArray
+from pybas.averaging.within import ModelFits
+from pybas.likelihoods.densities import Densities, LeftOut, Observed
+from pybas.likelihoods.linear.over_g import Pairs, RuleOverG, exact_version
+from pybas.likelihoods.linear.solver import LinearSolver
+from pybas.likelihoods.linear.within import LinearWithin
+from pybas.priors.linear import LinearPrior
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+
+_MIN_KEPT = 1e-7  # of a sum of squares when a row leaves it; less has too few digits left
+
+
+class LinearDensities(Densities):
+    """Given g the density is a t. Leaving out a row is an exact downdate of least squares."""
+
+    nanoseconds, max_doubt = 50.0, 0.0
+    within: LinearWithin
+
+    def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
+        solver, fits = self.within.solver, self.within.fit(models, covariances=True)
+        rule = RuleOverG.of(self._exact, fits.rank, fits.statistic)
+        complement = solver.bayes_factor.model_moments(fits.rank, fits.statistic)[0]
+        by_model = [values[:, None] for values in (fits.statistic, complement, rule.mean, rule.sd)]
+
+        def at(rows: Observed) -> FloatArray:
+            deviation = rows.y - rows.offset - solver.y_mean
+            variance, ssy = 1 / rows.weights + 1 / self._total, np.full(len(rows.y), solver.ssy)
+            pairs = Pairs._make([*by_model, *fits.project(rows.x), deviation, variance, ssy])
+            return rule.log_densities(pairs)
+
+        return at
+
+    def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
+        solver, fits = self.within.solver, self.within.fit(models, covariances=True)
+        fewer, total = self._fewer, self._total
+        log_marginals = solver.bayes_factor.scores(fits.rank, fits.statistic)[0]
+        fits = replace(fits, rank=fits.rank.clip(max=fewer.n - 1))
+        rule = RuleOverG.of(self._fewer_exact, fits.rank, fits.statistic)
+
+        def at(rows: slice) -> LeftOut:
+            left = self.rows.take(rows)
+            w, deviation = left.weights, left.y - left.offset - solver.y_mean
+            e, residual, kept, ssy, doubtful = self._downdate(fits, left)
+            rank = np.broadcast_to(fits.rank[:, None], e.shape)
+            log_ratios, shrinkage = self._scores(rank, e, left)
+            mean, sd = 1 - shrinkage, np.zeros(1)
+            if fewer.is_mixture:
+                mean, spread = self._fewer_exact.moments(rank, e)[:2]
+                sd = np.sqrt(spread)
+            deviation *= total / (total - w)
+            variance = 1 / w + 1 / (total - w)
+            fitted, leverage = deviation - residual, (1 / (w * kept) - variance).clip(min=0)
+            log_densities = rule.log_densities(
+                Pairs(e, 1 - shrinkage, mean, sd, fitted, leverage, deviation, variance, ssy)
+            )
+            return LeftOut(log_ratios - log_marginals[:, None], log_densities, doubtful)
+
+        return at
+
+    def check_leaving_out(self, space: ModelSpace) -> None:
+        prior, solver = self._fewer, self.within.solver
+        largest = space.n_columns if prior.name == "ZS-full" else space.max_columns
+        if prior.needs_residual_df and largest >= solver.max_rank - 1:
+            try:
+                LinearSolver(self.design.without_row(0), prior).check_space(space)
+            except ValueError as error:
+                raise ValueError(f"no row can be left out: {error}") from None
+
+    def _downdate(
+        self, fits: ModelFits, rows: Observed
+    ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, BoolArray]:
+        """Without each row: 1 - R^2, its residual, 1 - leverage, the sum of squares, and doubt."""
+        solver, w, total = self.within.solver, rows.weights, self._total
+        deviation = rows.y - rows.offset - solver.y_mean
+        fitted, leverage = fits.project(rows.x)
+        assert leverage is not None
+        kept = 1 - w / total - w * leverage
+        doubtful = kept < _MIN_KEPT
+        kept.clip(min=_MIN_KEPT, out=kept)
+        residual = (deviation - fitted) / kept
+        ssy = solver.ssy - w * deviation**2 * total / (total - w)
+        ssy = ssy.clip(min=_MIN_KEPT * solver.ssy)
+        before = solver.ssy * fits.statistic[:, None]
+        after = before - w * kept * residual**2
+        doubtful |= (after * kept < _MIN_KEPT * before) | (ssy <= _MIN_KEPT * solver.ssy)
+        e = (np.maximum(after, _MIN_KEPT * before) / ssy).clip(1e-32, 1)
+        return e, residual, kept, ssy, doubtful
+
+    def _scores(
+        self, rank: IntArray, e: FloatArray, rows: Observed
+    ) -> tuple[FloatArray, FloatArray]:
+        if self._fewer.name != "ZS-full":
+            return self._fewer.scores(rank, e)
+        # Each row has its own full model to score against.
+        full_k, full_e = self._full.rank[0], self._downdate(self._full, rows)[0][0]
+        by_row = [
+            self._fewer.bayes_factor(0.0, full_k, full).scores(rank[:, row], e[:, row], exact=True)
+            for row, full in enumerate(full_e)
+        ]
+        log_marginals, shrinkage = np.stack(by_row, axis=-1)
+        return log_marginals, shrinkage
+
+    @cached_property
+    def _fewer(self) -> LinearPrior:
+        return replace(self.within.prior, n=len(self.design.y) - 1)
+
+    @cached_property
+    def _exact(self) -> LinearPrior:
+        return exact_version(self.within.prior)
+
+    @cached_property
+    def _fewer_exact(self) -> LinearPrior:
+        return exact_version(self._fewer)
+
+    @cached_property
+    def _total(self) -> float:
+        return self.rows.weights.sum()
+
+    @cached_property
+    def _full(self) -> ModelFits:
+        every = IndexSets.from_lists([range(len(self.design.names))])
+        return self.within.fit(every, covariances=True)

@@ -1,0 +1,38 @@
+"""Fewer weighted items that stand for many: the heavy ones kept, and the light ones resampled."""
+
+import numpy as np
+
+from pybas._typing import FloatArray, IntArray
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def thin(
+    weights: FloatArray, threshold: float, offset: float | None = None
+) -> tuple[IntArray, FloatArray]:
+    """The positions of the items that remain and their new weights, with the same total.
+
+    Items of weight `threshold` or more keep theirs. The others are resampled, one from each stratum
+    of that weight (Fearnhead and Clifford 2003). A uniform `offset` makes that unbiased.
+    """
+    light = weights < threshold
+    cumulative = np.cumsum(weights * light)
+    thinned = weights * ~light
+    if count := int(np.ceil(cumulative[-1] / threshold)):
+        strata, share = np.arange(count), cumulative[-1] / count
+        # Fixed, evenly spaced points would take the same quantile of g from models of equal weight.
+        points = strata + (golden_points(count) if offset is None else offset)
+        np.add.at(thinned, np.searchsorted(cumulative, points * share), share)
+    positions = np.flatnonzero(thinned)
+    return positions, thinned[positions]
+
+
+def threshold_for(weights: FloatArray, size: int) -> float:
+    """The one at which `thin` leaves about `size` items."""
+    lighter = np.cumsum(np.sort(weights))[-size:]
+    return float((lighter / np.arange(1, size + 1)).min())
+
+
+def golden_points(count: int) -> FloatArray:
+    """Points between 0 and 1, any first few of which are evenly spread."""
+    return (0.5 + np.arange(count) * _GOLDEN) % 1

@@ -1,0 +1,103 @@
+"""From a likelihood and the settings to the state of a fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pybas._blas import one_blas_thread
+from pybas._runner import Runner
+from pybas._warnings import recording, warn
+from pybas.design.aliasing import is_too_wide, settle_around
+from pybas.likelihoods.base import Likelihood
+from pybas.results.span import describe_unidentified, probable_columns
+from pybas.results.state import FitState
+from pybas.search.dispatch import check_checkpoint, model_posterior_of, search
+from pybas.search.model_posterior import ModelPosterior
+from pybas.search.samplers.revision import keeps_its_models, rescore
+from pybas.search.settings import Settings, choose_space
+from pybas.search.summary import PosteriorSummary
+from pybas.space.model_space import ModelSpace
+
+
+@one_blas_thread
+def fit_state(
+    likelihood: Likelihood,
+    settings: Settings,
+    warnings: Sequence[str] = (),
+    earlier: PosteriorSummary | None = None,
+) -> FitState:
+    """Settle the model space and search it.
+
+    Args:
+        likelihood: With the design and the coefficient prior.
+        settings: The other arguments of the fit.
+        warnings: Those that building the design gave.
+        earlier: A partial search whose models are to be scored again, in place of a new one.
+    """
+    design = likelihood.design
+    settings = settings.for_columns(design.names)
+    with recording() as search_warnings:
+        modelprior, space = choose_space(
+            design, settings, likelihood.enumeration_limit, likelihood.prior.excludes_null
+        )
+        check_checkpoint(likelihood, space, settings.options, settings.runner)
+        if unidentified := describe_unidentified(design, space):
+            warn(unidentified)
+        likelihood.check_space(space)
+        likelihood, posterior = _explore(likelihood, space, settings, earlier)
+    # The executor may be shut down before the fit is read, and a checkpoint is for one search.
+    runner = Runner(settings.runner.threads, None, settings.runner.progress)
+    state = FitState(
+        likelihood=likelihood,
+        settings=replace(settings, modelprior=modelprior, runner=runner),
+        space=space,
+        posterior=posterior,
+        data_warnings=tuple(warnings),
+        search_warnings=tuple(dict.fromkeys(search_warnings)),
+    )
+    is_new_and_wide = earlier is None and is_too_wide(*design.x.shape)
+    return _with_aliasing_settled(state, settings) if is_new_and_wide else state
+
+
+def refit(state: FitState, likelihood: Likelihood, settings: Settings) -> FitState:
+    """After one of BAS's partial searches, the stored models are scored again, as in BAS.
+
+    Any other search runs again, so that the result is as exact as the first.
+    """
+    earlier = state.posterior if keeps_its_models(state.posterior) else None
+    return fit_state(likelihood, settings, state.data_warnings, earlier)
+
+
+def _explore(
+    likelihood: Likelihood, space: ModelSpace, settings: Settings, earlier: PosteriorSummary | None
+) -> tuple[Likelihood, PosteriorSummary]:
+    """A prior that is estimated from the posterior takes a pilot search first."""
+
+    def run(scorer: Likelihood, runner: Runner) -> PosteriorSummary:
+        if earlier is not None:
+            return rescore(scorer, space, earlier, runner)
+        return search(scorer, space, settings.options, runner)
+
+    def run_pilot(pilot: Likelihood) -> ModelPosterior:
+        nonlocal earlier
+        found = run(pilot, runner := replace(settings.runner, checkpoint=None))
+        earlier = found if keeps_its_models(found) else None
+        if not found.exact:
+            return ModelPosterior(found, space)
+        return model_posterior_of(pilot, space, settings.options, runner, found)
+
+    likelihood = likelihood.estimate_prior(run_pilot)
+    return likelihood, run(likelihood, settings.runner)
+
+
+def _with_aliasing_settled(state: FitState, settings: Settings) -> FitState:
+    """Wide data show only in a search which columns meet in a model. It may have to repeat."""
+    design = state.design
+    settled = settle_around(design.x, probable_columns(design, state.posterior.inclusion))
+    if settled.moved:
+        likelihood = state.likelihood.maker(replace(design, x=settled.x))()
+        again = replace(settings, runner=replace(settings.runner, checkpoint=None))
+        return fit_state(likelihood, again, state.data_warnings)
+    new = [t for t in settled.warnings(design.names, design.index) if t not in state.warnings]
+    for text in new:
+        warn(text)
+    return replace(state, search_warnings=(*state.search_warnings, *new))

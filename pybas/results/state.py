@@ -1,0 +1,155 @@
+"""All that a fit holds, and what several of its results share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from pybas._checks import check_choice, check_count
+from pybas._runner import Runner
+from pybas._typing import FloatArray
+from pybas._warnings import silenced
+from pybas.averaging import estimators
+from pybas.averaging.average import Average
+from pybas.averaging.within import ModelFits, Scales, WithinModels
+from pybas.design.design import Design
+from pybas.design.spelling import counted
+from pybas.likelihoods.base import Likelihood
+from pybas.priors._bayes_factor import Variance
+from pybas.priors.models import ModelPrior
+from pybas.results.span import Span, probable_columns
+from pybas.search.dispatch import model_posterior_of, search
+from pybas.search.enumerator import EnumeratedModels
+from pybas.search.model_posterior import ModelPosterior
+from pybas.search.options import SearchOptions
+from pybas.search.settings import Settings
+from pybas.search.summary import PosteriorSummary
+from pybas.space.model_space import ModelSpace
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FitState:
+    """The fields are saved and pickled. The rest is computed when first read."""
+
+    likelihood: Likelihood
+    settings: Settings
+    space: ModelSpace
+    posterior: PosteriorSummary
+    data_warnings: tuple[str, ...]
+    search_warnings: tuple[str, ...]
+
+    def __reduce__(self) -> tuple[Callable[..., "FitState"], tuple[Any, ...]]:
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return _unpickle, (state.pop("likelihood").maker(self.design), state)
+
+    @property
+    def design(self) -> Design:
+        return self.likelihood.design
+
+    @property
+    def runner(self) -> Runner:
+        return self.settings.runner
+
+    @property
+    def modelprior(self) -> ModelPrior:
+        assert self.settings.modelprior is not None
+        return self.settings.modelprior
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.data_warnings + self.search_warnings
+
+    @property
+    def names(self) -> pd.Index:
+        """`Intercept` first. A copy, so that naming one result's index names no other."""
+        return self._names.copy()
+
+    @cached_property
+    def within(self) -> WithinModels:
+        return self.likelihood.within(self.runner)
+
+    @cached_property
+    def whole(self) -> ModelPosterior:
+        """All the models, stored or not."""
+        options = self.settings.options
+        return model_posterior_of(self.likelihood, self.space, options, self.runner, self.posterior)
+
+    @property
+    def enumerated(self) -> EnumeratedModels:
+        """`whole`, for a fit that is known to be exact."""
+        assert isinstance(self.whole, EnumeratedModels)
+        return self.whole
+
+    @cached_property
+    def stored_fits(self) -> ModelFits:
+        return self.within.fit(self.posterior.models)
+
+    @cached_property
+    def stored_scales(self) -> Scales:
+        return self.within.moments(self.stored_fits, Variance.BAS_COEF)
+
+    def average(
+        self, selection: ModelPosterior, variance: Variance = Variance.POSTERIOR
+    ) -> Average:
+        return self.likelihood.average(self.within, selection, variance, self.runner)
+
+    def estimate(
+        self, estimator: str, top: int | None, variance: Variance, x: FloatArray
+    ) -> tuple[Average, Average]:
+        """The estimator's average, and the one that it was chosen from, for the rows `x`."""
+        estimator = check_choice("estimator", estimator, estimators.ESTIMATORS)
+        if estimator == "HPM":
+            pool = self.average(self.whole.top(1, "HPM"), variance)
+        elif estimator == "MPM":
+            pool = self.average(estimators.median_model(self.whole), variance)
+        elif top is None:
+            pool = self._whole_averages[variance]
+        else:
+            pool = self.average(self.whole.top(top), variance)
+        if estimator == "BPM":
+            return self.average(estimators.best_predictive(pool, x), variance), pool
+        return pool, pool
+
+    def check_top(self, name: str, top: int | None) -> int | None:
+        """An argument that asks for so many of the most probable models."""
+        n_stored = len(self.posterior.postprobs)
+        if top is not None and (top := check_count(name, top)) > n_stored:
+            raise ValueError(
+                f"{name} is {top:,}, but the fit stores {counted(n_stored, 'model')}: leave "
+                "it out to use the whole posterior"
+            )
+        return top
+
+    def span_of(self, selection: ModelPosterior) -> Span:
+        """The rows whose predictions these models identify."""
+        if selection.is_whole:
+            return self._span
+        listed = selection.listed
+        inclusion = listed.models.sum_by_index(listed.weights, self.space.n_columns)
+        return Span.of(self.design, probable_columns(self.design, inclusion))
+
+    def searched_again(self, options: SearchOptions) -> Self:
+        """After another search of the same space, which does not repeat its warnings."""
+        with silenced():
+            return replace(
+                self, posterior=search(self.likelihood, self.space, options, self.runner)
+            )
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(["Intercept", *self.design.names])
+
+    @cached_property
+    def _whole_averages(self) -> dict[Variance, Average]:
+        """Kept, since each may cost another pass over all models."""
+        return {variance: self.average(self.whole, variance) for variance in Variance}
+
+    @cached_property
+    def _span(self) -> Span:
+        return Span.of(self.design, probable_columns(self.design, self.posterior.inclusion))
+
+
+def _unpickle(make_likelihood: Callable[[], Likelihood], state: dict[str, Any]) -> FitState:
+    return FitState(likelihood=make_likelihood(), **state)

@@ -1,0 +1,168 @@
+"""The posterior over models, as results see it: lists to sum over, draws and joint inclusion."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from pybas._typing import FloatArray, IntArray
+from pybas.design.spelling import counted
+from pybas.search.summary import PosteriorSummary, WeightedModels
+from pybas.space.index_sets import IndexSets
+from pybas.space.model_space import ModelSpace
+
+SMALLEST_SHARE = 1e-250  # a sum of weights above this lost nothing to underflow
+MIN_RESOLUTION = 1e-10
+_ENTRIES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Representatives(WeightedModels):
+    """Models that stand for the posterior. Some have their own weights, and some were drawn."""
+
+    quantum: FloatArray  # the weight of one independent draw; 0 for a model's own weight
+    resolution: float  # a set of models that weighs less may have no member here
+
+
+@dataclass(frozen=True, eq=False)
+class Conditionals:
+    """For each of some units, weighted models that stand for the posterior given that unit."""
+
+    models: IndexSets
+    units: IntArray  # by model, ascending
+    weights: FloatArray  # they sum to 1 for each unit
+
+
+_NO_CONDITIONALS = Conditionals(IndexSets.from_lists([]), np.zeros(0, dtype=int), np.zeros(0))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelPosterior:
+    """The posterior as a search stored it: its sample if it has one, or else its list of models.
+
+    `SampledModels` improves on that for chains, and `EnumeratedModels` for enumerations.
+    """
+
+    summary: PosteriorSummary
+    space: ModelSpace
+
+    is_whole: ClassVar[bool] = True  # whether the summary's inclusion probabilities are its own
+
+    @property
+    def estimator(self) -> str:
+        return "BMA"
+
+    @property
+    def listed(self) -> WeightedModels:
+        """The models that per-model fields describe."""
+        return WeightedModels(self.summary.models, self.summary.postprobs)
+
+    @property
+    def positions(self) -> IntArray | None:
+        """Their places among the stored models."""
+        return np.arange(len(self.summary.postprobs))
+
+    @cached_property
+    def summed(self) -> WeightedModels:
+        """The models to sum over, as far as a list can hold them."""
+        listed = self.listed
+        return self.summary.sample or replace(listed, weights=listed.weights / listed.weights.sum())
+
+    @property
+    def n_draws(self) -> float:
+        """The independent draws that sums are worth: inf if they are exact, and NaN if unknown."""
+        return math.nan
+
+    @property
+    def rare(self) -> Conditionals:
+        """For the units of which `summed` holds too few models to give their moments."""
+        return _NO_CONDITIONALS
+
+    @cached_property
+    def representatives(self) -> Representatives:
+        """For intervals and densities, which need a list and can do with a sample."""
+        summed, summary = self.summed, self.summary
+        quantum, resolution = 0.0, max(float(summed.weights.min()), MIN_RESOLUTION)
+        if self.is_whole and summary.has_chains:
+            quantum = resolution = 1 / summary.effective_draws(self.space.n_units)
+        elif not summary.exact:
+            resolution = max(resolution, 1 / len(summed.weights))
+        quanta = np.full(len(summed.weights), quantum)
+        return Representatives(summed.models, summed.weights, quanta, resolution)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[IndexSets, IntArray]:
+        """Some models, and the position among them of each of `count` independent draws."""
+        summed = self.summed
+        return summed.models, rng.choice(len(summed.models), count, p=summed.weights)
+
+    def joint_inclusion(self, columns: IntArray) -> tuple[FloatArray, FloatArray | float]:
+        """[a, b, i, j] is the probability that column i is out (a = 0) or in, and j is out or in.
+
+        Also returns the least value at which each of those cells keeps its digits.
+        """
+        summed, count = self.summed, len(columns)
+        place = np.full(self.space.n_columns, count)
+        place[columns] = np.arange(count)
+        sums, step = np.zeros((2 * count, 2 * count)), _ENTRIES_AT_ONCE // count
+        for first in range(0, len(summed.weights), step):
+            block = slice(first, first + step)
+            models = summed.models.take(block)
+            holds = np.zeros((len(models), count + 1))
+            holds[models.owners, place[models.indices]] = 1
+            states = np.hstack([1 - holds[:, :-1], holds[:, :-1]])
+            states *= np.sqrt(summed.weights[block, None])
+            sums += states.T @ states
+        return sums.reshape(2, count, 2, count).transpose(0, 2, 1, 3), SMALLEST_SHARE
+
+    def describe(self) -> str:
+        """Which models an average is over."""
+        if self.summary.sample is None:
+            return f"over the {counted(len(self.summary.models), 'model')} that the search stored"
+        return "over the models that the search sampled"
+
+    def top(self, count: int, estimator: str = "BMA") -> "ChosenModels":
+        """The most probable of the stored models, renormalised."""
+        weights, models = self.summary.postprobs[:count], self.summary.models.take(slice(count))
+        return self.choose(estimator, models, weights / weights.sum(), np.arange(count))
+
+    def choose(
+        self, estimator: str, models: IndexSets, weights: FloatArray, positions: IntArray | None
+    ) -> "ChosenModels":
+        chosen = WeightedModels(models, weights)
+        return ChosenModels(self.summary, self.space, estimator, chosen, positions)
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenModels(ModelPosterior):
+    """The few models that an estimator or a caller chose."""
+
+    chosen_by: str
+    chosen: WeightedModels
+    chosen_positions: IntArray | None
+
+    is_whole = False
+
+    @property
+    def estimator(self) -> str:
+        return self.chosen_by
+
+    @property
+    def listed(self) -> WeightedModels:
+        return self.chosen
+
+    @property
+    def positions(self) -> IntArray | None:
+        return self.chosen_positions
+
+    @cached_property
+    def summed(self) -> WeightedModels:
+        return self.chosen
+
+    @property
+    def n_draws(self) -> float:
+        return math.inf
+
+    def describe(self) -> str:
+        return f"over the {counted(len(self.chosen.models), 'most probable model')}, renormalised"
