@@ -14,6 +14,7 @@ from pybas.fit.glm import GlmFit
 from pybas.fit.linear import LinearFit, eb_global
 from pybas.fit.loading import load
 from pybas.glm import bas_glm, bayesglm_fit
+from pybas.likelihoods.linear.p_values import eplogprob, eplogprob_marg
 from pybas.linear import bas_lm
 from pybas.priors.bayes_factors import log_bayes_factor
 from pybas.priors.coefficients import (
@@ -45,7 +46,6 @@ from pybas.priors.models import (
 )
 from pybas.results.matrices import list2matrix_bas, list2matrix_which, which_matrix
 from pybas.results.outliers import bayes_outlier
-from pybas.results.p_values import eplogprob, eplogprob_marg
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch

@@ -631,7 +631,7 @@ class Fit(Reportable):
 
     @property
     def probne0(self) -> pd.Series:
-        """PosteriorSummary inclusion probabilities."""
+        """Posterior inclusion probabilities."""
         return self._by_column("probne0", self.posterior.inclusion, 1)
 
     @property
@@ -691,7 +691,7 @@ class Fit(Reportable):
 
     @property
     def postprobs(self) -> FloatArray:
-        """PosteriorSummary probabilities. After an enumeration they add up to `coverage`."""
+        """Posterior probabilities. After an enumeration they add up to `coverage`."""
         return read_only(self.posterior.postprobs)
 
     @property

@@ -164,8 +164,10 @@ def test_eb_global_finds_the_highest_peak_however_few_are_stored(n, slopes):
         )
         return logsumexp(log_factors + whole.log_prior)
 
-    g = estimate_g(solver, space, whole, SERIAL)
+    g = estimate_g(solver, all_models(solver, space, whole))
     rivals = [0, g * 0.999, g * 1.001, *np.geomspace(1e-3, 1e8, 300)]
     assert log_evidence(g) >= max(map(log_evidence, rivals))
     few = enumerate_linear(solver, space, 2, SERIAL)
-    assert estimate_g(solver, space, few, SERIAL) == pytest.approx(g, rel=1e-7, abs=1e-8)
+    assert estimate_g(solver, all_models(solver, space, few)) == pytest.approx(
+        g, rel=1e-7, abs=1e-8
+    )

@@ -112,7 +112,7 @@ def shrink(prior, n, k, wald):
     """log E[u^(k/2) exp(-Q u / 2)], then the posterior mean and variance of 1 - u."""
     if k == 0:
         return 0.0, 0.0 if isinstance(prior, coefficients.GPrior) else 1.0, 0.0
-    if not isinstance(prior, coefficients.Mixture):
+    if not isinstance(prior, coefficients.MixtureOfG):
         g = prior.g if isinstance(prior, coefficients.GPrior) else max(wald / k - 1, 0)
         return -k / 2 * np.log1p(g) - wald / (2 * (1 + g)), g / (1 + g), 0.0
     a, b, r, s, v, theta = prior.tcch(n, k)

@@ -22,7 +22,7 @@ def kernel_of(prior, n, k):
 
 
 def built_as(kernel, kind):
-    arguments, settings = kernel.__reduce__()[1]
+    _, arguments, settings = kernel.__reduce__()[1]
     return kind(*arguments, **settings)
 
 

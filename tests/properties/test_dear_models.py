@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
+from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.numerics.large_factor import triangular_factor
 from pybas.search.dispatch import plan
 from pybas.search.options import SearchOptions
@@ -35,16 +36,21 @@ def test_enumeration_of_many_columns_agrees_with_single_fits(n_rows):
     )
 
 
+def problem_of(data, **arguments):
+    solver, space = setup(data, **arguments)
+    return LinearLikelihood(solver.design, solver.prior, solver.data), space
+
+
 def test_auto_samples_where_an_enumeration_would_take_hours():
     data, options = frame(700, 600), SearchOptions()
-    assert plan(*setup(data, groups=GROUPS), options)[0] == "informed"
-    assert plan(*setup(data, include_always=NAMES[30:]), options)[0] == "informed"
-    assert plan(*setup(data, include_always=NAMES[12:]), options)[0] == "enumerate"
-    assert plan(*setup(frame(700, 30)), options)[0] == "enumerate"
+    assert plan(*problem_of(data, groups=GROUPS), options)[0] == "informed"
+    assert plan(*problem_of(data, include_always=NAMES[30:]), options)[0] == "informed"
+    assert plan(*problem_of(data, include_always=NAMES[12:]), options)[0] == "enumerate"
+    assert plan(*problem_of(frame(700, 30)), options)[0] == "enumerate"
 
 
 def test_enumeration_that_needs_too_much_memory():
-    problem = setup(frame(700, 690), modelprior=pybas.size_prior([0] * 689 + [1, 1]))
+    problem = problem_of(frame(700, 690), modelprior=pybas.size_prior([0] * 689 + [1, 1]))
     assert plan(*problem, SearchOptions())[0] == "informed"
     with pytest.raises(ValueError, match="GiB for each thread"):
         plan(*problem, SearchOptions(method="enumerate"))
