@@ -26,7 +26,7 @@ from pybas.search.samplers.stopping import (
     conclude,
     finish,
     has_split,
-    most_batches,
+    max_batches,
     run_chains,
 )
 from pybas.search.samplers.visits import VisitLog, Visits
@@ -155,7 +155,7 @@ def _tuned(earlier: Chains, moves: Sweeps, log: VisitLog) -> Chains:
     """Chains that go on from the earlier ones, with what those have shown."""
     n_chains, n_units, batches = len(earlier.edges), earlier.space.n_units, earlier.batches
     inclusion = (batches.inclusion.sum(axis=(0, 1)) / batches.weights.sum()).clip(0, 1)
-    n_tracked = min(_MAX_TRACKED, n_chains * most_batches(n_chains, n_units) // 16)
+    n_tracked = min(_MAX_TRACKED, n_chains * max_batches(n_chains, n_units) // 16)
     log.recall(earlier.log)
     chains = replace(
         earlier,

@@ -48,9 +48,11 @@ def bas(
 ) -> PosteriorSummary:
     rng = options.generator(0)
     first = model_of(space, first_start(space, options, rng))
-    urn = _Urn(scorer, space, runner, rng, initial_probabilities(scorer, options), first)
-    urn.draw_until(n_models, options.update)
-    return urn.posterior("BAS", {"sampleprobs": np.concatenate(urn.sampleprobs)})
+    sampler = _SamplerWithoutReplacement(
+        scorer, space, runner, rng, initial_probabilities(scorer, options), first
+    )
+    sampler.draw_until(n_models, options.update)
+    return sampler.posterior("BAS", {"sampleprobs": np.concatenate(sampler.sampleprobs)})
 
 
 def mcmc_then_bas(
@@ -60,20 +62,24 @@ def mcmc_then_bas(
     found, of_chain = chain.search_order, chain.diagnostics
     assert found is not None and of_chain.probne0_rn is not None
     probabilities = of_chain.probne0_rn.clip(_ADAPTATION, 1 - _ADAPTATION)
-    urn = _Urn(scorer, space, runner, options.generator(2), probabilities, chain.models.take(found))
-    urn.draw_until(n_models, options.update)
+    sampler = _SamplerWithoutReplacement(
+        scorer, space, runner, options.generator(2), probabilities, chain.models.take(found)
+    )
+    sampler.draw_until(n_models, options.update)
 
-    unvisited = 0, urn.count - len(found)
+    unvisited = 0, sampler.count - len(found)
     visits = {name: np.pad(values, unvisited) for name, values in of_chain.visits(found).items()}
-    posterior = urn.posterior("MCMC+BAS", visits)
-    log_chances = urn.proposal.log_probabilities(posterior.models.offsets, posterior.models.indices)
+    posterior = sampler.posterior("MCMC+BAS", visits)
+    log_chances = sampler.proposal.log_probabilities(
+        posterior.models.offsets, posterior.models.indices
+    )
     posterior = posterior.with_diagnostics(
         probne0_mcmc=of_chain.probne0_mcmc,
         n_unique=of_chain.n_unique,
         traces=of_chain.traces,
         sampleprobs=np.exp(log_chances),
     )
-    return _add_unseen(posterior, urn, log_chances) if options.fps == "Bayes_HT" else posterior
+    return _add_unseen(posterior, sampler, log_chances) if options.fps == "Bayes_HT" else posterior
 
 
 def first_draw_probabilities(
@@ -99,7 +105,7 @@ def burn_in_counts(
     return counts
 
 
-class _Urn:
+class _SamplerWithoutReplacement:
     """Draws models without replacement, by probabilities that adapt to what it has drawn."""
 
     def __init__(
@@ -238,22 +244,24 @@ def _tilted(space: ModelSpace, chances: FloatArray) -> FloatArray:
     return tilted.clip(_EXTREME, 1 - _EXTREME)
 
 
-def _add_unseen(seen: PosteriorSummary, urn: _Urn, log_chances: FloatArray) -> PosteriorSummary:
+def _add_unseen(
+    seen: PosteriorSummary, sampler: _SamplerWithoutReplacement, log_chances: FloatArray
+) -> PosteriorSummary:
     """Bayesian finite population sampling: each unseen model's mass is its chance times a mean.
 
     That mean is of mass over chance among the models seen.
     """
-    space, chances = urn.space, np.exp(log_chances)
+    space, chances = sampler.space, np.exp(log_chances)
     log_ratios = seen.logmarg + seen.log_prior - log_chances
     ratio = math.exp(min(log_sum_exp(log_ratios) - seen.log_evidence, 700)) / len(chances)
     unseen = max(1 - chances.sum(), 0.0)
     coverage = 1 / (1 + ratio * unseen)
     if len(space.clauses) or space.is_truncated:
-        urn.proposal.draw(_MARGINAL_DRAWS, urn.rng, table := ModelTable())
+        sampler.proposal.draw(_MARGINAL_DRAWS, sampler.rng, table := ModelTable())
         draws = Visits.of(table)
         marginals = inclusion_of(space, draws.models, draws.weights / _MARGINAL_DRAWS)
     else:
-        marginals = by_column(space, _tilted(space, urn.probabilities), forced=1)
+        marginals = by_column(space, _tilted(space, sampler.probabilities), forced=1)
     holding = (marginals - seen.models.sum_by_index(chances, space.n_columns)).clip(0, unseen)
     inclusion = (coverage * (seen.inclusion + ratio * holding)).clip(0, 1)
     inclusion[space.forced] = 1

@@ -57,7 +57,7 @@ class Length:
         )
 
 
-def most_batches(n_chains: int, n_units: int) -> int:
+def max_batches(n_chains: int, n_units: int) -> int:
     """For each chain. Control variates want many batches, but each costs a number a unit."""
     total = 2048 if n_units <= 128 else 512 if n_units <= 4096 else 128
     return max(total // n_chains, 16)
@@ -120,7 +120,7 @@ def _noticeable_rhat(found: InclusionEstimate) -> FloatArray:
 def _next_edges(chains: Chains, total: int, grain: int) -> IntArray:
     """Where the batches end that bring the chains to `total`. Earlier ones grow to match."""
     n_chains, unit = len(chains.edges), grain * chains.thin
-    limit = most_batches(n_chains, chains.space.n_units)
+    limit = max_batches(n_chains, chains.space.n_units)
     limit = limit if len(chains.tracked) else min(limit, max(_PLAIN_BATCHES // n_chains, 32))
     done, goal = chains.edges[:, -1] // unit, (total + np.arange(n_chains)[::-1]) // n_chains
     while 1 < chains.edges.shape[1] - 1 > limit * done[0] / goal[0]:

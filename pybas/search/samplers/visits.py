@@ -130,12 +130,12 @@ class VisitLog:
         draws = self._thinned()
         return replace(draws, weights=draws.weights / draws.weights.sum())
 
-    def log_evidence(self, least_weight: float) -> float:
+    def log_evidence(self, min_weight: float) -> float:
         """By capture and recapture: the share of steps in known models is their share of the mass.
 
-        If no step was, this takes `least_weight` steps to have been, and is then too low.
+        If no step was, this takes `min_weight` steps to have been, and is then too low.
         """
-        estimate = self._log_exposure - math.log(max(self._recaptured, least_weight))
+        estimate = self._log_exposure - math.log(max(self._recaptured, min_weight))
         return float(max(estimate, self._log_mass))
 
     def _log_target(self, log_posterior: FloatArray) -> float:
