@@ -1,5 +1,9 @@
 # pybas: vectorised
-"""Linear and quadratic forms of many small models in many rows, and their Cholesky factors."""
+"""The forms z'b and z'Vz of many small models at many rows z, and draws from N(0, V).
+
+Models lie end to end as in `IndexSets`, each V as k x k doubles. Rows pass in blocks of WIDTH,
+stored column by column so that each vector lane has one row.
+"""
 
 import numpy as np
 

@@ -1,6 +1,7 @@
 # pybas: vectorised
 """Intervals and densities of mixtures of t distributions, with or without a spike at zero.
 
+F(x) = sum of w_i T_i((x - location_i) / scale_i) is inverted by Halley's method.
 A table holds the tail P(T > |z|) of one t distribution as cubics in v = 3 / (3 + |z|), on equal
 cells of [0, 1], and one more for v = 1. `weights` sum to 1 - `spike`.
 """
@@ -28,7 +29,7 @@ cdef struct Mixture:
     const double* sharpness  # 1 / scale
     const int32_t* table_of
     const double* tables
-    double mass, mean, deviation, sharpest
+    double mass, mean, deviation, max_sharpness
 
 
 cdef struct Point:
@@ -104,7 +105,7 @@ cdef Point _quantile(
         bend = 0.5 * step * anchor.slope / max(anchor.density, 1e-300)
         if fabs(bend) < 0.5:
             step /= 1 + bend
-            if fabs(step) * mixture.sharpest < tolerance:
+            if fabs(step) * mixture.max_sharpness < tolerance:
                 point.x, point.below, point.slope = anchor.x + step, below, anchor.slope
                 point.density = anchor.density * (
                     1 + 2 * bend if bend > 0 else 1 / (1 - 2 * bend)
@@ -144,12 +145,12 @@ cdef Window _level_ends(
     const Mixture* mixture, Window* anchors, double below, double mass, double low, double high,
     double tolerance,
 ) noexcept nogil:
-    """Slide a window of this mass downhill in length, until both ends are equally dense."""
+    """Slide an interval of this mass to its shortest, where the density is equal at both ends."""
     cdef Window best = _window(mixture, anchors, below, mass, tolerance), window
-    cdef double least = 1e-12 / mixture.deviation, left, right, imbalance, rate
+    cdef double min_density = 1e-12 / mixture.deviation, left, right, imbalance, rate
     cdef int _
     for _ in range(100):
-        left, right = max(best.lower.density, least), max(best.upper.density, least)
+        left, right = max(best.lower.density, min_density), max(best.upper.density, min_density)
         imbalance = log(left / right)
         if imbalance > 0:
             high = best.lower.below
@@ -222,13 +223,13 @@ cdef bint _describe(Mixture* mixture, Output work) noexcept nogil:
     cdef const double* locations = mixture.locations
     cdef const double* sharpness = mixture.sharpness
     cdef Py_ssize_t count = mixture.count, i
-    cdef double mean, z, bluntest
+    cdef double mean, z, min_sharpness
     mixture.mass = vector_sum(mixture.weights, count)
     mixture.mean = mean = vector_dot(mixture.weights, locations, count) / mixture.mass
     for i in range(count):
         work[i] = fabs(locations[i] - mean) + 1 / sharpness[i]
     mixture.deviation = vector_dot(mixture.weights, work, count) / mixture.mass
-    vector_range(sharpness, count, &bluntest, &mixture.sharpest)
+    vector_range(sharpness, count, &min_sharpness, &mixture.max_sharpness)
     for i in range(count):
         z = (locations[i] - mean) * sharpness[i]
         work[i] = (z * z) * (z * z)

@@ -1,29 +1,24 @@
 # An orthonormal basis of some columns, for when their cross-products would lose digits.
+# A column x leaves x - QQ'x, by modified Gram-Schmidt (Golub and Van Loan 2013, section 5.2).
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from pybas.numerics._vector_math cimport Input, Output, vector_dot
+from pybas.numerics._vector_math cimport add_multiple, vector_dot
 
 
-cdef struct Basis:
+cdef struct GramSchmidt:
     const double* columns  # variables x length
     double* vectors  # the first `rank` rows are the basis, and the next is the last residual
     Py_ssize_t length
     int rank
 
 
-cdef inline void add_multiple(Output x, double factor, Input y, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        x[i] += factor * y[i]
-
-
-cdef inline double* last_residual(const Basis* basis) noexcept nogil:
+cdef inline double* last_residual(const GramSchmidt* basis) noexcept nogil:
     return basis.vectors + basis.rank * basis.length
 
 
-cdef inline double residual_squares(Basis* basis, int column) noexcept nogil:
+cdef inline double residual_squares(GramSchmidt* basis, int column) noexcept nogil:
     """Leave the column's residual in `last_residual`, and return its sum of squares."""
     cdef Py_ssize_t n = basis.length, i
     cdef double* residual = last_residual(basis)
@@ -41,7 +36,7 @@ cdef inline double residual_squares(Basis* basis, int column) noexcept nogil:
     return squares
 
 
-cdef inline void accept_residual(Basis* basis, double squares) noexcept nogil:
+cdef inline void accept_residual(GramSchmidt* basis, double squares) noexcept nogil:
     """Make the last residual a vector of the basis."""
     cdef double* residual = last_residual(basis)
     cdef double scale = 1 / sqrt(squares)

@@ -1,6 +1,6 @@
 # The integral behind every mixture of g and every special function: over 0 < t < 1,
 #   t^(a-1) (1-t)^(b-1) exp(-s t - c t / (1-t)) times, for each factor, (1 + z t)^(-power).
-# It needs a > 0, c >= 0, and b > 0 unless c > 0. `quadrature.pxd` computes it.
+# It needs a > 0, c >= 0, and b > 0 unless c > 0. _quadrature.pxd computes it.
 
 cdef struct Factor:
     double power

@@ -1,5 +1,6 @@
-# The mode of an `Integrand` in x = log((1-t) / t) = log w, and Laplace's approximation there.
-# With h the log integrand in x, Jacobian included, dh/dx is (1-t) times a sum of simple "forces".
+# The mode of an `Integrand` in x = log((1-t) / t) = log w, and Laplace's approximation there,
+# exp(h) sqrt(2 pi / -h'') (Tierney and Kadane 1986). With h the log integrand in x, Jacobian
+# included, dh/dx is (1-t) times a sum of simple terms, called forces here.
 
 from libc.math cimport M_PI, exp, expm1, fabs, log, log1p, sqrt
 

@@ -1,4 +1,4 @@
-# For loops whose steps may be so dear that a task takes minutes. See pybas/_interrupts.py.
+# For loops whose steps may be so expensive that a task takes minutes. See pybas/_interrupts.py.
 
 cdef inline int _poll() except -1 with gil:
     from pybas._interrupts import poll

@@ -1,10 +1,10 @@
-# Least squares for one model, on centred columns of unit norm. It sweeps the cross-products,
-# and goes back to the columns themselves when that would lose digits.
+# Least squares for one model, on centred columns of unit norm. It sweeps the cross-products
+# (Goodnight 1979), and uses Householder reflections of the columns when that would lose digits.
 
 from libc.math cimport copysign, sqrt
 from libc.string cimport memcpy
 
-from pybas.numerics._vector_math cimport LANES, Input, Output, vector_dot
+from pybas.numerics._vector_math cimport LANES, add_multiple, padded, vector_dot
 
 
 # Fill the first six fields, call `workspace_size`, and pass that many doubles to `attach`.
@@ -38,18 +38,14 @@ cdef inline double clamp_unexplained(double e) noexcept nogil:
     return min(max(e, 1e-32), 1.0)
 
 
-cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
-    return (count + LANES - 1) & -LANES
+cdef inline Py_ssize_t workspace_size(const LeastSquares* fit, Py_ssize_t capacity) noexcept nogil:
+    """For solves that name at most `capacity` variables, targets included."""
+    return (capacity + 1) * padded(capacity) + capacity * (fit.n_rows + capacity + 1)
 
 
-cdef inline Py_ssize_t workspace_size(const LeastSquares* fit, Py_ssize_t most) noexcept nogil:
-    """For solves that name at most `most` variables, targets included."""
-    return (most + 1) * padded(most) + most * (fit.n_rows + most + 1)
-
-
-cdef inline void attach(LeastSquares* fit, double* workspace, Py_ssize_t most) noexcept nogil:
+cdef inline void attach(LeastSquares* fit, double* workspace, Py_ssize_t capacity) noexcept nogil:
     fit.solution = workspace
-    fit.scratch = workspace + most * padded(most)
+    fit.scratch = workspace + capacity * padded(capacity)
 
 
 cdef inline int solve(LeastSquares* fit, const int* variables, int k, int total) noexcept nogil:
@@ -63,20 +59,12 @@ cdef inline int solve(LeastSquares* fit, const int* variables, int k, int total)
     return _solve_by_reflections(fit, variables, k, total)
 
 
-cdef inline void _subtract_multiple(
-    Output row, double factor, Input other, Py_ssize_t n_vectors
-) noexcept nogil:
-    cdef Py_ssize_t v, lane
-    for v in range(n_vectors):
-        for lane in range(LANES):
-            row[v * LANES + lane] -= factor * other[v * LANES + lane]
-
-
 cdef inline bint _sweep(LeastSquares* fit, const int* variables, int k, int total) noexcept nogil:
     """Gauss-Jordan elimination. False if it may have kept fewer than about eleven digits."""
-    cdef Py_ssize_t stride = fit.stride, n_vectors = fit.stride // LANES, i, j, c, lane
+    cdef Py_ssize_t stride = padded(total), i, j, c, lane
     cdef double* pivot_row = fit.scratch
     cdef double* row
+    cdef double* other
     cdef const double* source
     cdef double inverse
     for i in range(k + 1):
@@ -98,9 +86,8 @@ cdef inline bint _sweep(LeastSquares* fit, const int* variables, int k, int tota
             pivot_row[j] = row[j] * inverse + (inverse if j == c else 0.0)
         for i in range(k + 1):
             if i != c:
-                _subtract_multiple(
-                    fit.solution + i * stride, fit.solution[i * stride + c], pivot_row, n_vectors
-                )
+                other = fit.solution + i * stride
+                add_multiple(other, -other[c], pivot_row, stride)
         for j in range(stride):
             row[j] = inverse if j == c else pivot_row[j]
     fit.unexplained = fit.solution[k * stride + total - 1]

@@ -1,4 +1,5 @@
 # Chebyshev interpolation on [-1, 1] to a checked error, and its evaluation at a Moebius image of e.
+# See Trefethen (2013), Approximation Theory and Approximation Practice. Powers of x are stored.
 
 from libc.math cimport M_PI, cos, fabs
 

@@ -1,9 +1,9 @@
-# The one quadrature of the package. It is all inline, so each kernel gets it in its own
-# instruction set.
+# The integral of an `Integrand`. It is all inline, so each kernel gets it in its instruction set.
 #
 # The trapezoid rule in x = log((1-t) / t) converges geometrically, because the integrand is
-# analytic in a strip. Beyond its last bend on either side the integrand is a plain exponential,
-# however slow, and a double-exponential stretch of x crosses that tail in a few nodes.
+# analytic in a strip (Trefethen and Weideman 2014). Beyond its last bend on either side the
+# integrand is a plain exponential, however slow, and a double-exponential stretch of x (Takahasi
+# and Mori 1974) crosses that tail in a few nodes.
 
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 

@@ -2,19 +2,18 @@
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport log
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 cdef extern from "numpy/random/bitgen.h":
     ctypedef struct bitgen_t:
         void* state
         uint64_t (*next_uint64)(void* state) noexcept nogil
-        uint32_t (*next_uint32)(void* state) noexcept nogil
         double (*next_double)(void* state) noexcept nogil
 
 
-cdef inline bitgen_t* stream_of(generator) except NULL:
+cdef inline bitgen_t* stream_of(bit_generator) except NULL:
     """Valid while the generator lives."""
-    return <bitgen_t*>PyCapsule_GetPointer(generator.bit_generator.capsule, "BitGenerator")
+    return <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
 
 
 cdef inline double uniform(bitgen_t* stream) noexcept nogil:

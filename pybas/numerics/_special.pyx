@@ -1,7 +1,7 @@
 # pybas: vectorised
 """Logs of hypergeometric functions, by series with positive terms or by Euler's integrals.
 
-`pybas.special` checks the domains.
+See the NIST DLMF, sections 13.4, 15.6 and 16.15. `pybas.special` checks the domains.
 """
 
 import numpy as np
@@ -55,16 +55,16 @@ cdef _each(Function function, arguments):
 
 
 cdef double _log_series(
-    double a, double b, double b_step, double c, double z, Py_ssize_t most
+    double a, double b, double b_step, double c, double z, Py_ssize_t max_terms
 ) noexcept nogil:
     """log 2F1(a, b; c; z), or with b = 1 and `b_step` = 0 log 1F1(a; c; z), for a, b, z >= 0.
 
-    NaN if `most` terms do not suffice.
+    NaN if `max_terms` terms do not suffice.
     """
     cdef double ratios[LANES]
     cdef double term = 1.0, total = 1.0, j = 0.0, halvings = 0.0, bound
     cdef int i
-    while j < most:
+    while j < max_terms:
         for i in range(LANES):
             ratios[i] = (a + (j + i)) * (b + b_step * (j + i)) * z / ((c + (j + i)) * (j + i + 1))
         for i in range(LANES):

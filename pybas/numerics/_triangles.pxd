@@ -1,4 +1,4 @@
-# Small symmetric and lower triangular matrices, stored row by row without the zeros.
+# Small symmetric and lower triangular matrices, packed: (i, j <= i) is at i (i + 1) / 2 + j.
 
 from libc.math cimport sqrt
 

@@ -12,6 +12,10 @@ cdef enum:
     LANES = 8  # doubles in the widest vector
 
 
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + LANES - 1) & -LANES
+
+
 cdef inline double* aligned(double* block) noexcept nogil:
     """The first of the next LANES places from which a vector does not straddle cache lines."""
     return <double*>((<size_t>block + 8 * LANES - 1) // (8 * LANES) * (8 * LANES))
@@ -68,6 +72,12 @@ cdef inline double vector_log(double x) noexcept nogil:
     return n * 0.6931471805599453 + s * (2.0 + z * series)
 
 
+cdef inline void add_multiple(Output x, double factor, Input y, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        x[i] += factor * y[i]
+
+
 cdef inline double vector_sum(const double* x, Py_ssize_t count) noexcept nogil:
     cdef double lane[LANES]
     cdef double total = 0.0
@@ -104,13 +114,13 @@ cdef inline void vector_range(
     const double* x, Py_ssize_t count, double* low, double* high
 ) noexcept nogil:
     """The least and the greatest of `count` >= 1 values."""
-    cdef int64_t least = _ordered(<int64_t>bits_of(x[0])), greatest = least, key
+    cdef int64_t lowest = _ordered(<int64_t>bits_of(x[0])), highest = lowest, key
     cdef Py_ssize_t i
     # Compilers vectorise the minimum of integers, but that of doubles only under -ffast-math.
     for i in range(count):
         key = _ordered(<int64_t>bits_of(x[i]))
-        least, greatest = min(least, key), max(greatest, key)
-    low[0], high[0] = from_bits(_ordered(least)), from_bits(_ordered(greatest))
+        lowest, highest = min(lowest, key), max(highest, key)
+    low[0], high[0] = from_bits(_ordered(lowest)), from_bits(_ordered(highest))
 
 
 cdef inline int64_t _ordered(int64_t bits) noexcept nogil:

@@ -1,18 +1,17 @@
 """Log marginals and shrinkage of linear models, each computed afresh.
 
 With m = n - 1, a fixed g has the Bayes factor (1+g)^((m-k)/2) (1 + e g)^(-m/2) against the null
-model. In t = v / (1+g) that is v^(-k/2) e^(-m/2) t^(k/2) (1 + t (1-e) / (e v))^(-m/2), so a
-mixture's posterior is its prior's `Integrand` with one more factor.
+model (Liang et al. 2008). In t = v / (1+g) that is v^(-k/2) e^(-m/2) t^(k/2) times
+(1 + t (1-e) / (e v))^(-m/2), so a mixture's posterior is its prior's `Integrand` with a new factor.
 """
 
 import numpy as np
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport INFINITY, NAN, isnan, log, log1p
+from libc.math cimport NAN, isnan, log, log1p
 from libc.string cimport memcmp
 
 from pybas.numerics._integrand_mode cimport Mode, exact_mode, laplace_mean, log_laplace
-from pybas.priors._model_moments cimport finish_moments, moments_from
 from pybas.numerics._quadrature cimport integrate, linear_factor, tcch_integrand
 
 
@@ -44,11 +43,11 @@ cdef class BayesFactor:
         self.null_shrinkage, self.saturated_shrinkage = null_shrinkage, saturated_shrinkage
         if scoring < MIXTURE:
             return
-        self.mixtures = <Mixture*>PyMem_Malloc((max_rank + 1) * sizeof(Mixture))
+        self.mixtures = <PriorOfG*>PyMem_Malloc((max_rank + 1) * sizeof(PriorOfG))
         if self.mixtures == NULL:
             raise MemoryError
         cdef const double* row
-        cdef Mixture* mixture
+        cdef PriorOfG* mixture
         cdef int k
         for k in range(max_rank + 1):
             row, mixture = &mixtures[k, 0], &self.mixtures[k]
@@ -171,7 +170,9 @@ cdef class BayesFactor:
     ) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(count):
-            self.moments(k[i], e + i, 1, e[i], e[i], variance, moments_from(out, i))
+            BayesFactor.moments(self, k[i], e + i, 1, e[i], e[i], variance, ModelMoments(
+                out.complement + i, out.spread + i, out.slope_scale + i, out.noise + i
+            ))
 
     cdef bint is_constant(self, int k) noexcept nogil:
         """Whether the log marginal at this rank is the same for every e."""
@@ -250,7 +251,7 @@ cdef inline double _fixed_g_log_marginal(double m, int k, double e, double g) no
     return 0.0 - 0.5 * (k * log1p(g) + m * log_rest)
 
 
-cdef inline Integrand _posterior(const Mixture* prior, int k, double m, double e) noexcept nogil:
+cdef inline Integrand _posterior(const PriorOfG* prior, int k, double m, double e) noexcept nogil:
     cdef Integrand f = prior.density
     cdef double z = (1 - e) / (e * prior.v)
     f.a += 0.5 * k

@@ -1,5 +1,5 @@
 # pybas: vectorised
-"""`BayesFactor` at the speed of a search: closed forms in vector loops, and tables for the rest."""
+"""`BayesFactor` for searches: closed forms in vector loops, and tables (_pieces.pxd) otherwise."""
 
 from pybas.numerics.simd import baseline, construct
 
@@ -9,23 +9,23 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
-from pybas.priors._bayes_factor cimport (
-    BAS_COEF, FIXED_G, LOCAL_G, MIXTURE, PENALTY, BayesFactor, Complement, ModelMoments, Variance,
-)
 from pybas.numerics._integrand cimport Integral, Integrand
-from pybas.priors._model_moments cimport finish_moments, moments_from
-from pybas.priors._pieces cimport (
-    LOG_MARGINAL, MOMENTS, OCTAVE, WIDEST, Piece, Quantity, Slot, Table, covering_piece,
-    free_table, new_table, piece_at, position_of, read_slot,
-)
 from pybas.numerics._polynomial cimport evaluate, value_at
 from pybas.numerics._quadrature cimport integrate
 from pybas.numerics._vector_math cimport vector_log
+from pybas.priors._bayes_factor cimport (
+    BAS_COEF, FIXED_G, LOCAL_G, MIXTURE, PENALTY, BayesFactor, Complement, ModelMoments, Variance,
+    finish_moments,
+)
+from pybas.priors._pieces cimport (
+    LOG_MARGINAL, MOMENTS, OCTAVE, WIDEST, Piece, Quantity, Slot, Table, covering_piece, free_table,
+    new_table, piece_at, position_of, read_slot,
+)
 
 cdef enum:
     CHUNK = 256  # values that pass through scratch arrays at once
     MAX_PASSES = 12  # beyond this many pieces, a look-up for each value is quicker
-    FEW_MODELS = 256  # fewer are quicker to score afresh than to tabulate
+    MIN_TABULATED = 256  # fewer are quicker to score afresh than to tabulate
 
 # The pieces that serve one run, in order of position. None means a look-up for each value.
 cdef struct Cover:
@@ -123,7 +123,7 @@ cdef class TabulatedBayesFactor(BayesFactor):
     ) noexcept nogil:
         cdef ModelMoments out = ModelMoments(shrinkage, NULL, NULL, NULL)
         cdef Py_ssize_t i
-        if count < FEW_MODELS or not _by_rank(self, k, e, count, BAS_COEF, logmarg, out):
+        if count < MIN_TABULATED or not _by_rank(self, k, e, count, BAS_COEF, logmarg, out):
             BayesFactor.score(self, k, e, count, logmarg, shrinkage)
             return
         for i in range(count):
@@ -132,12 +132,8 @@ cdef class TabulatedBayesFactor(BayesFactor):
     cdef void mixed_moments(
         self, const int* k, const double* e, Py_ssize_t count, Variance variance, ModelMoments out
     ) noexcept nogil:
-        cdef Py_ssize_t i
-        if count < FEW_MODELS or not _by_rank(self, k, e, count, variance, NULL, out):
-            for i in range(count):
-                BayesFactor.moments(
-                    self, k[i], e + i, 1, e[i], e[i], variance, moments_from(out, i)
-                )
+        if count < MIN_TABULATED or not _by_rank(self, k, e, count, variance, NULL, out):
+            BayesFactor.mixed_moments(self, k, e, count, variance, out)
 
 
 cdef inline void _fill(double* out, Py_ssize_t count, double value) noexcept nogil:
@@ -191,13 +187,13 @@ cdef inline bint _find_cover(
     if piece != NULL:
         cover.count, cover.pieces[0] = 1, piece
         return True
-    cdef Py_ssize_t most = min(<Py_ssize_t>MAX_PASSES, count // 4)
-    if (last >> WIDEST) - (first >> WIDEST) >= most:
+    cdef Py_ssize_t max_pieces = min(<Py_ssize_t>MAX_PASSES, count // 4)
+    if (last >> WIDEST) - (first >> WIDEST) >= max_pieces:
         return False
     cover.count, cover.rising = 0, table.full_e > 0
     while first <= last:
         piece = piece_at(self, table, first, WIDEST)
-        if piece == NULL or cover.count == most:
+        if piece == NULL or cover.count == max_pieces:
             return False
         cover.pieces[cover.count] = piece
         cover.count += 1

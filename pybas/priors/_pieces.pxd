@@ -12,11 +12,11 @@ from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
-from pybas.priors._bayes_factor cimport AGAINST_FULL, LOCAL_G, BayesFactor, Complement, Mixture
 from pybas.numerics._polynomial cimport (
     MAX_TERMS, Interval, Polynomial, chebyshev_node, interpolate, point_at,
 )
 from pybas.numerics._vector_math cimport bits_of, from_bits
+from pybas.priors._bayes_factor cimport AGAINST_FULL, LOCAL_G, BayesFactor, Complement, PriorOfG
 
 cdef extern from "<stdatomic.h>" nogil:
     ctypedef void* Slot "_Atomic(void*)"
@@ -71,7 +71,7 @@ cdef inline Table* new_table(
     """NULL if memory has run out; so for pieces. The caller then computes each value afresh."""
     cdef Table* table = <Table*>calloc(1, sizeof(Table))
     cdef double m = prior.n - 1, offset, prior_pull
-    cdef const Mixture* mixture
+    cdef const PriorOfG* mixture
     if table == NULL:
         return NULL
     table.k, table.quantity, table.build = k, quantity, _new_piece
@@ -208,18 +208,18 @@ cdef inline bint _fit_moments(
     BayesFactor prior, int k, Piece* piece, const double* nodes, int n_nodes, double rounding
 ) noexcept nogil:
     cdef double values[3][MAX_TERMS]
-    cdef double least_mean = INFINITY, least_variance = INFINITY, tolerance = 5e-11 + rounding
+    cdef double min_mean = INFINITY, min_variance = INFINITY, tolerance = 5e-11 + rounding
     cdef Complement complement
     cdef int i
     for i in range(n_nodes):
         complement = prior.exact_complement(k, point_at(&piece.interval, nodes[i]))
         values[0][i], values[1][i] = complement.reported, complement.mean
         values[2][i] = complement.variance
-        least_mean = min(least_mean, complement.mean * max(1 - complement.mean, 0.02))
-        least_variance = min(least_variance, complement.variance)
+        min_mean = min(min_mean, complement.mean * max(1 - complement.mean, 0.02))
+        min_variance = min(min_variance, complement.variance)
     for i in range(3):
         if not interpolate(
-            nodes, values[i], n_nodes, tolerance * (least_mean if i < 2 else least_variance),
+            nodes, values[i], n_nodes, tolerance * (min_mean if i < 2 else min_variance),
             &piece.polynomials[i],
         ):
             return False

@@ -1,23 +1,23 @@
 # pybas: vectorised
 """The posterior of 1 - u = 1 / (1+g) within a model: draws, quadrature rules and densities.
 
-`Posteriors` says what each model's posterior is; the functions here do not ask where it came from.
+`Posteriors` gives each model's `Integrand`. Draws are by rejection over its quadrature nodes, and
+Jacobi matrices give Gauss rules (Golub and Welsch 1969).
 """
 
 import numpy as np
 
-from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport NAN, exp, isnan, log, sqrt
 from libc.string cimport memcmp
-from numpy.random cimport bitgen_t
 
-from pybas.priors._bayes_factor cimport BayesFactor
 from pybas.numerics._integrand cimport Integrand, Rule
 from pybas.numerics._integrand_mode cimport log_integrand
 from pybas.numerics._quadrature cimport (
     BLOCK, Block, beta_integrand, evaluate_block, evaluate_nodes, integrate, tcch_integrand,
 )
+from pybas.numerics._randomness cimport bitgen_t, stream_of, uniform
 from pybas.numerics._vector_math cimport vector_dot, vector_exp, vector_sum
+from pybas.priors._bayes_factor cimport BayesFactor
 
 # Between two nodes the log density tops the larger end by at most step^2 curvature / 8 <= 0.05.
 cdef double HEADROOM = 1.125
@@ -49,7 +49,7 @@ cdef class LinearPosteriors(Posteriors):
         cdef int k = self.k[model]
         if not self.prior.is_mixed(k):
             return _certain(self.prior.exact_complement(k, self.e[model]).mean)
-        return _uncertain(self.prior.posterior(k, self.e[model]), self.prior.mixtures[k].v)
+        return _posterior(self.prior.posterior(k, self.e[model]), self.prior.mixtures[k].v, NAN)
 
 
 cdef class TCCHPosteriors(Posteriors):
@@ -64,19 +64,18 @@ cdef class TCCHPosteriors(Posteriors):
         cdef const double* row = &self.rows[model, 0]
         if not isnan(row[6]):
             return _certain(row[6])
-        return _uncertain(tcch_integrand(row[0], row[1], row[2], row[3], row[4], row[5]), row[4])
+        cdef double v = row[4]
+        return _posterior(tcch_integrand(row[0], row[1], row[2], row[3], v, row[5]), v, NAN)
 
 
-cdef inline Posterior _uncertain(Integrand density, double v) noexcept nogil:
+cdef inline Posterior _posterior(Integrand density, double v, double point) noexcept nogil:
     cdef Posterior posterior
-    posterior.density, posterior.v, posterior.point = density, v, NAN
+    posterior.density, posterior.v, posterior.point = density, v, point
     return posterior
 
 
 cdef inline Posterior _certain(double point) noexcept nogil:
-    cdef Posterior posterior = _uncertain(beta_integrand(1.0, 1.0), 1.0)
-    posterior.point = point
-    return posterior
+    return _posterior(beta_integrand(1.0, 1.0), 1.0, point)
 
 
 cdef class Grid:
@@ -112,7 +111,7 @@ cdef class Grid:
                 term[start + i] = vector_exp(block.log_term[i] - peak) * block.stretch[i]
             start += BLOCK
 
-    cdef void draw(self, bitgen_t* bits, double* out, Py_ssize_t count) noexcept nogil:
+    cdef void draw(self, bitgen_t* stream, double* out, Py_ssize_t count) noexcept nogil:
         """Values of t, by rejection from an envelope that is constant between nodes."""
         cdef double* envelope = &self.first_work[0]
         cdef double* cumulative = &self.second_work[0]
@@ -128,7 +127,7 @@ cdef class Grid:
         while done < count:
             batch = min(<Py_ssize_t>BLOCK, (count - done + 7) // 8 * 8)
             for i in range(batch):
-                target = total * bits.next_double(bits.state)
+                target = total * uniform(stream)
                 cell, span = 0, n_cells
                 while span > 1:
                     cell += span // 2 if cumulative[cell + span // 2] <= target else 0
@@ -136,7 +135,7 @@ cdef class Grid:
                 block.y[i] = self.rule.centre + self.rule.step * (
                     self.rule.first + cell + min((target - cumulative[cell]) / envelope[cell], 1.0)
                 )
-                height[i] = envelope[cell] * bits.next_double(bits.state)
+                height[i] = envelope[cell] * uniform(stream)
             evaluate_block(&self.f, &self.rule, &block, batch)
             for i in range(batch):
                 height[i] -= vector_exp(block.log_term[i] - peak) * block.stretch[i]
@@ -171,7 +170,7 @@ cdef class Grid:
 
 def draw(Posteriors posteriors, const Py_ssize_t[::1] order, bit_generator):
     """A draw for each model in `order`. Equal models share their set-up if they are adjacent."""
-    cdef bitgen_t* bits = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+    cdef bitgen_t* stream = stream_of(bit_generator)
     cdef Grid grid = Grid()
     result = np.empty(order.shape[0])
     cdef double[::1] out = result
@@ -187,17 +186,17 @@ def draw(Posteriors posteriors, const Py_ssize_t[::1] order, bit_generator):
                 stop += 1
             if isnan(posterior.point):
                 grid.lay_out(&posterior.density)
-                grid.draw(bits, &out[start], stop - start)
+                grid.draw(stream, &out[start], stop - start)
             for i in range(start, stop):
                 out[i] = out[i] / posterior.v if isnan(posterior.point) else posterior.point
             start = stop
     return result
 
 
-def nodes(Posteriors posteriors, double least):
+def nodes(Posteriors posteriors, double min_share):
     """How many nodes of each model are kept, the nodes, and their weights.
 
-    A node is kept if it holds more than `least` of the mass, or of the mean. In a near-perfect fit
+    A node is kept if it holds over `min_share` of the mass, or of the mean. In a near-perfect fit
     with few rows, the mean, and so E[sigma^2], comes from far lighter nodes near g = 0.
     """
     cdef Grid grid = Grid()
@@ -219,8 +218,8 @@ def nodes(Posteriors posteriors, double least):
             out[used, 0], out[used, 1] = posterior.point, 1.0
             used += 1
             continue
-        floor, total, counts[i] = least * vector_sum(&grid.term[0], size), 0.0, 0
-        mean_floor = least * vector_dot(&grid.term[0], &grid.t[0], size)
+        floor, total, counts[i] = min_share * vector_sum(&grid.term[0], size), 0.0, 0
+        mean_floor = min_share * vector_dot(&grid.term[0], &grid.t[0], size)
         for j in range(size):
             if grid.term[j] > floor or grid.term[j] * grid.t[j] > mean_floor:
                 out[used + counts[i], 0] = grid.t[j] / posterior.v

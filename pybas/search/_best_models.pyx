@@ -1,9 +1,13 @@
-"""A store of the best models in bounded memory, as bit masks of their columns."""
+"""A store of the best models in bounded memory, as bit masks of their columns.
+
+Column j is bit j % 64 of word j // 64. The store fills to 1.5 x `keep`, and is then cut to `keep`.
+"""
 
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 cdef enum:
     N_BINS = 1024
@@ -62,14 +66,11 @@ cdef class BestModels:
 
     def extend(self, const double[::1] log_weights, const uint64_t[:, ::1] masks):
         """Add the models that another store's `contents` gave."""
-        cdef Py_ssize_t i, word
-        cdef uint64_t* mask
+        cdef Py_ssize_t i
         with nogil:
             for i in range(log_weights.shape[0]):
                 if log_weights[i] > self.floor:
-                    mask = self.add(log_weights[i])
-                    for word in range(self.n_words):
-                        mask[word] = masks[i, word]
+                    memcpy(self.add(log_weights[i]), &masks[i, 0], self.n_words * sizeof(uint64_t))
 
     def contents(self):
         """Log weights and masks, in order of arrival: views that the next addition spoils."""

@@ -3,10 +3,9 @@
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from pybas.numerics._least_squares cimport padded
+from pybas.numerics._vector_math cimport padded
 from pybas.space._model_table cimport column_key, model_key
 
 cdef enum:
@@ -23,9 +22,7 @@ cdef class KernelScorer:
         return -INFINITY
 
     cdef void estimate_flips(self, const int* columns, int size, double* gains) noexcept nogil:
-        cdef int j
-        for j in range(self.n_columns):
-            gains[j] = 0.0
+        memset(gains, 0, self.n_columns * sizeof(double))
 
     cdef void score_many(
         self, const int64_t* offsets, const int* columns, Py_ssize_t count, double* out
@@ -154,7 +151,7 @@ cdef class Cursor:
 
 
 cdef class CachingCursor(Cursor):
-    """Remembers recent answers, in tables of fixed size where a newcomer evicts its rival."""
+    """Remembers recent answers, in direct-mapped caches of fixed size."""
 
     def __init__(self, KernelScorer scorer):
         super().__init__(scorer)
@@ -165,10 +162,7 @@ cdef class CachingCursor(Cursor):
         self.gain_keys = np.zeros(len(self.gains), dtype=np.uint64)
 
     cdef double peek(self, const int* changes, int count) noexcept nogil:
-        cdef uint64_t key = self.key
-        cdef int i
-        for i in range(count):
-            key ^= column_key(changes[i])
+        cdef uint64_t key = self.key ^ model_key(changes, count)
         cdef Py_ssize_t slot = key % CACHED_SCORES
         self.work += 10
         if self.score_keys[slot] != ~key:

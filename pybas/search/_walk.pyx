@@ -2,6 +2,7 @@
 
 The walk is depth first, and each unit keeps the state that it had last before it takes the other.
 So successive models mostly differ in one unit, as in a Gray code, and each fit has a good start.
+For priority sampling (Duffield, Lund and Thorup 2007), each weight is divided by a uniform key.
 """
 
 import numpy as np
@@ -10,9 +11,11 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from pybas.search._best_models cimport BestModels, set_bit
-from pybas.search._scorer cimport KernelScorer
 from pybas.numerics._interrupts cimport spend
+from pybas.search._best_models cimport BestModels, set_bits
+from pybas.search._scorer cimport KernelScorer
+from pybas.space._heredity cimport Clauses, first_unmet_clause, load_clauses
+from pybas.space._model_table cimport column_key, scramble
 
 # A sum of weights, exp(log_scale) x value. Each has its own scale, so that none underflows.
 cdef struct Mass:
@@ -31,24 +34,17 @@ cdef inline void add_mass(Mass* total, Mass part) noexcept nogil:
         total[0] = part
 
 
-cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
-    """The output function of SplitMix64."""
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
-    return bits ^ (bits >> 31)
-
-
 cdef inline double log_uniform(const int* columns, Py_ssize_t size) noexcept nogil:
     """The log of a number in (0, 1) that is as good as random, and fixed for a set of columns."""
     cdef uint64_t bits = 0x9E3779B97F4A7C15ULL
     cdef Py_ssize_t i
     for i in range(size):
-        bits += scramble((columns[i] + 1) * 0x9E3779B97F4A7C15ULL)
+        bits += column_key(columns[i])
     return log(((scramble(bits) >> 12) + 0.5) / 4503599627370496.0)
 
 
 def log_uniforms(const int64_t[::1] offsets, const int[::1] indices):
-    """For each model, what `SubtreeWalk` takes from its log weight under `by_priority`."""
+    """The log of each model's uniform key."""
     cdef double[::1] out = np.empty(len(offsets) - 1)
     cdef const int* first = &indices[0] if len(indices) else NULL
     cdef Py_ssize_t i
@@ -58,23 +54,24 @@ def log_uniforms(const int64_t[::1] offsets, const int[::1] indices):
 
 
 cdef log_masses(const Mass* masses, Py_ssize_t count):
-    out = np.empty(count)
-    cdef double[::1] logs = out
+    cdef double[::1] logs = np.empty(count)
     cdef Py_ssize_t i
     for i in range(count):
         logs[i] = masses[i].log_scale + log(masses[i].value) if masses[i].value else -INFINITY
-    return out
+    return logs.base
 
 
 cdef class SubtreeWalk:
-    """Offers every model to `best`. If `by_priority`, each weight is first divided by a lot."""
+    """Offers every model to `best`. If `by_priority`, the weights are the priorities."""
 
     cdef KernelScorer kernel
     cdef BestModels best
     cdef bint by_priority
     cdef readonly int64_t n_scored
-    cdef const int64_t[::1] unit_offsets, clause_offsets, first_clauses
-    cdef const int[::1] unit_columns, unit_sizes, clause_units
+    cdef const int64_t[::1] unit_offsets
+    cdef const int[::1] unit_columns, unit_sizes
+    cdef Clauses clauses
+    cdef object clause_memory
     cdef const double[::1] log_size_prior, log_odds
     cdef int n_units, n_forced, max_size
     cdef int size, n_columns  # of the current model
@@ -89,14 +86,13 @@ cdef class SubtreeWalk:
     cdef Mass* cut_off  # of the models that have no room for this unit or a later one
     cdef Mass* by_size
 
-    def __cinit__(self, KernelScorer kernel, space, BestModels best, bint by_priority):
+    def __init__(self, KernelScorer kernel, space, BestModels best, bint by_priority):
         self.kernel, self.best, self.by_priority = kernel, best, by_priority
         self.n_units, self.max_size = space.n_units, space.max_size
         self.n_forced = len(space.forced)
         cdef Py_ssize_t room = self.n_units + 1
         self.unit_offsets, self.unit_columns = space.units.offsets, space.units.indices
-        self.clause_offsets, self.clause_units = space.clauses.offsets, space.clauses.indices
-        self.first_clauses = space.clause_owners.searchsorted(np.arange(room))
+        self.clause_memory = load_clauses(&self.clauses, space)
         self.log_size_prior, self.log_odds = space.log_size_prior, space.log_odds
         self.unit_sizes = space.unit_sizes
         self.columns = np.empty(space.max_columns + 1, dtype=np.intc)
@@ -113,7 +109,7 @@ cdef class SubtreeWalk:
         PyMem_Free(self.pending)
 
     def run(self, int depth, units):
-        """SubtreeWalk the models that hold exactly `units` among the first `depth` units.
+        """Walk the models that hold exactly `units` among the first `depth` units.
 
         Returns the log masses: of each unit in, of each unit out, and by size.
         """
@@ -175,14 +171,8 @@ cdef class SubtreeWalk:
         return <int>(self.unit_offsets[unit + 1] - self.unit_offsets[unit])
 
     cdef bint can_enter(self, int unit) noexcept nogil:
-        cdef int64_t clause, i
-        cdef bint is_met
-        for clause in range(self.first_clauses[unit], self.first_clauses[unit + 1]):
-            is_met = False
-            for i in range(self.clause_offsets[clause], self.clause_offsets[clause + 1]):
-                is_met |= self.held[self.clause_units[i]]
-            if not is_met:
-                return False
+        if first_unmet_clause(&self.clauses, unit, &self.held[0]) >= 0:
+            return False
         return self.size + self.unit_sizes[unit] <= self.max_size
 
     cdef void descend(self, int unit) noexcept nogil:
@@ -208,10 +198,6 @@ cdef class SubtreeWalk:
         self.n_scored += 1
         cdef Mass mass = Mass(log_weight, log_weight > -INFINITY)
         add_mass(&self.by_size[self.size], mass)
-        cdef uint64_t* mask
-        cdef int i
         if log_weight > self.best.floor:
-            mask = self.best.add(log_weight)
-            for i in range(self.n_columns):
-                set_bit(mask, self.columns[i])
+            set_bits(self.best.add(log_weight), &self.columns[0], self.n_columns)
         return mass

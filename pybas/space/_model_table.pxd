@@ -29,12 +29,16 @@ cdef class ModelTable:
     cdef int grow(self, Py_ssize_t n_slots) except -1 nogil
 
 
+cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
+    """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
 cdef inline uint64_t column_key(int column) noexcept nogil:
     """A model's key is the exclusive or of these. Two models share one with a chance of 2^-64."""
-    cdef uint64_t z = <uint64_t>(column + 1) * 0x9E3779B97F4A7C15ULL  # SplitMix64
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL
-    return z ^ (z >> 31)
+    return scramble(<uint64_t>(column + 1) * 0x9E3779B97F4A7C15ULL)
 
 
 cdef inline uint64_t model_key(const int* columns, Py_ssize_t size) noexcept nogil:

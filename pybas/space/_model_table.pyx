@@ -1,8 +1,11 @@
-"""A hash table of distinct models, each with a value and a total weight."""
+"""A hash table of distinct models, each with a value and a total weight.
+
+Keys are Zobrist's (1970), and slots are probed linearly. Entries lie in order of arrival, and their
+columns end to end in one pool.
+"""
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
@@ -55,9 +58,12 @@ cdef class ModelTable:
         return 0
 
     cdef void index_all(self) noexcept nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t n_slots = self.n_slots, slot, i
         for i in range(self.n_indexed, self.count):
-            _place(self.slots, self.n_slots, self.entries[i].key, i + 1)
+            slot = self.entries[i].key & (n_slots - 1)
+            while self.slots[slot]:
+                slot = (slot + 1) & (n_slots - 1)
+            self.slots[slot] = _tag(self.entries[i].key, n_slots) | <unsigned int>(i + 1)
         self.n_indexed = self.count
 
     cdef int grow(self, Py_ssize_t n_slots) except -1 nogil:
@@ -158,15 +164,6 @@ def sum_by_column(
 cdef inline unsigned int _tag(uint64_t key, Py_ssize_t n_slots) noexcept nogil:
     """Bits of the key for the top of a slot, so that a search need not fetch other entries."""
     return <unsigned int>((key >> 32) & -n_slots)
-
-
-cdef inline void _place(
-    unsigned int* slots, Py_ssize_t n_slots, uint64_t key, Py_ssize_t number
-) noexcept nogil:
-    cdef Py_ssize_t slot = key & (n_slots - 1)
-    while slots[slot]:
-        slot = (slot + 1) & (n_slots - 1)
-    slots[slot] = _tag(key, n_slots) | <unsigned int>number
 
 
 cdef void* _resize(void* block, size_t n_bytes) except NULL nogil:

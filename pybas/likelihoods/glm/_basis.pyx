@@ -1,4 +1,8 @@
-"""The columns of one GLM: which of them are aliased, and a well-conditioned basis for the rest."""
+"""The columns of one GLM: which of them are aliased, and a well-conditioned basis for the rest.
+
+[1, X] = [1, Q] L' by Gram-Schmidt, with L packed as in _triangles.pxd and Q one padded array a
+column. Successive models share the vectors of their common first columns.
+"""
 
 import numpy as np
 

@@ -1,8 +1,8 @@
 from enum import IntEnum
-from typing import Any
 
 from pybas._typing import FloatArray, IntArray
 from pybas.likelihoods.glm._scorer import GlmKernel
+from pybas.likelihoods.laplace._marginal import FitSummary
 
 class Field(IntEnum):
     OUTCOME = ...
@@ -31,4 +31,4 @@ class Estimator:
     def estimate(
         self, offsets: IntArray, indices: IntArray, detail: Detail
     ) -> tuple[FloatArray, FloatArray, FloatArray]: ...
-    def linear_predictor(self, columns: IntArray) -> tuple[FloatArray, dict[str, Any]]: ...
+    def linear_predictor(self, columns: IntArray) -> tuple[FloatArray, FitSummary]: ...

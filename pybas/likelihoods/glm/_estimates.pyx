@@ -1,4 +1,7 @@
-"""Estimates and their covariances for a list of GLMs, with Firth's where a model is separated."""
+"""Estimates and their covariances, dispersion x (Z'WZ)^-1, for a list of GLMs.
+
+A separated model gets the estimate of Firth (1993). Results lie end to end as in `IndexSets`.
+"""
 
 import numpy as np
 
@@ -8,17 +11,12 @@ from libc.string cimport memcpy, memset
 
 from pybas.likelihoods.glm._basis cimport Basis
 from pybas.likelihoods.glm._newton cimport Newton
-from pybas.likelihoods.laplace._marginal cimport Outcome, Summary
 from pybas.likelihoods.glm._rows cimport RowLikelihood
 from pybas.likelihoods.glm._scorer cimport GlmKernel
+from pybas.likelihoods.laplace._marginal cimport FitSummary, Outcome
 from pybas.numerics._interrupts cimport spend
 from pybas.numerics._triangles cimport (
-    factorise,
-    inverse_entry,
-    invert_lower,
-    packed,
-    solve_lower,
-    solve_upper,
+    factorise, inverse_entry, invert_lower, packed, solve_lower, solve_upper,
 )
 
 from pybas.likelihoods.glm._rows import empty_rows
@@ -115,7 +113,7 @@ cdef class Estimator:
         return np.array(<double[:self.n_rows]>self.newton.state.predictor), self.newton.summary
 
     cdef void write_scores(self, double* out, Py_ssize_t stride) noexcept nogil:
-        cdef const Summary* summary = &self.newton.summary
+        cdef const FitSummary* summary = &self.newton.summary
         out[<int>OUTCOME * stride] = <int>summary.outcome
         out[<int>RANK * stride] = summary.rank
         out[<int>DEVIANCE * stride] = summary.deviance
@@ -215,13 +213,13 @@ cdef class Estimator:
             self.row_information, self.newton.state.score, &self.information[0],
             self.newton.gradient,
         )
-        self.information[0] = max(self.information[0], self.newton.least_pivot)
+        self.information[0] = max(self.information[0], self.newton.min_pivot)
         return factorise(
-            &self.information[0], self.basis.rank + 1, self.newton.least_pivot, self.newton.factor
+            &self.information[0], self.basis.rank + 1, self.newton.min_pivot, self.newton.factor
         )
 
     cdef double penalised_likelihood(self) noexcept nogil:
-        """Firth's (1993): the log likelihood plus half the log determinant of the information."""
+        """Firth's: the log likelihood plus half the log determinant of the information."""
         cdef double value = self.newton.evaluate(False)
         cdef int i
         if not self.factorise_information():
@@ -250,7 +248,7 @@ cdef class Estimator:
         self.basis.cross_products(information, score, &self.inverse[0], self.newton.gradient)
 
     cdef void maximise_penalised(self) noexcept nogil:
-        """Fisher's scoring from the null model, with Barzilai and Borwein's step lengths."""
+        """Fisher scoring from the null model, with steps as in Barzilai and Borwein (1988)."""
         cdef int size = self.basis.rank + 1, n_passes = 0, i
         cdef Py_ssize_t row
         cdef double* step = self.newton.step

@@ -1,7 +1,7 @@
 from pybas.likelihoods.glm._rows cimport Products, Responses, RowState
 from pybas.likelihoods.glm._separation cimport SeparationTest
 from pybas.likelihoods.glm._weighted_basis cimport WeightedBasis
-from pybas.likelihoods.laplace._marginal cimport Outcome, Summary
+from pybas.likelihoods.laplace._marginal cimport FitSummary, Outcome
 
 # The intercept-only model, which sets the scale of every threshold.
 cdef struct NullFit:
@@ -16,14 +16,13 @@ cdef class Newton:
     cdef Responses responses
     cdef Products products
     cdef NullFit null
-    cdef double saturated, total_weight, tolerance, least_pivot, least_gain
+    cdef double saturated, total_weight, tolerance, min_pivot, min_gain
     cdef bint can_separate
     cdef int verdict  # of `separation` on the model being solved, or -1 before it is asked
     cdef int max_steps
-    cdef readonly Py_ssize_t n_passes
 
     # After `solve`, at the estimate. The Hessian is that of the last step.
-    cdef Summary summary
+    cdef FitSummary summary
     cdef RowState state
     cdef double* coef
     cdef double* hessian

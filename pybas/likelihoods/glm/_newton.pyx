@@ -1,11 +1,12 @@
 """Maximum likelihood for one GLM, by Newton's method with a line search.
 
+A step solves Z'WZ step = Z'score by Cholesky's factor, packed as in _triangles.pxd.
 Every likelihood here is concave, so it has a maximum unless some direction improves rows on the
 edge of the response's range and harms none: separation. A step that changes no linear predictor
 by much proves that there is no such direction, for the scores that it predicts are orthogonal to
 the columns and keep their signs (Stiemke's theorem). Under separation the steps stay large while
 their gain falls geometrically, and the likelihood reaches its supremum to rounding. A maximum
-that lies far out looks the same, so `SeparationTest` has the last word.
+that lies far out looks the same, so `SeparationTest` decides.
 """
 
 import numpy as np
@@ -13,10 +14,10 @@ import numpy as np
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from pybas.likelihoods.laplace._marginal cimport (
-    CONVERGED, EXACT, FLAT, SEPARATED, UNCONVERGED, least_dispersion,
-)
 from pybas.likelihoods.glm._rows cimport BLOCK, RowLikelihood, block_rows, count_blocks
+from pybas.likelihoods.laplace._marginal cimport (
+    CONVERGED, EXACT, FLAT, SEPARATED, UNCONVERGED, min_dispersion,
+)
 from pybas.numerics._triangles cimport factorise, packed, solve_lower, solve_upper
 
 from pybas.likelihoods.glm._rows import empty_rows
@@ -47,9 +48,9 @@ cdef class Newton:
             )
         self.max_steps = data.control.maxit
         self.tolerance = sqrt(data.control.epsilon)
-        self.least_pivot = max(1e-14 * self.null.curvature, 1e-290)
+        self.min_pivot = max(1e-14 * self.null.curvature, 1e-290)
         # Huge counts in some rows must not hide the gain of a row with a small one.
-        self.least_gain = min(1e-13 * self.null.curvature, 1e-6 * self.total_weight / data.n_rows)
+        self.min_gain = min(1e-13 * self.null.curvature, 1e-6 * self.total_weight / data.n_rows)
 
         cdef Py_ssize_t room = self.basis.max_rank + 1
         cdef double[:, ::1] rows = empty_rows(4, self.basis.length)
@@ -94,14 +95,14 @@ cdef class Newton:
             gain = solve_lower(self.factor, size, self.step)  # the deviance that it should save
             solve_upper(self.factor, size, self.step)
             n_steps += 1
-            n_idle = n_idle + 1 if gain < self.least_gain else 0
+            n_idle = n_idle + 1 if gain < self.min_gain else 0
             if definite and self.verdict != 1 and self.is_small(log_likelihood):
                 outcome = CONVERGED
                 self.move(1.0)
                 log_likelihood = self.evaluate(False)
                 break
             if n_idle == 2 or n_steps == self.max_steps:
-                if gain < 1e5 * self.least_gain and self.can_separate and (
+                if gain < 1e5 * self.min_gain and self.can_separate and (
                     self.verdict == 1 or not definite or self.is_escaping()
                 ):
                     outcome = SEPARATED if self.is_separated() else FLAT
@@ -116,7 +117,6 @@ cdef class Newton:
         cdef int k = self.basis.rank
         cdef double log_likelihood = 0
         cdef Py_ssize_t block, start, count
-        self.n_passes += 1
         if with_products:
             memset(self.hessian, 0, packed(k + 1) * sizeof(double))
             memset(self.gradient, 0, (k + 1) * sizeof(double))
@@ -147,7 +147,7 @@ cdef class Newton:
         """About the Hessian's condition number; infinite if it is singular. OUT `factor`."""
         cdef int size = self.basis.rank + 1, i, j
         cdef double trace = 0, inverse_trace = 0, largest = 0
-        if not factorise(self.hessian, size, self.least_pivot, self.factor):
+        if not factorise(self.hessian, size, self.min_pivot, self.factor):
             return INFINITY
         for i in range(size):
             trace += self.hessian[packed(i) + i]
@@ -161,7 +161,7 @@ cdef class Newton:
             solve_upper(self.factor, i + 1, self.step)
             for j in range(i + 1):
                 inverse_trace += self.step[j] * self.step[j]
-        if inverse_trace * max(self.least_pivot, 1e-15 * trace) > 1:
+        if inverse_trace * max(self.min_pivot, 1e-15 * trace) > 1:
             return INFINITY
         return inverse_trace * trace
 
@@ -257,6 +257,6 @@ cdef class Newton:
                 information, predictor, predictor, centre, length
             )
         if self.responses.likelihood == RowLikelihood.GAMMA and outcome == CONVERGED:
-            if self.summary.deviance < least_dispersion() * self.total_weight:
+            if self.summary.deviance < min_dispersion() * self.total_weight:
                 outcome = EXACT
         self.summary.outcome = outcome

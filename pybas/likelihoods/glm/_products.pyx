@@ -1,5 +1,5 @@
 # pybas: vectorised
-"""Linear combinations and weighted cross-products of columns.
+"""Linear combinations Z b and weighted cross-products Z'WZ of columns, laid out as in _rows.pxd.
 
 They go in tiles of three columns: nine accumulators hide the latency of a multiply-add, and
 still fit 16 registers.

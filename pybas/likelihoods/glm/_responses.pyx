@@ -1,5 +1,5 @@
 # pybas: vectorised
-"""The likelihood of each family over a block of rows.
+"""The likelihoods of _links.pxd, summed over a block of rows.
 
 The loops keep their sums in lanes: a separate pass over the terms would wait on every addition.
 """
@@ -7,16 +7,14 @@ The loops keep their sums in lanes: a separate pass over the terms would wait on
 from libc.math cimport fabs, log
 
 from pybas.likelihoods.glm._links cimport (
-    RowTerms,
-    cloglog_terms,
-    gamma_terms,
-    logit_terms,
-    poisson_terms,
-    probit_terms,
-    vector_log1p,
+    RowTerms, cloglog_terms, gamma_terms, logit_terms, poisson_terms, probit_terms, vector_log1p,
 )
-from pybas.likelihoods.glm._rows cimport BLOCK, ROW_MULTIPLE, RowLikelihood, Responses, RowState
+from pybas.likelihoods.glm._rows cimport BLOCK, ROW_MULTIPLE, Responses, RowLikelihood, RowState
 from pybas.numerics._vector_math cimport LANES, Input, Output, aligned, vector_exp, vector_sum
+
+# Types that only choose a likelihood at compile time.
+cdef struct Logit:
+    char unused
 
 cdef struct Poisson:
     char unused
@@ -31,6 +29,7 @@ cdef struct Cloglog:
     char unused
 
 ctypedef fused Form:
+    Logit
     Poisson
     Gamma
     Probit
@@ -61,32 +60,14 @@ cdef double single_trial_block(
     return vector_sum(sums, LANES) - log(product)
 
 
-cdef double logit_block(
-    Input predictor, Input offset, Input up, Input down, Input odds, Py_ssize_t count,
-    Output score, Output curvature,
-) noexcept nogil:
-    cdef double sums[LANES]
-    cdef Py_ssize_t step, i, j
-    cdef RowTerms row
-    for j in range(LANES):
-        sums[j] = 0.0
-    for step in range(count // LANES):
-        for j in range(LANES):
-            i = step * LANES + j
-            row = logit_terms(predictor[i] + offset[i], odds[i], up[i], down[i], False)
-            score[i], curvature[i] = row.score, row.curvature
-            sums[j] += row.log_likelihood - (up[i] + down[i]) * vector_log1p(odds[i])
-    return vector_sum(sums, LANES)
-
-
 cdef void smaller_odds(Input predictor, Input offset, Py_ssize_t count, Output odds) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
         odds[i] = vector_exp(-fabs(predictor[i] + offset[i]))
 
 
-cdef double other_block(
-    Form* form, Input predictor, Input offset, Input up, Input down, Py_ssize_t count,
+cdef double any_block(
+    Form* form, Input predictor, Input offset, Input up, Input down, Input odds, Py_ssize_t count,
     Output score, Output curvature,
 ) noexcept nogil:
     """`form` is NULL: its type chooses the likelihood, so that each gets a loop of its own."""
@@ -98,7 +79,10 @@ cdef double other_block(
     for step in range(count // LANES):
         for j in range(LANES):
             i = step * LANES + j
-            if Form is Poisson:
+            if Form is Logit:
+                row = logit_terms(predictor[i] + offset[i], odds[i], up[i], down[i], False)
+                row.log_likelihood -= (up[i] + down[i]) * vector_log1p(odds[i])
+            elif Form is Poisson:
                 row = poisson_terms(predictor[i] + offset[i], up[i], down[i])
             elif Form is Gamma:
                 row = gamma_terms(predictor[i] + offset[i], up[i])
@@ -161,17 +145,17 @@ cdef class VectorResponses(Responses):
         cdef double* score = state.score + start
         cdef double* curvature = state.curvature + start
         if self.likelihood == RowLikelihood.POISSON:
-            return other_block(<Poisson*>NULL, t, offset, up, down, count, score, curvature)
+            return any_block(<Poisson*>NULL, t, offset, up, down, NULL, count, score, curvature)
         if self.likelihood == RowLikelihood.GAMMA:
-            return other_block(<Gamma*>NULL, t, offset, up, down, count, score, curvature)
+            return any_block(<Gamma*>NULL, t, offset, up, down, NULL, count, score, curvature)
         if self.likelihood == RowLikelihood.PROBIT:
-            return other_block(<Probit*>NULL, t, offset, up, down, count, score, curvature)
+            return any_block(<Probit*>NULL, t, offset, up, down, NULL, count, score, curvature)
         if self.likelihood == RowLikelihood.CLOGLOG:
-            return other_block(<Cloglog*>NULL, t, offset, up, down, count, score, curvature)
+            return any_block(<Cloglog*>NULL, t, offset, up, down, NULL, count, score, curvature)
         smaller_odds(t, offset, count & -ROW_MULTIPLE, odds)
         if self.single_trials:
             return single_trial_block(t, offset, up, down, odds, count, score, curvature)
-        return logit_block(t, offset, up, down, odds, count, score, curvature)
+        return any_block(<Logit*>NULL, t, offset, up, down, odds, count, score, curvature)
 
     cdef const double* information(self, RowState state, double* scratch) noexcept nogil:
         if self.likelihood in (RowLikelihood.LOGIT, RowLikelihood.POISSON):

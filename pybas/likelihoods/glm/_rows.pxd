@@ -1,6 +1,6 @@
-# The loops over rows that GLMs need, which `glm_likelihoods` and `glm_products` implement for
-# each instruction set. Arrays of rows are padded to a multiple of ROW_MULTIPLE and start on a
-# cache line. Neither class ever changes, so threads can share them.
+# The loops over rows that GLMs need, which _responses.pyx and _products.pyx implement for each
+# instruction set. Arrays of rows are padded to a multiple of ROW_MULTIPLE and start on a cache
+# line. Neither class ever changes, so threads can share them.
 
 cpdef enum RowLikelihood:
     LOGIT
@@ -32,9 +32,9 @@ cdef inline Py_ssize_t block_rows(Py_ssize_t block, Py_ssize_t length) noexcept 
 
 
 cdef class Responses:
-    cdef readonly RowLikelihood likelihood
+    cdef RowLikelihood likelihood
     cdef Py_ssize_t length
-    cdef const double[::1] offset, up, down  # see glm_links.pxd
+    cdef const double[::1] offset, up, down  # see _links.pxd
     cdef bint single_trials  # up + down is 1 in every row
 
     # The log likelihood of at most BLOCK rows. IN state.predictor, OUT the rest of `state`.

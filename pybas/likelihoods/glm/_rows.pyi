@@ -11,7 +11,8 @@ class RowLikelihood(IntEnum):
     NEGATIVE_BINOMIAL = ...
 
 class Responses:
-    likelihood: RowLikelihood
+    # `rows` are the offset, up, down and whether every row is a single trial.
+    def __init__(self, likelihood: RowLikelihood, *rows: FloatArray | bool) -> None: ...
 
 class Products: ...
 

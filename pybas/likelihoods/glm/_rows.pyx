@@ -1,8 +1,6 @@
-"""The bases of the vectorised loops over a GLM's rows, which other kernels can cimport."""
+"""The base classes of the vectorised loops over a GLM's rows, which other kernels can cimport."""
 
-import numpy as np
-
-include "pybas/numerics/_buffers.pxi"
+from pybas.numerics._buffers cimport aligned_rows
 
 
 def empty_rows(Py_ssize_t n_arrays, Py_ssize_t n_rows):

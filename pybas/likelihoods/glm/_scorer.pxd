@@ -1,12 +1,12 @@
 from pybas.likelihoods.glm._basis cimport Basis
-from pybas.likelihoods.laplace._marginal cimport Marginal, Score
 from pybas.likelihoods.glm._newton cimport Newton
 from pybas.likelihoods.glm._rows cimport Column
+from pybas.likelihoods.laplace._marginal cimport Marginal, Score
 from pybas.search._scorer cimport KernelScorer
 
 
 cdef class GlmKernel(KernelScorer):
-    cdef readonly Newton newton
+    cdef Newton newton
     cdef Basis basis
     cdef Marginal marginal
     cdef Score last  # of the model that `newton` holds

@@ -3,5 +3,4 @@ from pybas.likelihoods.laplace._marginal import Marginal
 from pybas.search._scorer import KernelScorer
 
 class GlmKernel(KernelScorer):
-    newton: Newton
     def __init__(self, newton: Newton, marginal: Marginal, cost: float) -> None: ...

@@ -1,4 +1,8 @@
-"""Scores GLMs for any search. Each fit starts from the one before it."""
+"""Scores GLMs for any search.
+
+Each fit starts at the maximum, over its own columns, of the previous fit's quadratic approximation
+l(b) = l(b0) + score'(b - b0) - (b - b0)' H (b - b0) / 2.
+"""
 
 import numpy as np
 
@@ -6,16 +10,10 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcmp, memcpy, memset
 
-from pybas.likelihoods.laplace._marginal cimport Outcome, Scoring, Summary
 from pybas.likelihoods.glm._rows cimport RowState
+from pybas.likelihoods.laplace._marginal cimport FitSummary, Outcome, Scoring
 from pybas.numerics._triangles cimport (
-    entry,
-    factorise,
-    inverse_entry,
-    invert_lower,
-    packed,
-    solve_lower,
-    solve_upper,
+    entry, factorise, inverse_entry, invert_lower, packed, solve_lower, solve_upper,
 )
 
 cdef enum:
@@ -144,7 +142,7 @@ cdef class GlmKernel(KernelScorer):
         cdef Column others[FLIPS_AT_ONCE]
         cdef Score smaller = self.neighbour(-1), larger = self.neighbour(1)
         self.basis.cross_products(state.curvature, state.score, factor, self.newton.gradient)
-        if not factorise(factor, k + 1, self.newton.least_pivot, factor):
+        if not factorise(factor, k + 1, self.newton.min_pivot, factor):
             return
         while first < self.n_columns:
             count = min(<int>FLIPS_AT_ONCE, self.n_columns - first)
@@ -171,13 +169,13 @@ cdef class GlmKernel(KernelScorer):
 
     cdef Score neighbour(self, int change) noexcept nogil:
         """The score that the present fit would have with another rank."""
-        cdef Summary summary = self.newton.summary
+        cdef FitSummary summary = self.newton.summary
         summary.rank = min(max(summary.rank + change, 0), self.basis.max_rank)
         return self.marginal.score(&summary)
 
     cdef double flip_gain(self, int change, double chi_squared, const Score* base) noexcept nogil:
         """For a column that joins (1) or leaves (-1), given the `neighbour` in that direction."""
-        cdef Summary summary = self.newton.summary
+        cdef FitSummary summary = self.newton.summary
         cdef double gain
         if (
             self.marginal.scoring in (Scoring.LOCAL_G, Scoring.TEST_BASED)

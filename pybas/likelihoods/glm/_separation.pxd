@@ -33,6 +33,6 @@ cdef class SeparationTest:
     cdef double side(self, Py_ssize_t row) noexcept nogil
     cdef void add_row(self, Py_ssize_t row, double factor, double* out) noexcept nogil
     cdef double project_out(self, int count, double* vector, double* parts) noexcept nogil
-    cdef bint admit_most_harmed(self, double norm) noexcept nogil
+    cdef bint admit_worst_row(self, double norm) noexcept nogil
     cdef void factorise_from(self, int first) noexcept nogil
     cdef double solve_passive(self) noexcept nogil

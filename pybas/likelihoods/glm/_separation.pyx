@@ -62,7 +62,7 @@ cdef class SeparationTest:
                 total += self.multipliers[j]
             if self.n_passive == self.size or not norm > TOLERANCE + 1e-14 * total:
                 return False
-            if not self.admit_most_harmed(norm):
+            if not self.admit_worst_row(norm):
                 self.remember_cause(norm)
                 return True
         return False
@@ -136,7 +136,7 @@ cdef class SeparationTest:
             part += vector[i] * vector[i]
         return sqrt(part)
 
-    cdef bint admit_most_harmed(self, double norm) noexcept nogil:
+    cdef bint admit_worst_row(self, double norm) noexcept nogil:
         """Make passive the row that the direction `residual` harms most, if it harms any."""
         cdef double* projections = &self.projections[0]
         cdef const double* column

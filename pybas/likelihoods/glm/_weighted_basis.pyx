@@ -1,4 +1,4 @@
-"""A basis that follows the rows which still have information.
+"""A basis that can be made orthonormal under the current weights of the rows: Q'WQ = I.
 
 A gross outlier makes the rest of its standardised column nearly constant. Once its own row is
 fitted, the Hessian is singular to rounding although the other rows determine the slope well.
@@ -52,7 +52,7 @@ cdef class WeightedBasis(Basis):
         for k in range(self.rank):
             row, column = &self.triangle[packed(k + 1)], self.columns[k]
             memset(row, 0, (k + 1) * sizeof(double))
-            # Gram and Schmidt's process, thrice: the last scales what the others have cleaned.
+            # Two passes of Gram-Schmidt make it orthogonal, and a third scales it.
             for attempt in range(3):
                 self.borders(self.vectors, k, &column, 1, weights, weights, sums)
                 scale = 1 / sqrt(sums[k + 1]) if attempt == 2 and sums[k + 1] > MIN_SQUARES else 1.0

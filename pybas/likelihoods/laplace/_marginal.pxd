@@ -6,7 +6,7 @@ cpdef enum Outcome:
     FLAT  # the likelihood has a maximum, but is flat to rounding in some direction
 
 # All that a prior sees of a fit. A Gamma model's dispersion is not in it yet.
-cdef struct Summary:
+cdef struct FitSummary:
     Outcome outcome
     int rank
     double deviance
@@ -33,7 +33,7 @@ cdef struct Evidence:
     double wald
 
 
-cdef inline double least_dispersion() noexcept nogil:
+cdef inline double min_dispersion() noexcept nogil:
     """Below this, a Gamma model's residuals are rounding errors."""
     return 1e-24
 
@@ -48,7 +48,7 @@ cdef class Marginal:
     cdef const double[::1] weights, counts
     cdef double n_rows, total_weight
 
-    cdef Evidence evidence(self, const Summary* fit) noexcept nogil
-    cdef Score score(self, const Summary* fit) noexcept nogil
+    cdef Evidence evidence(self, const FitSummary* fit) noexcept nogil
+    cdef Score score(self, const FitSummary* fit) noexcept nogil
     # The log of E[u^(k/2) exp(-Q u / 2)] under the prior, for k > 0.
     cdef Score shrink(self, int k, double wald) noexcept nogil

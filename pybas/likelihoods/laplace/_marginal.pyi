@@ -1,4 +1,5 @@
 from enum import IntEnum
+from typing import TypedDict, type_check_only
 
 from pybas._typing import FloatArray, IntArray
 
@@ -8,6 +9,14 @@ class Outcome(IntEnum):
     UNCONVERGED = ...
     EXACT = ...
     FLAT = ...
+
+@type_check_only
+class FitSummary(TypedDict):
+    outcome: Outcome
+    rank: int
+    deviance: float
+    information: float
+    wald: float
 
 class Scoring(IntEnum):
     PENALTY = ...

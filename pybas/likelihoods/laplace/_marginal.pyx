@@ -1,4 +1,8 @@
-"""A GLM's marginal likelihood from its fit: Li and Clyde's (2018) integrated Laplace formula."""
+"""A GLM's marginal likelihood by the integrated Laplace approximation (Li and Clyde 2018).
+
+With l the maximised log likelihood, S the summed information, Q the slopes' Wald statistic and
+u = 1 / (1+g), its log is l + log(2 pi / S) / 2 + log E[u^(k/2) exp(-Q u / 2)].
+"""
 
 import numpy as np
 
@@ -28,37 +32,38 @@ cdef class Marginal:
             self.n_rows, self.total_weight = counts.sum(), (counts * weights).sum()
 
     def scores(self, rank, deviance, information, wald):
-        """The rows of `Score`, for fits that converged. The arguments are as in `Summary`."""
+        """The rows of `Score`, for fits that converged. The arguments are as in `FitSummary`."""
         cdef double[:, ::1] fits = np.column_stack([rank, deviance, information, wald]) * 1.0
         cdef double[:, ::1] out = np.empty((3, len(fits)))
-        cdef Summary fit
+        cdef FitSummary fit
         cdef Score score
         cdef Py_ssize_t i
         for i in range(len(fits)):
-            fit = Summary(CONVERGED, <int>fits[i, 0], fits[i, 1], fits[i, 2], fits[i, 3])
+            fit.outcome, fit.rank, fit.deviance = CONVERGED, <int>fits[i, 0], fits[i, 1]
+            fit.information, fit.wald = fits[i, 2], fits[i, 3]
             score = self.score(&fit)
             out[0, i], out[1, i], out[2, i] = score.log_marginal, score.complement, score.spread
         return out.base
 
-    cdef Evidence evidence(self, const Summary* fit) noexcept nogil:
+    cdef Evidence evidence(self, const FitSummary* fit) noexcept nogil:
         cdef double precision, total
         cdef Py_ssize_t i
         if self.has_dispersion:
             # A Gamma row's shape is its weight over the dispersion, which is the mean deviance.
-            precision = self.n_rows / max(fit.deviance, least_dispersion() * self.total_weight)
+            precision = self.n_rows / max(fit.deviance, min_dispersion() * self.total_weight)
             total = self.constant - self.n_rows / 2
             for i in range(self.weights.shape[0]):
                 total += self.counts[i] * gamma_normaliser(self.weights[i] * precision)
             return Evidence(total, fit.information * precision, fit.wald * precision)
         cdef double log_likelihood = self.constant - fit.deviance / 2
-        if fit.outcome == Outcome.SEPARATED:
+        if fit.outcome == SEPARATED:
             # These give the null model's marginal times the Bayes factor of the deviance.
             return Evidence(
                 log_likelihood, self.null_information, max(self.null_deviance - fit.deviance, 0.0)
             )
         return Evidence(log_likelihood, fit.information, fit.wald)
 
-    cdef Score score(self, const Summary* fit) noexcept nogil:
+    cdef Score score(self, const FitSummary* fit) noexcept nogil:
         cdef Evidence evidence = self.evidence(fit)
         cdef double value = evidence.log_likelihood, g = self.parameter
         cdef Score score = Score(0.0, 1.0 if self.scoring in (FIXED_G, TEST_BASED) else 0.0, 0.0)

@@ -1,11 +1,14 @@
 # pybas: vectorised
-"""A GLM's marginal likelihood under a tCCH mixture of g."""
+"""A GLM's marginal likelihood under a tCCH mixture of g (Li and Clyde 2018).
+
+E[u^(k/2) exp(-Q u / 2)] is the ratio of the `tcch_integral` at a + k and s + Q to that at a and s.
+"""
 
 import numpy as np
 
 from libc.math cimport INFINITY
 
-from pybas.likelihoods.laplace._marginal cimport Marginal, Score, Summary
+from pybas.likelihoods.laplace._marginal cimport FitSummary, Marginal, Score
 from pybas.numerics._integrand cimport Integral
 from pybas.numerics._quadrature cimport tcch_integral
 
@@ -28,7 +31,7 @@ cdef class MixtureMarginal(Marginal):
             if p[1] > 0:
                 self.log_constants[k] = tcch_integral(p[0], p[1], p[2], p[3], p[4], p[5]).log_value
 
-    cdef Score score(self, const Summary* fit) noexcept nogil:
+    cdef Score score(self, const FitSummary* fit) noexcept nogil:
         if fit.rank == 0 and not self.proper:
             return Score(-INFINITY, 0.0, 0.0)
         return Marginal.score(self, fit)

@@ -1,18 +1,17 @@
 # What a walk can add up. All but `Totals` need the log of the total mass as the skipper's
 # `log_known`, so that their weights are posterior probabilities.
+# An include, since these subclass `Walker` and a vectorised module cannot be cimported.
 
-from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport isinf, log1p
-from numpy.random cimport bitgen_t
+from libc.math cimport isinf, log, log1p
 
-from pybas.priors._bayes_factor cimport ModelMoments, Variance
-from pybas.numerics._least_squares cimport solve
-from pybas.likelihoods.linear._moment_sums cimport Family
+from pybas.likelihoods.linear._moment_sums cimport ModelBatch
+from pybas.likelihoods.linear._skipping cimport raise_known_mass
 from pybas.likelihoods.linear._tail cimport MEAN, SLOPE_SCALE
 from pybas.likelihoods.linear._tail_moments cimport clear_moments, gather_moments, second_moment
+from pybas.numerics._least_squares cimport solve
+from pybas.numerics._randomness cimport bitgen_t, stream_of, uniform
 from pybas.numerics._vector_math cimport vector_log
-
-include "pybas/likelihoods/linear/_workspaces.pxi"
+from pybas.priors._bayes_factor cimport ModelMoments, Variance
 
 
 cdef class Totals(Weigher):
@@ -55,16 +54,16 @@ cdef class Totals(Weigher):
             inclusion[i] += share_in[i]
             exclusion[i] += share_out[i]
         self.total += total
-        if self.skipper.is_active:
-            self.skipper.learn(self.log_scale + log(self.total))
+        if self.budget.is_active:
+            raise_known_mass(&self.budget, self.log_scale + log(self.total))
 
     cdef inline void add_by_size(self, const Node* node, int width) noexcept nogil:
         cdef double* by_size = &self.sums[2, self.forced_size]
         cdef Py_ssize_t start = self.tail.starts[width], i
         if self.masses[width] == 0:
             return
-        if self.sizes.least[width] == self.sizes.most[width]:
-            by_size[node.size + self.sizes.least[width]] += self.masses[width]
+        if self.sizes.low[width] == self.sizes.high[width]:
+            by_size[node.size + self.sizes.low[width]] += self.masses[width]
             return
         for i in range(start, start + n_models(&self.tail, width)):
             by_size[<int>self.model_sizes[i]] += self.weights[i]
@@ -72,12 +71,12 @@ cdef class Totals(Weigher):
     def result(self):
         """The fields of a `PartialSums`, and the best models."""
         inclusion, exclusion, size_mass = np.asarray(self.sums)
-        skipped = self.skipper.skipped
+        skipped = self.budget.skipped
         if skipped:
-            skipped *= exp(self.skipper.log_known - self.log_scale)
+            skipped *= exp(self.budget.log_known - self.log_scale)
         return (
             self.log_scale, inclusion[: self.n_columns], exclusion[: self.n_columns], size_mass,
-            int(self.n_scored), int(self.skipper.n_skipped), skipped,
+            int(self.n_scored), int(self.budget.n_skipped), skipped,
         ), self.best.contents()
 
 
@@ -93,11 +92,11 @@ cdef class CoefficientMoments(Weigher):
         super().__init__(*walk)
         self.needs_adjoint, self.variance = True, variance
         # The most nearly singular of the saturated models decide the variances.
-        self.least_saturating_pivot = 30 * MIN_PIVOT
+        self.min_saturating_pivot = 30 * MIN_PIVOT
         # A tail sums raw moments, in which the tiny variances of a near-perfect fit are lost.
-        self.least_to_repair = 1e-6
+        self.min_to_repair = 1e-6
         if self.max_rank <= 2:  # whether a variance is infinite then depends on the model
-            self.largest_tail = 0
+            self.max_tail = 0
         self.solver = Solver(np.asarray(self.vectors), gram, self.max_rank, self.n_columns + 1)
         self.store = MomentStore(centre, combinations)
         self.solver.fit.needs_factor = len(combinations) > 0
@@ -139,11 +138,11 @@ cdef class CoefficientMoments(Weigher):
         variables[k + r] = self.n_columns
         cdef int rank = solve(&self.solver.fit, variables, k, k + r + 1)
         cdef double slope_scale = slot(tail.adjoint, tail.rows[r], SLOPE_SCALE)[0] / total
-        cdef Family family = Family(
+        cdef ModelBatch batch = ModelBatch(
             variables, k, r, total, mean, &self.with_shrinkage[0],
             INFINITY if is_infinite else slope_scale, &self.squares[0], products,
         )
-        self.store.add(&self.solver.fit, rank, &family)
+        self.store.add(&self.solver.fit, rank, &batch)
 
     cdef bint may_saturate(self, const Node* node) noexcept nogil:
         """Only if the last columns of the tail are the last in formula order."""
@@ -243,19 +242,19 @@ cdef class DrawnModels(Weigher):
     """Each model a Poisson number of times, with mean `rate` times its probability."""
 
     cdef object bit_generator
-    cdef bitgen_t* random
+    cdef bitgen_t* stream
     cdef double rate, gap
     cdef BestModels drawn
 
     def __init__(self, *walk, double rate, bit_generator):
         super().__init__(*walk)
         self.bit_generator, self.rate = bit_generator, rate
-        self.random = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+        self.stream = stream_of(bit_generator)
         self.gap = self.next_gap()
         self.drawn = BestModels(2 * int(rate) + 1000, self.n_columns)  # never reached
 
     cdef inline double next_gap(self) noexcept nogil:
-        return -log1p(-self.random.next_double(self.random.state)) / self.rate
+        return -log1p(-uniform(self.stream)) / self.rate
 
     cdef void collect(self, const Node* node, double total) noexcept nogil:
         cdef int size

@@ -5,6 +5,7 @@ With Q an orthonormal basis of the model's columns X_S, the cursor holds W = Q'[
 triangular T for which Q = X_S T'. From them follow every variable's residual sum of squares and
 its residual product with y. Adding a column appends a row to both; dropping one rotates the rows
 after its own, which are few, because the columns that come and go collect at the end.
+W and T are row-major with padded rows. See Golub and Van Loan (2013), section 6.5.
 """
 
 import numpy as np
@@ -13,21 +14,22 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove, memset
 
+from pybas.likelihoods.linear._row_updates cimport (
+    combine_rows, count_below, downdate, leftover_squares, rotate, update,
+)
+from pybas.numerics._buffers cimport aligned_rows
+from pybas.numerics._gram_schmidt cimport (
+    GramSchmidt, accept_residual, last_residual, residual_squares,
+)
+from pybas.numerics._least_squares cimport alias_level, clamp_unexplained
+from pybas.numerics._vector_math cimport LANES, add_multiple, padded, vector_dot, vector_range
 from pybas.priors._bayes_factor cimport BayesFactor
 from pybas.search._scorer cimport Cursor
-from pybas.numerics._gram_schmidt cimport (
-    Basis, accept_residual, add_multiple, last_residual, residual_squares
-)
-from pybas.numerics._least_squares cimport alias_level, clamp_unexplained, padded
 from pybas.space._model_table cimport model_key
-from pybas.likelihoods.linear._row_updates cimport (
-    combine_rows, count_below, downdate, leftover_squares, rotate, update
-)
-from pybas.numerics._vector_math cimport LANES, vector_dot, vector_range
 
 cdef enum:
     MOVES_BETWEEN_REBUILDS = 1000
-    REMEMBERED = 8192  # answers of `peek`, which a chain asks for again and again
+    CACHED_SCORES = 8192  # answers of `peek`, which a chain asks for again and again
     FIRST_ROWS = 8  # of W, which doubles as the model grows
     MAX_CHANGES = 16  # that `peek` makes without a fresh fit
 
@@ -47,14 +49,14 @@ cdef class LinearCursor(Cursor):
     cdef int[::1] pivots  # the column of each row; the model's other columns are aliased
     cdef int[::1] row_of  # by column, or -1
     cdef unsigned char[::1] has_joined
-    # By variable. A residual sum of squares below its `doubt` has lost too many digits.
-    cdef double[::1] squares, products_with_y, doubt, carry, e, trial_squares, trial_products
+    # By variable. A residual sum of squares below its cutoff has lost too many digits.
+    cdef double[::1] squares, products_with_y, cutoffs, carry, e, trial_squares, trial_products
     # By row: the diagonal of (X_S'X_S)^-1, and the slopes.
     cdef double[::1] variances, slopes, factors, row_carry
     cdef double[::1] vectors
-    cdef uint64_t remembered_keys[REMEMBERED]
-    cdef double remembered[REMEMBERED]
-    cdef Basis basis  # Q itself, of which only the first `basis.rank` rows are up to date
+    cdef uint64_t cached_keys[CACHED_SCORES]
+    cdef double cached[CACHED_SCORES]
+    cdef GramSchmidt basis  # Q itself, of which only the first `basis.rank` rows are up to date
 
     def __init__(self, scorer):
         super().__init__(scorer)
@@ -67,12 +69,12 @@ cdef class LinearCursor(Cursor):
         capacity = min(self.max_rank, self.n_columns) + 1
         self.w, self.t = aligned_rows(FIRST_ROWS, self.width), aligned_rows(capacity, capacity)
         self.vectors = np.empty(capacity * self.data.shape[1])
-        self.basis = Basis(&self.data[0, 0], &self.vectors[0], self.data.shape[1], 0)
+        self.basis = GramSchmidt(&self.data[0, 0], &self.vectors[0], self.data.shape[1], 0)
         self.pivots = np.empty(capacity, dtype=np.int32)
         self.row_of = np.full(self.n_columns, -1, dtype=np.int32)
         self.has_joined = np.zeros(self.n_columns, dtype=np.uint8)
         (
-            self.squares, self.products_with_y, self.doubt, self.carry, self.e,
+            self.squares, self.products_with_y, self.cutoffs, self.carry, self.e,
             self.trial_squares, self.trial_products,
         ) = aligned_rows(7, self.width)
         self.variances, self.slopes, self.factors, self.row_carry = aligned_rows(4, capacity)
@@ -107,11 +109,11 @@ cdef class LinearCursor(Cursor):
         cdef Py_ssize_t j
         self.load_products(self.y, &self.products_with_y[0])
         for j in range(self.width):
-            self.squares[j], self.doubt[j] = 1, CANCELLATION
+            self.squares[j], self.cutoffs[j] = 1, CANCELLATION
         self.rank = self.basis.rank = 0
         for j in range(self.n_columns):
             if self.products_with_y[j] == 0:  # it may be a constant column
-                self.doubt[j] = 2
+                self.cutoffs[j] = 2
         for i in range(rank):
             self.row_of[self.pivots[i]] = -1
             self.add(self.pivots[i])
@@ -144,13 +146,13 @@ cdef class LinearCursor(Cursor):
         return residual_squares(&self.basis, <int>variable)
 
     cdef inline void verify(self, Py_ssize_t variable) noexcept nogil:
-        if self.squares[variable] >= self.doubt[variable]:
+        if self.squares[variable] >= self.cutoffs[variable]:
             return
         cdef double squares = self.orthogonalise(variable)
         self.squares[variable] = squares
-        self.doubt[variable] = CANCELLATION * squares
+        self.cutoffs[variable] = CANCELLATION * squares
         if variable < self.y and squares < alias_level():
-            self.doubt[variable] = -1
+            self.cutoffs[variable] = -1
         self.products_with_y[variable] = squares if variable == self.y else vector_dot(
             last_residual(&self.basis), &self.data[self.y, 0], self.basis.length
         )
@@ -187,12 +189,12 @@ cdef class LinearCursor(Cursor):
             t_row, &self.t[0, 0], self.t.shape[1], &self.factors[0], rank, padded(rank + 1), scale
         )
         downdate(&self.squares[0], &self.products_with_y[0], row, row[self.y], self.width)
-        self.squares[column], self.products_with_y[column], self.doubt[column] = 0, 0, -1
+        self.squares[column], self.products_with_y[column], self.cutoffs[column] = 0, 0, -1
         self.pivots[rank], self.row_of[column] = column, <int>rank
         self.rank += 1
         if self.rank == self.max_rank:  # nothing is left of any variable
             for j in range(self.y + 1):
-                self.squares[j], self.products_with_y[j], self.doubt[j] = 0, 0, -1
+                self.squares[j], self.products_with_y[j], self.cutoffs[j] = 0, 0, -1
         self.has_slopes = False
         self.work += 30 + self.width * (0.2 + 0.04 * rank)
         return 0
@@ -229,7 +231,7 @@ cdef class LinearCursor(Cursor):
             memmove(&self.t[i, first], &self.t[i, first + 1], (i + 1 - first) * sizeof(double))
             self.t[i, i + 1] = 0
         update(
-            &self.squares[0], &self.products_with_y[0], &self.doubt[0], carry, carry[self.y],
+            &self.squares[0], &self.products_with_y[0], &self.cutoffs[0], carry, carry[self.y],
             CANCELLATION, self.width,
         )
         self.basis.rank = min(self.basis.rank, first)
@@ -259,11 +261,11 @@ cdef class LinearCursor(Cursor):
 
     cdef double peek(self, const int* changes, int count) noexcept nogil:
         cdef uint64_t key = ~(self.key ^ model_key(changes, count))  # so that 0 is an empty slot
-        cdef Py_ssize_t slot = key % REMEMBERED
-        if self.remembered_keys[slot] != key:
-            self.remembered_keys[slot] = key
-            self.remembered[slot] = self.score_changes(changes, count)
-        return self.remembered[slot]
+        cdef Py_ssize_t slot = key % CACHED_SCORES
+        if self.cached_keys[slot] != key:
+            self.cached_keys[slot] = key
+            self.cached[slot] = self.score_changes(changes, count)
+        return self.cached[slot]
 
     cdef double score_changes(self, const int* changes, int count) noexcept nogil:
         if self.size > self.rank or count > MAX_CHANGES:
@@ -325,7 +327,7 @@ cdef class LinearCursor(Cursor):
 
     cdef void verify_all(self) noexcept nogil:
         cdef Py_ssize_t j
-        if count_below(&self.squares[0], &self.doubt[0], self.width):
+        if count_below(&self.squares[0], &self.cutoffs[0], self.width):
             for j in range(self.n_columns):
                 self.verify(j)
 
@@ -423,6 +425,3 @@ def _doubled(rows):
     doubled = aligned_rows(2 * len(rows), rows.shape[1])
     doubled[: len(rows)] = rows
     return doubled
-
-
-include "pybas/numerics/_buffers.pxi"

@@ -8,7 +8,7 @@ class ModelSolver:
         gram: FloatArray,
         is_swept: BoolArray | None,
         max_rank: int,
-        most: int,
+        capacity: int,
     ) -> None: ...
     def least_squares(
         self, offsets: IntArray, indices: IntArray, scales: FloatArray, whole_inverse: bool

@@ -1,14 +1,14 @@
 # pybas: vectorised
-"""Least squares and posterior moments for a list of linear models."""
+"""Least squares (_least_squares.pxd) and moments (_moment_sums.pxd) of listed linear models."""
 
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t
 
-from pybas.priors._bayes_factor cimport BayesFactor, ModelMoments, Variance
+from pybas.likelihoods.linear._moment_sums cimport ModelBatch
 from pybas.numerics._interrupts cimport spend
 from pybas.numerics._least_squares cimport clamp_unexplained, solve
-from pybas.likelihoods.linear._moment_sums cimport Family
+from pybas.priors._bayes_factor cimport BayesFactor, ModelMoments, Variance
 
 include "pybas/likelihoods/linear/_workspaces.pxi"
 
@@ -20,14 +20,13 @@ cdef class ModelSolver(Solver):
     """
 
     cdef const unsigned char[::1] is_swept
+    cdef double unpolled
 
-    def __init__(self, vectors, gram, is_swept, int max_rank, Py_ssize_t most):
-        super().__init__(vectors, gram, max_rank, most)
+    def __init__(self, vectors, gram, is_swept, int max_rank, Py_ssize_t capacity):
+        super().__init__(vectors, gram, max_rank, capacity)
         if is_swept is not None:
             self.is_swept = is_swept.view(np.uint8)
             self.fit.is_swept = &self.is_swept[0]
-
-    cdef double unpolled
 
     cdef inline int load(self, const int32_t* columns, int k) except -1 nogil:
         cdef int i
@@ -102,21 +101,21 @@ cdef class ModelSolver(Solver):
         cdef MomentStore store = MomentStore(centre, combinations)
         self.fit.needs_factor = len(combinations) > 0
         cdef double e, minus_shrinkage, complement, spread, noise
-        cdef Family family = Family(
+        cdef ModelBatch batch = ModelBatch(
             &self.variables[0], 0, 0, 0, &minus_shrinkage, &spread, 0, NULL, NULL
         )
-        cdef ModelMoments out = ModelMoments(&complement, &spread, &family.slope_scale, &noise)
+        cdef ModelMoments out = ModelMoments(&complement, &spread, &batch.slope_scale, &noise)
         cdef Py_ssize_t model
         cdef int rank
         with nogil:
             for model in range(weights.shape[0]):
                 if weights[model] == 0:
                     continue
-                family.k, family.weight = offsets[model + 1] - offsets[model], weights[model]
-                rank = self.load(&columns[offsets[model]], family.k)
+                batch.k, batch.weight = offsets[model + 1] - offsets[model], weights[model]
+                rank = self.load(&columns[offsets[model]], batch.k)
                 e = clamp_unexplained(self.fit.unexplained) if rank else 1
                 bayes_factor.moments(rank, &e, 1, e, e, variance, out)
                 minus_shrinkage = complement - 1
-                store.add(&self.fit, rank, &family)
-                store.values[0] += family.weight * noise
+                store.add(&self.fit, rank, &batch)
+                store.values[0] += batch.weight * noise
         return store.contents()

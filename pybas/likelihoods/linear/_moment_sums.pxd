@@ -1,5 +1,6 @@
 # Weighted sums of the first two posterior moments of the slopes, on the standardised scale.
 # They are taken about a fixed centre near the mean, so that a tiny variance keeps its digits.
+# Within a model they are those of `ModelMoments` in priors/_bayes_factor.pxd.
 
 from libc.math cimport isinf
 
@@ -20,7 +21,7 @@ cdef struct MomentSums:
 
 # The models that share k columns and differ in r optional ones. With u the shrinkage, the
 # slopes of the shared columns follow from z = (slopes of the optional columns, -u).
-cdef struct Family:
+cdef struct ModelBatch:
     const int* variables  # the shared columns in formula order, the optional ones, the response
     int k, r
     double weight
@@ -35,53 +36,53 @@ cdef inline Py_ssize_t scratch_size(Py_ssize_t n_columns) noexcept nogil:
     return 5 * (n_columns + 1)
 
 
-cdef inline void add_family(
-    MomentSums* sums, const LeastSquares* fit, const Family* family
+cdef inline void add_batch(
+    MomentSums* sums, const LeastSquares* fit, const ModelBatch* batch
 ) noexcept nogil:
     """`fit` holds the regressions of the optional columns and the response on the shared ones."""
-    cdef int k = family.k, r = family.r, i, j, a
-    cdef const int* variables = family.variables
+    cdef int k = batch.k, r = batch.r, i, j, a
+    cdef const int* variables = batch.variables
     cdef double* means = sums.scratch
     cdef double* with_z = means + sums.n_columns + 1  # covariances of minus one shared slope
     cdef double* target
     cdef const double* row
     cdef const double* ratios
-    cdef double value, weight = family.weight
-    cdef bint is_infinite = isinf(family.slope_scale)
+    cdef double value, weight = batch.weight
+    cdef bint is_infinite = isinf(batch.slope_scale)
 
     for i in range(k):
         row = fit.solution + i * fit.stride
         ratios, target = row + k, sums.second + variables[i] * sums.n_columns
         if is_infinite and row[i] > 0:
             sums.infinite[variables[i]] = 1
-        value = vector_dot(ratios, family.mean, r)
-        means[i] = -value - ratios[r] * family.mean[r]
-        with_z[r] = vector_dot(ratios, family.with_shrinkage, r + 1)
+        value = vector_dot(ratios, batch.mean, r)
+        means[i] = -value - ratios[r] * batch.mean[r]
+        with_z[r] = vector_dot(ratios, batch.with_shrinkage, r + 1)
         for j in range(r):
-            with_z[j] = ratios[r] * family.with_shrinkage[j] - value * family.mean[j]
+            with_z[j] = ratios[r] * batch.with_shrinkage[j] - value * batch.mean[j]
         for a in range(r):
-            if family.products:
+            if batch.products:
                 for j in range(r):
-                    with_z[j] += ratios[a] * family.products[a * r + j]
+                    with_z[j] += ratios[a] * batch.products[a * r + j]
             else:
-                with_z[a] += ratios[a] * family.squares[a]
+                with_z[a] += ratios[a] * batch.squares[a]
         for j in range(i + 1):
-            value = 0 if is_infinite else family.slope_scale * row[j]
+            value = 0 if is_infinite else batch.slope_scale * row[j]
             value += vector_dot(with_z, fit.solution + j * fit.stride + k, r + 1)
             target[variables[j]] += weight * value
         for j in range(r):
             target[variables[k + j]] -= weight * with_z[j]
     for i in range(r):
-        means[k + i] = family.mean[i]
+        means[k + i] = batch.mean[i]
         target = sums.second + variables[k + i] * sums.n_columns
-        target[variables[k + i]] += weight * family.squares[i]
-        for j in range(i if family.products else 0):
-            target[variables[k + j]] += weight * family.products[i * r + j]
-    _add_means(sums, family, means)
+        target[variables[k + i]] += weight * batch.squares[i]
+        for j in range(i if batch.products else 0):
+            target[variables[k + j]] += weight * batch.products[i * r + j]
+    _add_means(sums, batch, means)
 
 
 cdef inline void _add_means(
-    MomentSums* sums, const Family* family, const double* means
+    MomentSums* sums, const ModelBatch* batch, const double* means
 ) noexcept nogil:
     """Add the means' deviation from the centre and its outer product, less the outer product of
     the optional columns' means, which their raw moments hold. Where the centre is 0 they cancel.
@@ -98,11 +99,11 @@ cdef inline void _add_means(
         is_listed[sums.centre_columns[i]] = 0
     for cancels in range(1, -1, -1):
         n_cancelling = total
-        for i in range(family.k + family.r):
-            column = family.variables[i]
-            if cancels == (i >= family.k and sums.centre[column] == 0):
+        for i in range(batch.k + batch.r):
+            column = batch.variables[i]
+            if cancels == (i >= batch.k and sums.centre[column] == 0):
                 columns[total], deviations[total] = column, means[i] - sums.centre[column]
-                counted[total], is_listed[column] = means[i] if i >= family.k else 0, 1
+                counted[total], is_listed[column] = means[i] if i >= batch.k else 0, 1
                 total += 1
     for i in range(sums.n_centre_columns):
         column = sums.centre_columns[i]
@@ -110,7 +111,7 @@ cdef inline void _add_means(
             columns[total], deviations[total], counted[total] = column, -sums.centre[column], 0
             total += 1
     for i in range(total):
-        deviation, own = family.weight * deviations[i], family.weight * counted[i]
+        deviation, own = batch.weight * deviations[i], batch.weight * counted[i]
         sums.first[columns[i]] += deviation
         target = sums.second + columns[i] * sums.n_columns
         for j in range(i + 1 if i >= n_cancelling else 0):

@@ -1,5 +1,9 @@
 # pybas: vectorised
-"""The predictive density of responses in linear models: a mixture over g of t densities."""
+"""The predictive density of responses in linear models: a mixture over g of t densities.
+
+Given the shrinkage u, the t has location u z'b and squared scale
+ssy (1 - u R^2) (variance + u z'Vz) / df. Arrays are models x rows, with one row in each lane.
+"""
 
 import numpy as np
 

@@ -40,7 +40,7 @@ cdef inline void downdate(
 
 
 cdef inline void update(
-    Output squares, Output products, Output doubt, Input row, double y_part, double cancellation,
+    Output squares, Output products, Output cutoffs, Input row, double y_part, double cancellation,
     Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t j
@@ -49,7 +49,7 @@ cdef inline void update(
         squares[j] += row[j] * row[j]
         products[j] += row[j] * y_part
         level = cancellation * squares[j] if squares[j] >= alias_level() else -1.0
-        doubt[j] = max(doubt[j], level)
+        cutoffs[j] = max(cutoffs[j], level)
 
 
 cdef inline Py_ssize_t leftover_squares(

@@ -1,19 +1,24 @@
 # pybas: vectorised
-"""Scores of unrelated linear models, by Cholesky factors with one model in each vector lane."""
+"""Scores of unrelated linear models, by Cholesky factors with one model in each vector lane.
+
+The last pivot of [X, y]'[X, y] is 1 - R^2. Entry (i, j) of a lane's matrix is at
+LANES (packed(i) + j) + lane. A model that would lose digits is redone by Gram-Schmidt.
+"""
 
 import numpy as np
-
-from pybas.likelihoods.linear._cursor import LinearCursor
-from pybas.numerics.simd import fastest
 
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
-from pybas.priors._bayes_factor cimport BayesFactor
-from pybas.numerics._gram_schmidt cimport Basis, accept_residual, residual_squares
+from pybas.numerics._gram_schmidt cimport GramSchmidt, accept_residual, residual_squares
 from pybas.numerics._least_squares cimport alias_level, clamp_unexplained
-from pybas.search._scorer cimport KernelScorer
+from pybas.numerics._triangles cimport packed
 from pybas.numerics._vector_math cimport LANES, Input, Output, vector_dot
+from pybas.priors._bayes_factor cimport BayesFactor
+from pybas.search._scorer cimport KernelScorer
+
+from pybas.likelihoods.linear._cursor import LinearCursor
+from pybas.numerics.simd import fastest
 
 cdef enum:
     MAX_SIZE = 200  # of a model that is scored from cross-products
@@ -34,7 +39,7 @@ cdef class LinearKernel(KernelScorer):
         self.max_rank = products.max_rank
         n_variables, length = products.columns.shape
         super().__init__(n_variables - 1, 1000 if self.has_matrix else 20 * length)
-        self.triangle = np.empty(LANES * _row_start(min(n_variables, MAX_SIZE + 1) + 1))
+        self.triangle = np.empty(LANES * packed(min(n_variables, MAX_SIZE + 1) + 1))
         self.vectors = np.empty((min(self.max_rank, n_variables) + 1) * length)
 
     def cursor(self):
@@ -125,7 +130,8 @@ cdef class LinearKernel(KernelScorer):
             lane += (i + 1) * LANES
 
     cdef double score_from_columns(self, const int* model, int size) noexcept nogil:
-        cdef Basis basis = Basis(&self.columns[0, 0], &self.vectors[0], self.columns.shape[1], 0)
+        cdef Py_ssize_t length = self.columns.shape[1]
+        cdef GramSchmidt basis = GramSchmidt(&self.columns[0, 0], &self.vectors[0], length, 0)
         cdef double squares
         cdef int i
         for i in range(size):
@@ -138,25 +144,21 @@ cdef class LinearKernel(KernelScorer):
         return self.bayes_factor.log_marginal(basis.rank, clamp_unexplained(squares))
 
 
-cdef inline Py_ssize_t _row_start(Py_ssize_t row) noexcept nogil:
-    return row * (row + 1) // 2
-
-
 cdef void _factor(double* triangle, int size, int count, double* e) noexcept nogil:
     """OUT e: 1 - R^2 in each lane, or 0 where it may have fewer than about eleven digits."""
     cdef double scale[LANES]
     cdef double smallest[LANES]
     cdef double slopes[LANES]  # about 1 + the squared norm of the slopes, which rounding follows
-    cdef double* response = triangle + LANES * _row_start(size)
+    cdef double* response = triangle + LANES * packed(size)
     cdef double* pivot_row
     cdef Py_ssize_t i, j, lane
-    for i in range(_row_start(size + 1) if count < LANES else 0):
+    for i in range(packed(size + 1) if count < LANES else 0):
         for lane in range(count, LANES):
             triangle[i * LANES + lane] = triangle[i * LANES]
     for lane in range(LANES):
         smallest[lane] = slopes[lane] = 1
     for j in range(size + 1):
-        pivot_row = triangle + LANES * _row_start(j)
+        pivot_row = triangle + LANES * packed(j)
         _remainder(pivot_row, pivot_row, j, e)
         if j == size:
             break
@@ -164,7 +166,7 @@ cdef void _factor(double* triangle, int size, int count, double* e) noexcept nog
             smallest[lane] = min(smallest[lane], e[lane])
             scale[lane] = 1 / sqrt(max(e[lane], 1e-6))
         for i in range(j + 1, size + 1):
-            _eliminate(triangle + LANES * _row_start(i), pivot_row, j, scale)
+            _eliminate(triangle + LANES * packed(i), pivot_row, j, scale)
         for lane in range(LANES):
             slopes[lane] += (response[j * LANES + lane] * scale[lane]) ** 2
     for lane in range(LANES):

@@ -8,19 +8,19 @@
 # the response's column; a full one only the response's own entry. A *chained* unit requires
 # the one before it, so it joins only the subsets which that one has just appended.
 #
-# Loops run over whole vectors. What they compute past the end of a run lands in padding, or in
-# places that are written later, and never mixes with a real value.
+# Including column p is the elimination A[i, j] -= A[p, i] A[p, j] / A[p, p] (Furnival and Wilson
+# 1974). Loops run over whole vectors. What they compute past the end of a run lands in padding, or
+# in places that are written later, and never mixes with a real value.
 
 from libc.math cimport INFINITY
 from libc.stdlib cimport calloc, free
 from libc.string cimport memset
 
-from pybas.numerics._least_squares cimport padded
 from pybas.likelihoods.linear._tree_node cimport Node, entry
-from pybas.numerics._vector_math cimport LANES, Input, Output, aligned, vector_sum
+from pybas.numerics._vector_math cimport LANES, Input, Output, aligned, padded, vector_sum
 
 # The arrays of row i of A. Entry (i, j) for j >= i is slot DIAGONAL + j - i.
-# The way back up stores moments in the same places of a second arena.
+# The backward pass stores moments in the same places of a second arena.
 cdef enum:
     MEAN = 0
     INVERSE = 0  # of the diagonal, in the first arena
@@ -164,9 +164,9 @@ cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
         return True
     tail.planned_columns = -1
     cdef Py_ssize_t n_rows = <Py_ssize_t>(top + 1) * (r + 1), source, target, start, count
-    cdef Py_ssize_t most_rows = n_rows * (1 + r - tail.n_units)
-    if most_rows > MAX_ARENA or not (
-        reserve(<void**>&tail.rows, &tail.rows_capacity, most_rows, sizeof(Row))
+    cdef Py_ssize_t max_rows = n_rows * (1 + r - tail.n_units)
+    if max_rows > MAX_ARENA or not (
+        reserve(<void**>&tail.rows, &tail.rows_capacity, max_rows, sizeof(Row))
         and reserve(<void**>&tail.steps, &tail.steps_capacity, n_rows, sizeof(Step))
     ):
         return False
@@ -185,7 +185,7 @@ cdef inline bint plan(Tail* tail, bint with_adjoint) noexcept nogil:
     column = 0
     for unit in range(tail.n_units):
         width = tail.widths[unit]
-        # Larger sizes first: on the way back, a run is then read before an overrun can reach it.
+        # Larger sizes first: the backward pass then reads a run before an overrun can reach it.
         for size in range(top - width, -1, -1):
             start, source = <Py_ssize_t>first_joined(tail, unit, size), size * (r + 1)
             count = <Py_ssize_t>n_subsets(tail, unit)[size] - start

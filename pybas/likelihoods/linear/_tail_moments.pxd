@@ -1,4 +1,4 @@
-# The way back up a tail: moments of the slopes over all its models, in constant time a model.
+# The backward pass of a tail: moments of the slopes over its models, in constant time a model.
 #
 # Let z hold the slopes of a subset's later columns and, last, minus the shrinkage. The second
 # arena holds the weighted sums of E[z] and E[z z'] over the models below each subset, and of their

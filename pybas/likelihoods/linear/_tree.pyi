@@ -1,45 +1,45 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Generic, TypeAlias, TypeVar
 
-from numpy.random import BitGenerator
+import numpy as np
+from numpy.typing import NDArray
 
-from pybas._typing import FloatArray
+from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.priors._bayes_factor import BayesFactor, Variance
 from pybas.space.model_space import ModelSpace
 
+_Result = TypeVar("_Result")
+_Walk: TypeAlias = tuple[FloatArray, int, BayesFactor, ModelSpace, Skipper]
+_Sums: TypeAlias = tuple[float, FloatArray, FloatArray, FloatArray, int, int, float]
+
 class Skipper:
     def __init__(
-        self, tolerance: float, n_models: float, n_tasks: float, log_known: float
+        self, tolerance: float, space_size: float, n_tasks: float, log_known: float
     ) -> None: ...
 
-class Walker:
+class Walker(Generic[_Result]):
+    def __init__(self, *walk: *_Walk) -> None: ...
+    def run(self, depth: int, units: Sequence[int]) -> _Result: ...
+
+class Totals(Walker[tuple[_Sums, tuple[FloatArray, NDArray[np.uint64]]]]):
+    def __init__(self, *walk: *_Walk, keep: int, floor: float) -> None: ...
+
+class CoefficientMoments(Walker[tuple[FloatArray, BoolArray]]):
     def __init__(
         self,
-        vectors: FloatArray,
-        max_rank: int,
-        bayes_factor: BayesFactor,
-        space: ModelSpace,
-        skipper: Skipper,
-    ) -> None: ...
-    def run(self, depth: int, units: Sequence[int]) -> Any: ...
-
-class Totals(Walker):
-    def __init__(self, *walk: Any, keep: int, floor: float) -> None: ...
-
-class CoefficientMoments(Walker):
-    def __init__(
-        self,
-        *walk: Any,
+        *walk: *_Walk,
         gram: FloatArray,
         variance: Variance,
         centre: FloatArray,
         combinations: FloatArray,
     ) -> None: ...
 
-class JointInclusion(Walker): ...
+class JointInclusion(Walker[FloatArray]): ...
 
-class DrawnModels(Walker):
-    def __init__(self, *walk: Any, rate: float, bit_generator: BitGenerator) -> None: ...
+class DrawnModels(Walker[NDArray[np.uint64]]):
+    def __init__(
+        self, *walk: *_Walk, rate: float, bit_generator: np.random.BitGenerator
+    ) -> None: ...
 
-class Profile(Walker):
-    def __init__(self, *walk: Any, nodes_per_unit: float) -> None: ...
+class Profile(Walker[tuple[IntArray, IntArray, FloatArray]]):
+    def __init__(self, *walk: *_Walk, nodes_per_unit: float) -> None: ...

@@ -1,32 +1,34 @@
 # pybas: vectorised
 """Enumeration of linear models in constant time a model.
 
-`Walker` descends the include/exclude tree with rotations (tree_node.pxd), which is exact but
+`Walker` descends the include/exclude tree with rotations (_tree_node.pxd), which is accurate but
 slow, until a few thousand models are left. It expands those at once from cross-products
-(tail.pxd), which is fast, and checks that this lost no digits; if it did, it decides the column at
+(_tail.pxd), which is fast, and checks that this lost no digits; if it did, it decides the column at
 fault by rotations too. A `Weigher` then scores each tail, for one of the collectors.
 """
 
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from pybas.likelihoods.linear cimport _tail as tails, _tree_node as nodes
-from pybas.priors._bayes_factor cimport BayesFactor
-from pybas.search._best_models cimport BestModels
-from pybas.numerics._interrupts cimport spend
-from pybas.numerics._least_squares cimport clamp_unexplained, padded
-from pybas.likelihoods.linear._size_ranges cimport SizeRanges, admits_only_some, find_ranges, size_prior_bound
+from pybas.likelihoods.linear._size_ranges cimport (
+    SizeRanges, admits_only_some, find_ranges, size_prior_bound,
+)
+from pybas.likelihoods.linear._skipping cimport SkipBudget, new_budget, skips
 from pybas.likelihoods.linear._tail cimport DIAGONAL, RESPONSE, Tail, n_models, response_row, slot
 from pybas.likelihoods.linear._tree_node cimport Node, n_undecided, squared_diagonal
-from pybas.numerics._vector_math cimport LANES, vector_range, vector_sum
+from pybas.numerics._buffers cimport aligned_rows
+from pybas.numerics._interrupts cimport spend
+from pybas.numerics._least_squares cimport clamp_unexplained
+from pybas.numerics._vector_math cimport padded, vector_range, vector_sum
+from pybas.priors._bayes_factor cimport BayesFactor
+from pybas.search._best_models cimport BestModels
+from pybas.space._heredity cimport IN, OUT, UNDECIDED, Clauses, count_parents, load_clauses
 
 from pybas.numerics.large_factor import triangular_factor
-
-cdef enum:
-    UNDECIDED, IN, OUT
 
 # What an undecided unit still needs.
 cdef enum:
@@ -52,8 +54,14 @@ cdef double NEARLY_ALIASED = 1e-12
 # Covers the rounding between one model's log marginal and that of a run of them.
 cdef double BOUND_MARGIN = 1e-6
 
-include "pybas/numerics/_buffers.pxi"
-include "pybas/likelihoods/linear/_skipping.pxi"
+
+cdef class Skipper:
+    """A new `SkipBudget`, for Python to hand to a walker."""
+
+    cdef SkipBudget budget
+
+    def __init__(self, double tolerance, double space_size, double n_tasks, double log_known):
+        self.budget = new_budget(tolerance, space_size, n_tasks, log_known)
 
 
 cdef class Walker:
@@ -62,14 +70,16 @@ cdef class Walker:
     cdef const double[:, ::1] vectors
     cdef int max_rank, n_columns
     cdef BayesFactor bayes_factor
-    cdef Skipper skipper
+    cdef SkipBudget budget
     cdef BestModels best
     cdef bint needs_adjoint
-    cdef double least_saturating_pivot, least_to_repair, largest_tail, unpolled
+    cdef double min_saturating_pivot, min_to_repair, max_tail, unpolled
 
-    # The space. The clauses of unit u are clause_starts[u], ..., clause_starts[u + 1] - 1.
-    cdef const int32_t[::1] forced, unit_columns, unit_sizes, clause_units
-    cdef const int64_t[::1] unit_offsets, clause_offsets, clause_starts
+    # The space.
+    cdef const int[::1] forced, unit_columns, unit_sizes
+    cdef const int64_t[::1] unit_offsets
+    cdef Clauses clauses
+    cdef object clause_memory
     cdef const double[::1] log_size_prior, log_odds
     cdef bint has_odds, counts_columns
     cdef int max_width, forced_size
@@ -77,7 +87,8 @@ cdef class Walker:
     # The path from the root: one factor and one list of units for each included unit.
     cdef double[:, ::1] factors
     cdef int[:, ::1] unit_lists
-    cdef int[::1] states, included
+    cdef unsigned char[::1] states
+    cdef int[::1] included
     cdef double[::1] scratch
 
     # The current tail, and by size its range of 1 - R^2.
@@ -90,23 +101,24 @@ cdef class Walker:
 
     def __init__(self, vectors, int max_rank, BayesFactor bayes_factor, space, Skipper skipper):
         self.vectors, self.max_rank, self.bayes_factor = vectors, max_rank, bayes_factor
-        self.skipper, self.n_columns = skipper, space.n_columns
-        self.least_saturating_pivot = MIN_PIVOT / 100  # no sum of squares depends on it
-        self.least_to_repair, self.largest_tail = -INFINITY, MAX_TAIL
+        self.budget, self.n_columns = skipper.budget, space.n_columns
+        self.min_saturating_pivot = MIN_PIVOT / 100  # no sum of squares depends on it
+        self.min_to_repair, self.max_tail = -INFINITY, MAX_TAIL
         self.best = BestModels(0, self.n_columns)
         self.forced, self.log_size_prior = space.forced, space.log_size_prior
         self.unit_offsets, self.unit_columns = space.units.offsets, space.units.indices
-        self.clause_offsets, self.clause_units = space.clauses.offsets, space.clauses.indices
-        self.clause_starts = space.clause_owners.searchsorted(np.arange(space.n_units + 1))
+        self.clause_memory = load_clauses(&self.clauses, space)
         self.log_odds, self.has_odds = space.log_odds, space.log_odds.any()
         self.unit_sizes, self.counts_columns = space.unit_sizes, space.counts_columns
         self.max_width, self.forced_size = space.max_width, space.forced_size
 
         cdef Py_ssize_t n = self.n_columns + 1, n_sizes = self.max_width + 1
         cdef Py_ssize_t n_levels = min(space.n_units, space.max_size) + 1
-        self.factors = aligned_rows(n_levels, factor_rows(self.vectors.shape[1], n) * padded(n))
+        n_rows = min(vectors.shape[1], n) if n > LARGE_ROOT else vectors.shape[1]
+        self.factors = aligned_rows(n_levels, n_rows * padded(n))
         self.unit_lists = np.empty((n_levels, n), dtype=np.intc)
-        self.states, self.included, self.widths, self.is_chained = np.zeros((4, n), dtype=np.intc)
+        self.states = np.full(n, <int>UNDECIDED, dtype=np.uint8)
+        self.included, self.widths, self.is_chained = np.zeros((3, n), dtype=np.intc)
         self.scratch = np.empty(2 * n)
         self.lows, self.highs = np.empty((2, n_sizes))
         self.counts = np.empty((space.n_units + 1) * n_sizes)
@@ -129,13 +141,12 @@ cdef class Walker:
 
     def run(self, int depth, units):
         """Walk the models that hold exactly `units` among the first `depth`."""
-        cdef int n_units = self.log_odds.shape[0], unit, _column
+        cdef int n_units = self.log_odds.shape[0], unit
         cdef Node root = Node(
             factor=&self.factors[0, 0], stride=padded(self.n_columns + 1),
             n_rows=self.vectors.shape[1], first=0, response=0, units=&self.unit_lists[0, 0],
             n_units=n_units - depth, level=0, n_included=0, rank=0, size=0,
-            room=self.max_width, log_odds=0,
-            is_free=self.clause_units.shape[0] == 0,
+            room=self.max_width, log_odds=0, is_free=self.clauses.starts[n_units] == 0,
         )
         columns = list(self.forced)
         for unit in range(depth):
@@ -241,7 +252,7 @@ cdef class Walker:
                 fault = self.odd_unit_out(node.n_units)
             elif node.n_rows > n_undecided(node) and node.rank + n_undecided(node) <= self.max_rank:
                 fault = self.nearly_aliased_unit(node)
-                if fault == NO_UNIT and self.skipper.is_active:
+                if fault == NO_UNIT and self.budget.is_active:
                     room = self.room_after_skipping(node, room)
         node.room = room
         if room < 0:
@@ -297,21 +308,15 @@ cdef class Walker:
         return can_be_tail
 
     cdef inline int need_of(self, int unit, int previous) noexcept nogil:
-        cdef int need = NOTHING, clause_need, parent
-        cdef int64_t clause, i
-        for clause in range(self.clause_starts[unit], self.clause_starts[unit + 1]):
-            clause_need = LOST_PARENT
-            for i in range(self.clause_offsets[clause], self.clause_offsets[clause + 1]):
-                parent = self.clause_units[i]
-                if self.states[parent] == IN:
-                    clause_need = NOTHING
-                    break
-                if self.states[parent] == UNDECIDED:
-                    clause_need = (
-                        PREVIOUS_UNIT if parent == previous and clause_need == LOST_PARENT
-                        else OTHER_UNITS
-                    )
-            need = max(need, clause_need)
+        cdef int need = NOTHING, parent = -1, n_open
+        cdef int64_t clause
+        for clause in range(self.clauses.starts[unit], self.clauses.starts[unit + 1]):
+            if count_parents(&self.clauses, clause, &self.states[0], IN, &parent):
+                continue
+            n_open = count_parents(&self.clauses, clause, &self.states[0], UNDECIDED, &parent)
+            if n_open == 0:
+                return LOST_PARENT
+            need = max(need, PREVIOUS_UNIT if n_open == 1 and parent == previous else OTHER_UNITS)
         return need
 
     cdef void count_tail(self, const Node* node, int room) noexcept nogil:
@@ -362,7 +367,7 @@ cdef class Walker:
             bound = self.log_prior_bound(node, room)
             if counts[room] and bound > -INFINITY:
                 bound += self.bayes_factor.log_marginal(node.rank + room, e) + BOUND_MARGIN
-                if bound > self.best.floor or not self.skipper.skips(bound, counts[room]):
+                if bound > self.best.floor or not skips(&self.budget, bound, counts[room]):
                     break
             room -= 1
         return room
@@ -395,7 +400,7 @@ cdef class Walker:
         cdef int r = tail.n_columns, column, strongest = 0
         cdef double count = vector_sum(tails.n_subsets(tail, tail.n_units), tail.max_size + 1)
         # Many columns with little room need a larger tail to repay their cross-products.
-        if count > min(max(USUAL_TAIL, 24.0 * tail.n_units**2), self.largest_tail):
+        if count > min(max(USUAL_TAIL, 24.0 * tail.n_units**2), self.max_tail):
             return NO_UNIT
         if not tails.plan(tail, self.needs_adjoint):
             return NO_UNIT
@@ -403,23 +408,23 @@ cdef class Walker:
         tails.load_cross_products(tail, node, &self.scratch[0])
         tails.expand(tail)
 
-        cdef double least, low, high, gain, best_gain = 0
+        cdef double floor, low, high, gain, best_gain = 0
         cdef const tails.Step* step
         cdef Py_ssize_t i
         for i in range(tail.n_steps):
             step = tail.steps + i
             if tails.dimensions_left(tail, step) <= 0:
                 continue
-            least = MIN_PIVOT
+            floor = MIN_PIVOT
             if tails.dimensions_left(tail, step) == 1:
-                least = self.least_saturating_pivot
-            least = max(least * self.first_entry(step.pivot, DIAGONAL), NEARLY_ALIASED)
-            if squared_diagonal(node, step.pivot) < least:
+                floor = self.min_saturating_pivot
+            floor = max(floor * self.first_entry(step.pivot, DIAGONAL), NEARLY_ALIASED)
+            if squared_diagonal(node, step.pivot) < floor:
                 vector_range(
                     slot(tail.arena, tails.source_row(tail, step, step.pivot), DIAGONAL),
                     step.count, &low, &high,
                 )
-                if not low >= least:
+                if not low >= floor:
                     return self.unit_at(step.pivot)
 
         if self.settle_sums_of_squares(node, count / MODELS_PER_REPAIR):
@@ -433,12 +438,12 @@ cdef class Walker:
     cdef bint settle_sums_of_squares(self, const Node* node, double n_repairs) noexcept nogil:
         """Find their ranges, and redo by rotations those that fell too far, if they are few."""
         cdef Tail* tail = &self.tail
-        cdef double least = min(MIN_RESIDUAL_PER_ROW * self.max_rank, MIN_RESIDUAL)
+        cdef double floor = min(MIN_RESIDUAL_PER_ROW * self.max_rank, MIN_RESIDUAL)
         cdef double* e
         cdef Py_ssize_t count, i
         cdef int size
-        least *= self.unexplained(0)[0]
-        cdef double hopeless = self.least_to_repair * self.unexplained(0)[0]
+        floor *= self.unexplained(0)[0]
+        cdef double hopeless = self.min_to_repair * self.unexplained(0)[0]
         for size in range(tail.max_size + 1):
             e, count = self.unexplained(size), n_models(tail, size)
             if size >= tail.saturated_size:
@@ -449,15 +454,15 @@ cdef class Walker:
                 # With few residual degrees of freedom, some models come that close by chance.
                 if self.lows[size] < hopeless and size + 3 <= tail.saturated_size:
                     return False
-                for i in range(count if self.lows[size] < least else 0):
-                    n_repairs -= e[i] < least
+                for i in range(count if self.lows[size] < floor else 0):
+                    n_repairs -= e[i] < floor
         if n_repairs < 0:
             return False
         for size in range(min(tail.max_size + 1, tail.saturated_size)):
             e, count = self.unexplained(size), n_models(tail, size)
-            if count and self.lows[size] < least:
+            if count and self.lows[size] < floor:
                 for i in range(count):
-                    if e[i] < least:
+                    if e[i] < floor:
                         e[i] = self.solve_by_rotations(node, size, i)
                 vector_range(e, count, &self.lows[size], &self.highs[size])
         return True
@@ -489,9 +494,6 @@ cdef class Walker:
         return slot(self.tail.arena, self.tail.rows[row], index)[0]
 
 
-cdef Py_ssize_t factor_rows(Py_ssize_t n_rows, Py_ssize_t n_variables):
-    return min(n_rows, n_variables) if n_variables > LARGE_ROOT else n_rows
-
-
+include "pybas/likelihoods/linear/_workspaces.pxi"
 include "pybas/likelihoods/linear/_weighing.pxi"
 include "pybas/likelihoods/linear/_collectors.pxi"

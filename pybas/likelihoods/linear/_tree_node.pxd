@@ -1,5 +1,6 @@
 # A node of the include/exclude tree: the triangular factor of the undecided columns and the
 # response, given the included columns. It changes only by rotations, so it loses no digits.
+# Including a column drops the first row and column; excluding it drops the column alone.
 
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy

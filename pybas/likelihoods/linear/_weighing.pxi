@@ -1,9 +1,11 @@
-# From the sums of squares of a tail to its weights and its best models.
+# From a tail's sums of squares to its weights, prior x Bayes factor, laid out by `Tail.starts`.
+# An include, since `Weigher` subclasses `Walker` and a vectorised module cannot be cimported.
 
+from libc.math cimport exp
 from libc.stdint cimport uint64_t
 
-from pybas.search._best_models cimport set_bit
-from pybas.numerics._vector_math cimport Input, Output, vector_exp
+from pybas.numerics._vector_math cimport LANES, Input, Output, vector_exp
+from pybas.search._best_models cimport set_bits
 
 cdef enum:
     EXACT_BITS = 52  # a double holds the mask of this many columns
@@ -22,7 +24,7 @@ cdef class Weigher(Walker):
 
     def __init__(self, *walk):
         super().__init__(*walk)
-        self.log_scale = self.skipper.log_known
+        self.log_scale = self.budget.log_known
         cdef Py_ssize_t n_units = self.log_odds.shape[0], n_sizes = self.max_width + 1
         self.tail_columns = np.empty(self.n_columns + 1, dtype=np.intc)
         self.weights, self.by_model, self.model_sizes = aligned_rows(
@@ -96,14 +98,14 @@ cdef class Weigher(Walker):
         self.lows[size], self.highs[size] = low, high
         top = self.bayes_factor.log_marginal(rank, low) + self.log_prior_bound(node, size)
         top += BOUND_MARGIN
-        if top <= self.best.floor and self.skipper.skips(top, count):
+        if top <= self.best.floor and skips(&self.budget, top, count):
             return -INFINITY
 
         self.n_scored += count
         cdef Output out = &self.weights[self.tail.starts[size]]
         cdef Input log_odds = &self.by_model[self.tail.starts[size]]
         cdef Input sizes = &self.model_sizes[self.tail.starts[size]]
-        cdef bint sizes_differ = self.sizes.least[size] < self.sizes.most[size]
+        cdef bint sizes_differ = self.sizes.low[size] < self.sizes.high[size]
         self.bayes_factor.log_marginals(rank, e, count, low, high, size_prior + node.log_odds, out)
         for i in range(count if sizes_differ else 0):
             out[i] += self.sizes.log_prior[<int>sizes[i]] - size_prior
@@ -138,8 +140,7 @@ cdef class Weigher(Walker):
             self.set_unit(&mask, node.units[i])
             self.by_unit[i] = mask
         mask = 0
-        for i in range(node.n_included):
-            set_bit(&mask, self.included[i])
+        set_bits(&mask, &self.included[0], node.n_included)
         tails.sum_over_units(&self.tail, mask, &self.by_unit[0], &self.by_model[0])
         self.has_masks = True
 
@@ -147,8 +148,7 @@ cdef class Weigher(Walker):
         self, const Node* node, int size, Py_ssize_t position, uint64_t* mask
     ) noexcept nogil:
         cdef int i
-        for i in range(node.n_included):
-            set_bit(mask, self.included[i])
+        set_bits(mask, &self.included[0], node.n_included)
         while size:
             i = self.last_units[size] = tails.last_unit(
                 &self.tail, size, &position, self.last_units[size]
@@ -157,9 +157,7 @@ cdef class Weigher(Walker):
             size -= self.widths[i]
 
     cdef inline void set_unit(self, uint64_t* mask, int unit) noexcept nogil:
-        cdef int64_t i
-        for i in range(self.unit_offsets[unit], self.unit_offsets[unit + 1]):
-            set_bit(mask, self.unit_columns[i])
+        set_bits(mask, &self.unit_columns[self.unit_offsets[unit]], self.width(unit))
 
 
 cdef inline double exponentiate(double* values, Py_ssize_t count, double log_scale) noexcept nogil:

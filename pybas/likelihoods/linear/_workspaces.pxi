@@ -1,24 +1,26 @@
+# An include, since a .pxd cannot define classes and these are compiled for each instruction set.
+
+from pybas.likelihoods.linear._moment_sums cimport ModelBatch, MomentSums, add_batch, scratch_size
 from pybas.numerics._least_squares cimport LeastSquares, attach, workspace_size
-from pybas.likelihoods.linear._moment_sums cimport Family, MomentSums, add_family, scratch_size
 from pybas.numerics._vector_math cimport vector_dot
 
 
 cdef class Solver:
-    """Owns the memory of a `LeastSquares` for up to `most` variables."""
+    """Owns the memory of a `LeastSquares` for up to `capacity` variables."""
 
     cdef LeastSquares fit
     cdef const double[:, ::1] vectors, gram
     cdef double[::1] workspace
     cdef int[::1] variables
 
-    def __init__(self, vectors, gram, int max_rank, Py_ssize_t most):
+    def __init__(self, vectors, gram, int max_rank, Py_ssize_t capacity):
         self.vectors, self.gram = vectors, gram
         self.fit.vectors, self.fit.gram = &self.vectors[0, 0], &self.gram[0, 0]
         self.fit.n_variables, self.fit.n_rows = vectors.shape
         self.fit.max_rank = max_rank
-        self.workspace = np.empty(workspace_size(&self.fit, most))
-        self.variables = np.empty(most, dtype=np.intc)
-        attach(&self.fit, &self.workspace[0], most)
+        self.workspace = np.empty(workspace_size(&self.fit, capacity))
+        self.variables = np.empty(capacity, dtype=np.intc)
+        attach(&self.fit, &self.workspace[0], capacity)
 
 
 cdef class MomentStore:
@@ -54,20 +56,20 @@ cdef class MomentStore:
             &self.touched[0],
         )
 
-    cdef void add(self, const LeastSquares* fit, int rank, const Family* family) noexcept nogil:
-        cdef int s = self.combinations.shape[0], k = family.k, r = family.r, a, i, j
+    cdef void add(self, const LeastSquares* fit, int rank, const ModelBatch* batch) noexcept nogil:
+        cdef int s = self.combinations.shape[0], k = batch.k, r = batch.r, a, i, j
         if s == 0:
-            add_family(&self.sums, fit, family)
+            add_batch(&self.sums, fit, batch)
             return
         # A combination is like a shared slope: a row of covariances, then one of regressions.
         cdef LeastSquares extended
-        cdef Family larger = family[0]
+        cdef ModelBatch larger = batch[0]
         cdef double* weights = &self.scratch[0]
         cdef double* row
         extended.solution, extended.stride = &self.solution[0, 0], self.solution.shape[1]
         larger.k, larger.variables = k + s, &self.variables[0]
         for i in range(k + r):
-            self.variables[i if i < k else i + s] = family.variables[i]
+            self.variables[i if i < k else i + s] = batch.variables[i]
         for i in range(k):
             for j in range(k + r + 1):
                 self.solution[i, j if j < k else j + s] = fit.solution[i * fit.stride + j]
@@ -76,9 +78,9 @@ cdef class MomentStore:
             for j in range(k + s):
                 row[j] = 0
             for j in range(r + 1):
-                row[k + s + j] = -self.combinations[a, family.variables[k + j]] if j < r else 0
+                row[k + s + j] = -self.combinations[a, batch.variables[k + j]] if j < r else 0
             for i in range(k):
-                weights[i] = self.combinations[a, family.variables[i]]
+                weights[i] = self.combinations[a, batch.variables[i]]
                 for j in range(r + 1):
                     row[k + s + j] += weights[i] * fit.solution[i * fit.stride + k + j]
             for i in range(rank):
@@ -87,7 +89,7 @@ cdef class MomentStore:
                     row[j] += self.loadings[a, i] * fit.factor[i * k + j]
             for j in range(a + 1):
                 row[k + j] = vector_dot(&self.loadings[a, 0], &self.loadings[j, 0], rank)
-        add_family(&self.sums, &extended, &larger)
+        add_batch(&self.sums, &extended, &larger)
 
     def contents(self):
         """The sums of the noise variance, of the first moments and of the second ones, flat;

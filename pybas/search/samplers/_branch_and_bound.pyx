@@ -1,12 +1,14 @@
-"""The models that independent inclusion probabilities favour most, by branch and bound."""
+"""The most probable models under independent inclusion probabilities, by branch and bound.
+
+A branch ends when its log odds, plus the most that later units can add, cannot beat the best kept.
+"""
 
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
 
-from pybas.search._best_models cimport BestModels, set_bit
 from pybas.numerics._interrupts cimport spend
+from pybas.search._best_models cimport BestModels, set_bits
 from pybas.search.samplers._proposal cimport Proposal
 
 
@@ -36,7 +38,7 @@ def likeliest_models(Proposal proposal, Py_ssize_t count):
                 depth -= 1
             elif depth == n_units:
                 if proposal.units.size_prior(sizes[depth]) > -INFINITY:
-                    _store(proposal, best.add(totals[depth]))
+                    set_bits(best.add(totals[depth]), &proposal.columns[0], proposal.list_model())
                 depth -= 1
             else:
                 unit, is_in = proposal.order[depth], (odds[depth] > 0) ^ tried[depth]
@@ -49,9 +51,3 @@ def likeliest_models(Proposal proposal, Py_ssize_t count):
                 depth += 1
                 tried[depth] = 0
     return best.contents()
-
-
-cdef inline void _store(Proposal proposal, uint64_t* mask) noexcept nogil:
-    cdef int i
-    for i in range(proposal.list_model()):
-        set_bit(mask, proposal.columns[i])

@@ -1,11 +1,9 @@
-# What every Markov chain on models shares: its clock, its records and its Metropolis moves.
-
 from libc.stdint cimport int64_t
 
-from pybas.space._model_table cimport ModelTable
-from pybas.search.samplers._position cimport Position
 from pybas.numerics._randomness cimport bitgen_t
+from pybas.search.samplers._position cimport Position
 from pybas.search.samplers._units cimport Units
+from pybas.space._model_table cimport ModelTable
 
 
 cdef class MarkovChain:
@@ -15,7 +13,7 @@ cdef class MarkovChain:
     cdef bitgen_t* stream
     cdef bint has_gaps  # some size between the admissible ones is ruled out
     cdef int[::1] changes
-    # The chain's target is the posterior cut off at this log height. See search/plateau.py.
+    # The chain's target is the posterior cut off at this log height. See plateau.py.
     cdef double ceiling
     cdef public double on_plateau  # the number of records at the ceiling
 
@@ -42,5 +40,5 @@ cdef class MarkovChain:
     # Metropolis-Hastings moves. Each returns whether it was accepted.
     cdef int propose(self, const int* changes, int count, double log_ratio) except -1 nogil
     cdef int exchange(self, int n_out, int n_in) except -1 nogil
-    cdef int flip_family(self) except -1 nogil
+    cdef int flip_with_ancestors(self) except -1 nogil
     cdef int bridge(self) except -1 nogil

@@ -1,12 +1,13 @@
-"""See walk.pxd."""
+"""What every Markov chain on models shares: its step count, its records and its moves.
+
+A move from x to y is accepted with probability min(1, p(y) q(x | y) / (p(x) q(y | x))), as in
+Hastings (1970).
+"""
 
 import numpy as np
 
 from libc.math cimport INFINITY, exp, log
-from libc.stdint cimport int64_t
 
-from pybas.space._model_table cimport ModelTable
-from pybas.search.samplers._position cimport Position
 from pybas.numerics._randomness cimport below, exponential, stream_of, uniform
 from pybas.numerics._vector_math cimport vector_exp
 
@@ -14,7 +15,7 @@ from pybas.numerics._vector_math cimport vector_exp
 cdef class MarkovChain:
     def __init__(self, Position position, generator, int64_t clock, int64_t thin):
         self.position, self.units = position, position.units
-        self.generator, self.stream = generator, stream_of(generator)
+        self.generator, self.stream = generator, stream_of(generator.bit_generator)
         self.clock = self.recorded_until = clock
         self.thin, self.ceiling = thin, INFINITY
         self.has_gaps = np.isinf(self.units.log_size_prior).any()
@@ -49,7 +50,7 @@ cdef class MarkovChain:
         return min(there, self.ceiling) - min(self.position.log_posterior, self.ceiling)
 
     cdef void accumulate(self, double weight) noexcept nogil:
-        """Count visits. Their number gives the rest, so nothing else is summed."""
+        """Count visits only: exclusion follows from them and the number of steps."""
         cdef int i
         for i in range(self.units.n_held):
             self.inclusion[self.units.members[i]] += weight
@@ -113,25 +114,24 @@ cdef class MarkovChain:
             count = _append_if_new(&self.changes[0], count, self.units.members[i])
         return self.propose(&self.changes[0], count, log_ratio)
 
-    cdef int flip_family(self) except -1 nogil:
+    cdef int flip_with_ancestors(self) except -1 nogil:
         """Flip a unit and a random set of its ancestors, chosen without regard to the model."""
         cdef int count = 1, done = 0, unit
+        cdef const int64_t* starts = self.units.clauses.starts
+        cdef const int64_t* offsets = self.units.clauses.offsets
         cdef int64_t i
         self.changes[0] = below(self.stream, self.units.n_units)
         while done < count:
             unit, done = self.changes[done], done + 1
-            for i in range(
-                self.units.parent_starts[self.units.clause_starts[unit]],
-                self.units.parent_starts[self.units.clause_starts[unit + 1]],
-            ):
+            for i in range(offsets[starts[unit]], offsets[starts[unit + 1]]):
                 if uniform(self.stream) < 0.5:
-                    count = _append_if_new(&self.changes[0], count, self.units.parents[i])
+                    count = _append_if_new(&self.changes[0], count, self.units.clauses.parents[i])
         return count > 1 and self.propose(&self.changes[0], count, 0)
 
     cdef int bridge(self) except -1 nogil:
-        """A move that crosses what single flips cannot, where the space has such obstacles."""
+        """A move of several units, for where heredity or a gap in the sizes blocks single flips."""
         if self.units.has_clauses and uniform(self.stream) < 0.5:
-            return self.flip_family()
+            return self.flip_with_ancestors()
         if not self.has_gaps or uniform(self.stream) < 0.2:
             return self.exchange(1, 1)
         # Mostly a few units, and now and then enough for the widest gap.
@@ -143,8 +143,8 @@ cdef class MarkovChain:
         return self.exchange(fewer, more)
 
 
-cdef inline int _heavy_tailed_count(MarkovChain walk) noexcept nogil:
-    return <int>min(exp(exponential(walk.stream)) - 1, walk.units.n_units + 1)
+cdef inline int _heavy_tailed_count(MarkovChain chain) noexcept nogil:
+    return <int>min(exp(exponential(chain.stream)) - 1, chain.units.n_units + 1)
 
 
 cdef inline int _append_if_new(int* items, int count, int item) noexcept nogil:

@@ -1,4 +1,4 @@
-"""Greedy ascents to the local modes of the posterior."""
+"""Hill climbing to the local modes of the posterior, by flips and swaps of units."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from pybas.numerics._least_squares cimport padded
+from pybas.numerics._vector_math cimport padded
 from pybas.search.samplers._position cimport Position
 from pybas.search.samplers._units cimport Units
 
@@ -68,7 +68,7 @@ cdef class HillClimber:
             self.position.move(&unit, 1)
 
     def probe(self, double work):
-        """Look for units that pay only together: add each with its parents, then the best two.
+        """Look for units that help only together: add each with its parents, then the best two.
 
         The most promising units go first, until `work` is done. Returns the units, the highest log
         posterior on each one's path, and the two that followed it.
@@ -158,7 +158,7 @@ cdef class HillClimber:
         cdef int changes[2]
         cdef int _try, count = 1 + (leaving >= 0)
         cdef double needed = self.position.log_posterior + MIN_GAIN
-        # An estimate may be too low, so those near the mark are scored too.
+        # An estimate may be too low, so those near the threshold are scored too.
         cdef double slack = 0 if self.position.cursor.exact else 1
         changes[1] = leaving
         if leaving >= 0:
@@ -219,7 +219,7 @@ cdef class HillClimber:
             if clause < 0:
                 done += 1
             else:
-                unit = self.units.parents[self.units.parent_starts[clause]]
+                unit = self.units.clauses.parents[self.units.clauses.offsets[clause]]
                 self.changes[count], self.units.held[unit] = unit, True
                 count += 1
         for i in range(count):

@@ -1,4 +1,4 @@
-"""BAS's two Metropolis-Hastings chains: flips and swaps, and independent proposals."""
+"""BAS's two Metropolis-Hastings chains (see _chain.pyx): flips and swaps, and independence."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from libc.math cimport INFINITY, exp, log, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from pybas.search._scorer cimport CachingCursor
-from pybas.search.samplers._proposal cimport Proposal
 from pybas.numerics._randomness cimport uniform
+from pybas.search._scorer cimport CachingCursor
 from pybas.search.samplers._chain cimport MarkovChain
+from pybas.search.samplers._proposal cimport Proposal
 
 # The share of steps that make `bridge` moves, in a space that needs them.
 cdef double BRIDGE_SHARE = 0.2
@@ -94,11 +94,11 @@ cdef class Independence(MarkovChain):
     def __init__(self, position, generator, clock, thin, Proposal proposal):
         super().__init__(position, generator, clock, thin)
         self.proposal, self.cache = proposal, position.cursor
-        most = int(np.clip(WORK_AHEAD / self.cache.scorer.cost, 1, MAX_AHEAD))
-        self.drawn = np.empty((most, self.units.n_units), dtype=np.uint8)
-        self.log_chances, self.scores = np.empty((2, most))
-        self.offsets = np.zeros(most + 1, dtype=np.int64)
-        self.columns = np.empty(most * self.cache.n_columns, dtype=np.intc)
+        max_ahead = int(np.clip(WORK_AHEAD / self.cache.scorer.cost, 1, MAX_AHEAD))
+        self.drawn = np.empty((max_ahead, self.units.n_units), dtype=np.uint8)
+        self.log_chances, self.scores = np.empty((2, max_ahead))
+        self.offsets = np.zeros(max_ahead + 1, dtype=np.int64)
+        self.columns = np.empty(max_ahead * self.cache.n_columns, dtype=np.intc)
 
     cdef int run(self, int64_t until, double work_limit) except -1 nogil:
         cdef int unit, count, n_ahead, i

@@ -1,5 +1,3 @@
-# A model as both a set of units and a cursor: the posterior at it and around it.
-
 from pybas.search._scorer cimport Cursor
 from pybas.search.samplers._units cimport Units
 

@@ -1,13 +1,11 @@
-"""See position.pxd."""
+"""A model as both `Units` and a `Cursor`: log prior + log marginal, at it and around it."""
 
 import numpy as np
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from pybas.search._scorer cimport Cursor
-from pybas.numerics._least_squares cimport padded
-from pybas.search.samplers._units cimport Units
+from pybas.numerics._vector_math cimport padded
 
 
 cdef class Position:

@@ -1,6 +1,3 @@
-# A distribution on models that decides the units in turn. A unit that heredity or the largest
-# size bars is left out for certain.
-
 from libc.stdint cimport uint64_t
 
 from pybas.numerics._randomness cimport bitgen_t
@@ -13,7 +10,7 @@ cdef class Proposal:
     cdef const double[::1] chances  # by turn, given that no earlier unit is held
     cdef const double[:, ::1] slopes  # what holding one turn's unit adds to the later chances
     cdef bint has_slopes, is_free
-    cdef double least
+    cdef double min_chance
     cdef double[::1] shifted_chances
     cdef double[:, ::1] log_chances  # by turn: out, in
     cdef uint64_t[::1] thresholds  # the chances, times 2^32

@@ -1,31 +1,31 @@
-"""Independent draws of models, with and without replacement. See proposal.pxd."""
+"""Sampling of models with and without replacement, as in Clyde, Ghosh and Littman (2011).
+
+The units are decided in turn, so q(model) is the product of each turn's chance or its complement.
+A unit that heredity or the largest size bars is left out for certain.
+"""
 
 import numpy as np
 
-from pybas.space._model_table import model_keys
-
 cimport cython
 from libc.math cimport INFINITY, log
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from pybas.space._model_table cimport Entry, ModelTable, model_key
 from pybas.numerics._randomness cimport bitgen_t, exponential, stream_of, uniform
-from pybas.search.samplers._units cimport Units
+from pybas.space._model_table cimport Entry, ModelTable, model_key
+
+from pybas.space._model_table import model_keys
 
 # A branch that expects more arrivals than this is split.
 cdef double SPLIT = 10
 
 
 cdef class Proposal:
-    """
-    Args:
-        least: With slopes, chances are kept this far from 0 and 1.
-    """
+    """With `slopes`, chances are kept `min_chance` away from 0 and 1."""
 
-    def __init__(self, space, order, chances, slopes=None, double least=0):
+    def __init__(self, space, order, chances, slopes=None, double min_chance=0):
         self.units = Units(space)
-        self.order, self.chances, self.slopes, self.least = order, chances, slopes, least
+        self.order, self.chances, self.slopes, self.min_chance = order, chances, slopes, min_chance
         self.has_slopes = slopes is not None
         self.is_free = not len(space.clauses) and not space.is_truncated
         self.shifted_chances = np.array(chances)
@@ -106,7 +106,7 @@ cdef class Proposal:
 
     def draw(self, Py_ssize_t count, generator, ModelTable table):
         """Add `count` independent draws to the table, each with its log probability."""
-        cdef bitgen_t* stream = stream_of(generator)
+        cdef bitgen_t* stream = stream_of(generator.bit_generator)
         cdef const int* columns = &self.columns[0]
         cdef double log_probability
         cdef Py_ssize_t _draw
@@ -123,9 +123,9 @@ cdef class Proposal:
         Admissible models with no weight in `seen` that arrive within `horizon` get weight 1 there.
         They join `arrivals`, which serves as a list and can no longer be searched, with the log
         probability as value and `start` plus the time as weight.
-        In order of time they are successive draws from the models that remain, and since no clock
-        has a memory, another race continues this one. Branches that expect many arrivals are split
-        and not sampled, so a few likely models do not crowd out the rest.
+        In order of time they are successive draws from the models that remain. The times are
+        memoryless, so another race continues this one. Branches that expect many arrivals are
+        split and not sampled, so a few likely models do not crowd out the rest.
         """
         cdef _Race race = _Race(self, start, horizon, generator, seen, arrivals)
         with nogil:
@@ -158,13 +158,13 @@ cdef double _complete_with_slopes(Proposal self, bitgen_t* stream) noexcept nogi
     cdef unsigned char* held = &self.flags[0]
     cdef const int* order = &self.order[0]
     cdef const double* slopes
-    cdef double least = self.least, chance, probability = 1, log_probability = 0
+    cdef double min_chance = self.min_chance, chance, probability = 1, log_probability = 0
     cdef int n_units = self.units.n_units, turn, later, unit, size = 0
     cdef bint is_free = self.is_free, is_in
     memcpy(chances, &self.chances[0], n_units * sizeof(double))
     for turn in range(n_units):
         unit = order[turn]
-        chance = min(max(chances[turn], least), 1 - least)
+        chance = min(max(chances[turn], min_chance), 1 - min_chance)
         if not (is_free or self.can_enter(unit, size)):
             chance = 0
         is_in = held[unit] if stream == NULL else uniform(stream) < chance
@@ -192,8 +192,8 @@ cdef class _Race:
     cdef uint64_t[::1] keys, turn_keys
 
     def __init__(self, Proposal proposal, start, horizon, generator, seen, arrivals):
-        self.proposal, self.horizon, self.stream = proposal, horizon, stream_of(generator)
-        self.start, self.seen, self.arrivals = start, seen, arrivals
+        self.proposal, self.stream = proposal, stream_of(generator.bit_generator)
+        self.start, self.horizon, self.seen, self.arrivals = start, horizon, seen, arrivals
         self.masses = np.ones(proposal.units.n_units + 1)
         self.log_masses = np.zeros(proposal.units.n_units + 1)
         self.sizes = np.zeros(proposal.units.n_units + 1, dtype=np.int32)

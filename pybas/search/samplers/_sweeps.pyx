@@ -4,7 +4,8 @@
 A step visits one unit, in a fixed order. The odds change only when the model does, so one uniform
 number finds the next flip, and each model credits every unit with its conditional probability
 (Rao-Blackwellisation). Where the cursor only estimates the odds, a flip must also pass a
-Metropolis test on the exact ones (delayed acceptance), and that test corrects the credit too.
+Metropolis test on the exact ones (delayed acceptance, Christen and Fox 2005), which corrects the
+credit too. Arrays are by unit, padded to whole vectors.
 """
 
 import numpy as np
@@ -12,9 +13,10 @@ import numpy as np
 from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int64_t
 
-from pybas.numerics._least_squares cimport padded
 from pybas.numerics._randomness cimport below, uniform
-from pybas.numerics._vector_math cimport LANES, Input, Output, vector_exp, vector_range, vector_sum
+from pybas.numerics._vector_math cimport (
+    LANES, Input, Output, add_multiple, padded, vector_exp, vector_range, vector_sum,
+)
 from pybas.search.samplers._chain cimport MarkovChain
 
 
@@ -29,7 +31,7 @@ cdef class Sweeper(MarkovChain):
     cdef int n_units
     cdef Py_ssize_t width
     cdef bint exact, is_fresh
-    cdef double eagerness, least_rate
+    cdef double eagerness, min_rate
     # By unit: the neighbour's log posterior, the conditional probabilities, the chance of a flip.
     cdef double[::1] scores, inside, outside, rates, swap_chances, swap_rates
     cdef int[::1] slots
@@ -45,7 +47,7 @@ cdef class Sweeper(MarkovChain):
         self.n_units, self.width = self.units.n_units, padded(self.units.n_units)
         self.exact, self.eagerness = position.cursor.exact, eagerness
         # An estimate may be far too low, so every admissible flip is tried now and then.
-        self.least_rate = 0 if self.exact else min(0.02, 0.25 / self.n_units)
+        self.min_rate = 0 if self.exact else min(0.02, 0.25 / self.n_units)
         (
             self.scores, self.inside, self.outside, self.rates, self.swap_chances, self.swap_rates
         ) = np.zeros((6, padded(self.units.n_columns + 1)))
@@ -83,7 +85,7 @@ cdef class Sweeper(MarkovChain):
         self.position.neighbours(&self.scores[0])
         _flip_chances(
             &self.inside[0], &self.outside[0], &self.rates[0], &self.scores[0], self.ceiling,
-            min(self.position.log_posterior, self.ceiling), self.eagerness, self.least_rate,
+            min(self.position.log_posterior, self.ceiling), self.eagerness, self.min_rate,
             self.width,
         )
         for i in range(self.units.n_held):
@@ -94,9 +96,8 @@ cdef class Sweeper(MarkovChain):
         return 0
 
     cdef void accumulate(self, double weight) noexcept nogil:
-        _add_multiples(
-            self.inclusion, self.exclusion, &self.inside[0], &self.outside[0], weight, self.n_units
-        )
+        add_multiple(self.inclusion, weight, &self.inside[0], self.n_units)
+        add_multiple(self.exclusion, weight, &self.outside[0], self.n_units)
         cdef int i
         for i in range(self.units.n_held):
             self.visits[self.units.members[i]] += weight
@@ -168,7 +169,7 @@ cdef class Sweeper(MarkovChain):
         return 0
 
     cdef int swap(self, int unit) except -1 nogil:
-        """Redraw the unit from all that could replace it, by Liu's Metropolised Gibbs step."""
+        """Redraw the unit from all that could replace it, by Metropolised Gibbs (Liu 1996)."""
         cdef double* scores = &self.scores[0]
         cdef double* chances = &self.swap_chances[0]
         if not self.position.replacements(unit, scores):
@@ -212,7 +213,7 @@ cdef class Sweeper(MarkovChain):
 
 cdef inline void _flip_chances(
     Output flipped, Output kept, Output rates, Input scores, double ceiling, double current,
-    double eagerness, double least_rate, Py_ssize_t width,
+    double eagerness, double min_rate, Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef double gain, odds, larger, metropolis
@@ -225,17 +226,8 @@ cdef inline void _flip_chances(
         metropolis = 1.0 if gain > 0 else odds
         rates[j] = max(
             flipped[j] + eagerness * (metropolis - flipped[j]),
-            least_rate if gain > -INFINITY else 0.0,
+            min_rate if gain > -INFINITY else 0.0,
         )
-
-
-cdef inline void _add_multiples(
-    Output a, Output b, Input x, Input y, double weight, Py_ssize_t count
-) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(count):
-        a[j] += weight * x[j]
-        b[j] += weight * y[j]
 
 
 cdef inline void _add_signed(

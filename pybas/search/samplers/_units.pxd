@@ -1,6 +1,6 @@
-# A ModelSpace for the samplers, and one set of its units.
-
 from libc.stdint cimport int64_t
+
+from pybas.space._heredity cimport Clauses
 
 
 cdef class Units:
@@ -8,9 +8,11 @@ cdef class Units:
     cdef int n_columns, max_size
     cdef bint has_clauses, has_groups
     cdef bint is_plain  # unit u is column u
-    cdef const int64_t[::1] column_starts, clause_starts, parent_starts
-    cdef const int[::1] columns, parents, forced, widths, sizes, unit_of_column
+    cdef const int64_t[::1] column_starts
+    cdef const int[::1] columns, forced, widths, sizes
     cdef const double[::1] log_size_prior, log_odds
+    cdef Clauses clauses
+    cdef object clause_memory
 
     cdef unsigned char[::1] held
     cdef int[::1] members, place  # the held units and then the others; and each one's position
@@ -18,8 +20,7 @@ cdef class Units:
     cdef double total_log_odds
 
     cdef void toggle(self, int unit) noexcept nogil
-    # The first of the unit's clauses that no held unit meets, or -1.
-    cdef int64_t unmet_clause(self, int unit) noexcept nogil
+    cdef int64_t unmet_clause(self, int unit) noexcept nogil  # see _heredity.pxd
     cdef bint meets_clauses(self) noexcept nogil
     cdef double size_prior(self, int size) noexcept nogil
     cdef double log_prior(self) noexcept nogil  # -inf if the set is not admissible

@@ -1,18 +1,20 @@
-"""Admissibility and prior of a set of units that changes one at a time. See units.pxd."""
+"""A set of a `ModelSpace`'s units that changes one at a time, and its prior.
+
+That is log_size_prior[size] plus the units' log odds, or -inf if the set breaks heredity.
+"""
 
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
+
+from pybas.space._heredity cimport IN, count_parents, first_unmet_clause, load_clauses
 
 
 cdef class Units:
     def __init__(self, space):
         self.n_units, self.n_columns, self.max_size = space.n_units, space.n_columns, space.max_size
         self.column_starts, self.columns = space.units.offsets, space.units.indices
-        self.parent_starts, self.parents = space.clauses.offsets, space.clauses.indices
-        self.clause_starts = np.searchsorted(space.clause_owners, np.arange(self.n_units + 1))
-        self.forced, self.unit_of_column = space.forced, space.unit_of_column
+        self.forced, self.clause_memory = space.forced, load_clauses(&self.clauses, space)
         self.widths, self.sizes = space.units.sizes.astype(np.int32), space.unit_sizes
         self.log_size_prior = np.ascontiguousarray(space.log_size_prior)
         self.log_odds = np.ascontiguousarray(space.log_odds)
@@ -25,6 +27,9 @@ cdef class Units:
     def held_units(self):
         return np.flatnonzero(self.held).astype(np.int32)
 
+    cdef int64_t unmet_clause(self, int unit) noexcept nogil:
+        return first_unmet_clause(&self.clauses, unit, &self.held[0])
+
     cdef void toggle(self, int unit) noexcept nogil:
         cdef int leaves = self.held[unit], sign = 1 - 2 * leaves
         cdef int border = self.n_held - leaves, other = self.members[border]
@@ -34,17 +39,6 @@ cdef class Units:
         self.n_held += sign
         self.size += sign * self.sizes[unit]
         self.total_log_odds += sign * self.log_odds[unit]
-
-    cdef int64_t unmet_clause(self, int unit) noexcept nogil:
-        cdef int64_t clause, i
-        cdef bint is_met
-        for clause in range(self.clause_starts[unit], self.clause_starts[unit + 1]):
-            is_met = False
-            for i in range(self.parent_starts[clause], self.parent_starts[clause + 1]):
-                is_met |= self.held[self.parents[i]]
-            if not is_met:
-                return clause
-        return -1
 
     cdef bint meets_clauses(self) noexcept nogil:
         cdef int i
@@ -94,12 +88,9 @@ cdef class Units:
 
 cdef void _rule_out_broken_clauses(Units units, double* scores) noexcept nogil:
     cdef int unit, n_parents, parent = 0
-    cdef int64_t clause, i
+    cdef int64_t clause
     for unit in range(units.n_units):
-        for clause in range(units.clause_starts[unit], units.clause_starts[unit + 1]):
-            n_parents = 0
-            for i in range(units.parent_starts[clause], units.parent_starts[clause + 1]):
-                if units.held[units.parents[i]]:
-                    n_parents, parent = n_parents + 1, units.parents[i]
+        for clause in range(units.clauses.starts[unit], units.clauses.starts[unit + 1]):
+            n_parents = count_parents(&units.clauses, clause, &units.held[0], IN, &parent)
             if n_parents == units.held[unit]:  # none to let it in, or only one to keep it in
                 scores[parent if n_parents else unit] = -INFINITY
