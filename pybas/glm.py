@@ -119,6 +119,12 @@ def bas_glm(
     Raises:
         ValueError: If an argument or a value in the data cannot be used. It is named.
         TypeError: If an argument is of the wrong kind.
+
+    Examples:
+        >>> pima = pybas.datasets.pima()
+        >>> fit = pybas.bas_glm("type ~ .", pima, family="binomial")
+        >>> fit.probne0[["glu", "bp"]].round(2).to_dict()
+        {'glu': 1.0, 'bp': 0.24}
     """
     settings = Settings.from_arguments(locals())
     family = resolve_family(family, link, dispersion, theta)
@@ -221,6 +227,11 @@ def bayesglm_fit(
             `control`.
         coefprior: As `betaprior` in `bas_glm`, but `bic_prior()` by default.
         start: Like `etastart`, `mustart` and `intercept`, this has no effect, as in BAS.
+
+    Examples:
+        >>> x = np.column_stack([np.ones(len(pima)), pima["glu"]])
+        >>> pybas.bayesglm_fit(x, pima["type"] == "Yes").coefficients.round(3)
+        array([-5.504,  0.038])
     """
     family = resolve_family(family, link, dispersion, theta)
     if np.ndim(as_array("x", x) if isinstance(x, list | tuple) else x) == 1:

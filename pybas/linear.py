@@ -134,6 +134,12 @@ def bas_lm(
     Raises:
         ValueError: If an argument or a value in the data cannot be used. It is named.
         TypeError: If an argument is of the wrong kind.
+
+    Examples:
+        >>> usair = pybas.datasets.usair()
+        >>> fit = pybas.bas_lm("log(SO2) ~ .", usair)
+        >>> fit.probne0[["temp", "wind"]].round(2).to_dict()
+        {'temp': 0.99, 'wind': 0.96}
     """
     settings = Settings.from_arguments(locals())
     with recording() as warnings:

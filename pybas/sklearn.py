@@ -114,6 +114,12 @@ class BASRegressor(RegressorMixin, _BASEstimator):
         fit_: The whole result, as from `bas_lm`.
         n_features_in_: The number of features.
         feature_names_in_: Their names, if X had them.
+
+    Examples:
+        >>> from pybas.sklearn import BASRegressor
+        >>> x, y = usair.drop(columns="SO2"), np.log(usair["SO2"])
+        >>> round(BASRegressor().fit(x, y).score(x, y), 2)
+        0.65
     """
 
     def __init__(
@@ -206,6 +212,12 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
         fit_: The whole result, as from `bas_glm`.
         n_features_in_: The number of features.
         feature_names_in_: Their names, if X had them.
+
+    Examples:
+        >>> from pybas.sklearn import BASClassifier
+        >>> x, y = pima.drop(columns="type"), pima["type"]
+        >>> BASClassifier().fit(x, y).predict_proba(x[:1]).round(2)
+        array([[0.93, 0.07]])
     """
 
     def __init__(

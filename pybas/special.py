@@ -32,6 +32,10 @@ def hypergeometric2f1(
         method: "Cephes", BAS's name for the exact value, or "Laplace" for Laplace's approximation
             to Euler's integral, which needs 0 < b < c.
         log: Whether to return the log.
+
+    Examples:
+        >>> print(round(pybas.hypergeometric2f1(2, 1, 1, 0.5, log=False), 6))  # (1 - z)^-a
+        4.0
     """
     laplace = check_choice("method", method, ["Cephes", "Laplace"]) == "Laplace"
     given = _arguments(
@@ -65,6 +69,10 @@ def hypergeometric1f1(
         c: The argument.
         laplace: Whether to use Laplace's approximation to Euler's integral, which needs 0 < a < b.
         log: Whether to return the log.
+
+    Examples:
+        >>> print(round(pybas.hypergeometric1f1(2, 2, 1.5), 6))  # the log of exp(1.5)
+        1.5
     """
     laplace = check_flag("laplace", laplace)
     given = _arguments(a=_real("a", a), b=_positive("b", b), c=_real("c", c, LARGEST))
@@ -95,6 +103,10 @@ def appell_f1(
 
     It is the mean of (1 - x t)^(-b1) (1 - y t)^(-b2) for t from Beta(a, c - a). The domain is
     0 < a < c, with x and y from -1e15 to below 1.
+
+    Examples:
+        >>> print(round(pybas.appell_f1(1, 1, 2, 3, 0.5, 0.5, log=False), 6))  # here (1 - x)^-a
+        2.0
     """
     given = _arguments(
         a=_positive("a", a),
@@ -116,6 +128,10 @@ def phi1(
 
     It is the mean of exp(x t) (1 - y t)^(-b) for t from Beta(a, c - a). The domain is 0 < a < c,
     |x| <= 1e15 and -1e15 <= y < 1.
+
+    Examples:
+        >>> print(round(pybas.phi1(1, 2, 3, 0, 0, log=False), 6))
+        1.0
     """
     given = _arguments(
         a=_positive("a", a),
@@ -142,6 +158,10 @@ def trcch(
 
     It is the integral of t^(a-1) (1 - v t)^(b-1) (k + (1-k) v t)^(-r) exp(-s t) over 0 < t < 1/v.
     The domain is a, b > 0 and |s| <= 1e15, with v and k from 1e-12 to 1e15.
+
+    Examples:
+        >>> print(round(pybas.trcch(2, 3, 0, 0, 1, 1, log=False), 6))  # the beta function
+        0.083333
     """
     given = _arguments(
         a=_positive("a", a),

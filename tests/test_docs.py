@@ -1,7 +1,9 @@
 """The manual's examples run, and its pictures come from them."""
 
+import doctest
 import re
 import runpy
+from inspect import isclass, isfunction, ismodule
 from pkgutil import resolve_name
 
 import matplotlib.pyplot as plt
@@ -9,6 +11,7 @@ import pytest
 
 import pybas
 from docs.make_images import PAGES, ROOT, read_blocks, run_page
+from pybas.fit.base import Fit
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +27,22 @@ def test_the_examples_run(page):
         figure.draw_without_rendering()
 
     run_page(page, check)
+
+
+def test_every_public_function_has_an_example_that_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(read_blocks(ROOT / "docs/reference.md")[0].code, names)
+    public = [resolve_name(target) for target in reference_targets()]
+    public += [getattr(one, name) for one in public if ismodule(one) for name in one.__all__]
+    functions = list(filter(isfunction, public))
+    assert [function.__name__ for function in functions if ">>>" not in function.__doc__] == []
+
+    parser, runner = doctest.DocTestParser(), doctest.DocTestRunner()
+    methods = filter(isfunction, vars(Fit).values())
+    for one in [*functions, *methods, *filter(isclass, public)]:
+        runner.run(parser.get_doctest(one.__doc__ or "", dict(names), one.__name__, None, 0))
+    assert runner.failures == 0 < runner.tries
 
 
 def test_every_picture_comes_from_a_page():

@@ -79,6 +79,11 @@ def conjugate_lm(
         ValueError: If the posterior is improper, or an argument or a value in the data cannot be
             used. The cause is named.
         TypeError: If an argument is of the wrong kind.
+
+    Examples:
+        >>> ridge = pybas.conjugate_lm("log(SO2) ~ temp + wind", usair, kappa=10)
+        >>> ridge.coef().postmean.round(3).tolist()
+        [3.153, -0.06, -0.1]
     """
     noise = NoisePrior(phi, nu0, ss0)
     design, warnings = _design(locals())
@@ -117,6 +122,10 @@ def ridge_path(
 
     Returns:
         The path. Print it, or see its `coef`, `best_kappa`, `fit` and `plot`.
+
+    Examples:
+        >>> pybas.ridge_path("log(SO2) ~ .", usair, kappas=[1, 10, 100]).best_kappa("loo")
+        10.0
     """
     noise = NoisePrior(phi, nu0, ss0)
     design, warnings = _design(locals())

@@ -27,6 +27,10 @@ def usair(*, by_city: bool = False) -> pd.DataFrame:
         `SO2` (micrograms per cubic metre), `temp` (mean, Fahrenheit), `mfgfirms` (manufacturers
         with 20 or more workers), `popn` (thousands), `wind` (mean, miles per hour), `precip`
         (inches a year) and `raindays` (days a year).
+
+    Examples:
+        >>> pybas.datasets.usair().shape
+        (41, 7)
     """
     frame = _read("usair").set_index("city")
     return frame if check_flag("by_city", by_city) else frame.reset_index(drop=True)
@@ -40,6 +44,10 @@ def hald() -> pd.DataFrame:
 
     Returns:
         `X1` to `X4` (percentages of four ingredients) and `Y` (calories per gram).
+
+    Examples:
+        >>> pybas.datasets.hald().shape
+        (13, 5)
     """
     return _read("hald")
 
@@ -52,6 +60,10 @@ def uscrime() -> pd.DataFrame:
 
     Returns:
         The crime rate `y` and 15 predictors, not logged. `So` is 1 for a southern state.
+
+    Examples:
+        >>> pybas.datasets.uscrime().shape
+        (47, 16)
     """
     return _read("uscrime")
 
@@ -67,6 +79,10 @@ def pima(part: str = "train") -> pd.DataFrame:
 
     Returns:
         `npreg`, `glu`, `bp`, `skin`, `bmi`, `ped`, `age` and the diagnosis `type` ("No" or "Yes").
+
+    Examples:
+        >>> pybas.datasets.pima().shape
+        (200, 8)
     """
     rows = _PIMA_ROWS[check_choice("part", part, _PIMA_ROWS)]
     return _read("pima", type="category").iloc[rows].reset_index(drop=True)
@@ -79,6 +95,10 @@ def toothgrowth() -> pd.DataFrame:
 
     Returns:
         `len`, `supp` ("OJ" for orange juice, "VC" for ascorbic acid) and `dose` (mg a day).
+
+    Examples:
+        >>> pybas.datasets.toothgrowth().shape
+        (60, 3)
     """
     return _read("toothgrowth", supp="category")
 
@@ -91,6 +111,10 @@ def stackloss() -> pd.DataFrame:
 
     Returns:
         `Air.Flow`, `Water.Temp`, `Acid.Conc.` and the response `stack.loss`.
+
+    Examples:
+        >>> pybas.datasets.stackloss().shape
+        (21, 4)
     """
     return _read("stackloss")
 

@@ -71,6 +71,10 @@ class Fit(Reportable):
 
         Below a 0/1 row for each column come BF (the Bayes factor against the best of those shown),
         PostProbs and R2 (both to 4 places), dim (the size) and logmarg.
+
+        Examples:
+            >>> fit.summary().loc["PostProbs", "model 1"].item()
+            0.3362
         """
         return summary_table(self.state, n_models)
 
@@ -92,6 +96,10 @@ class Fit(Reportable):
             variance: "posterior", or "bas" for BAS's plug-in standard deviations and intervals.
             centered: Whether the intercept is the value at the columns' means, or at x = 0. By
                 default, as in BAS: True for a linear model and False for a GLM.
+
+        Examples:
+            >>> fit.coef().confint("temp").round(3).to_dict("list")
+            {'lower': [-0.092], 'upper': [-0.019], 'beta': [-0.056]}
         """
         kind = _variance(variance, Variance.BAS_COEF)
         return coefficients_of(self.state, n_models, estimator, kind, self._is_centered(centered))
@@ -123,6 +131,10 @@ class Fit(Reportable):
             offset: That of the new rows, if the fit had an `offset` argument.
             na_action: For a row with a missing value, "na.pass" predicts NaN if the estimator
                 needs the value; "na.omit" drops the row; and "na.fail" refuses it.
+
+        Examples:
+            >>> fit.predict(usair[:2]).fit.round(2).tolist()
+            [2.13, 3.06]
         """
         state = self.state
         kind, top = _variance(variance, Variance.BAS_PREDICT), state.check_top("top", top)
@@ -167,6 +179,10 @@ class Fit(Reportable):
             top: As in `predict`.
             centered: As in `coef`.
             seed: A whole number or a NumPy generator. It also fixes `Draws.responses`.
+
+        Examples:
+            >>> fit.draws(100, seed=1).coefficients.shape
+            (100, 7)
         """
         return draws_of(self.state, n_draws, estimator, top, self._is_centered(centered), seed)
 
@@ -179,6 +195,10 @@ class Fit(Reportable):
         Args:
             newprior: As `prior` in `bas_lm`, or `betaprior` in `bas_glm`.
             alpha: The parameter of a prior that is given by name, as in `bas_lm`.
+
+        Examples:
+            >>> fit.update("BIC").probne0["temp"].round(2).item()
+            0.99
         """
         likelihood = self.state.likelihood
         other = likelihood.with_prior(likelihood.resolve_prior(newprior, alpha, "newprior"))
@@ -222,6 +242,10 @@ class Fit(Reportable):
             A data frame with `Intercept` first, and a `plot`. Its columns are `prior`, `posterior`
             and `log_bayes_factor`. After a search that is not exact, `mc_error` is the error of
             the last, and `bound` is "lower" or "upper" where it is only a bound.
+
+        Examples:
+            >>> fit.inclusion().loc["temp"].round(2).to_dict()
+            {'prior': 0.5, 'posterior': 0.99, 'log_bayes_factor': 4.49}
         """
         return inclusion_table(self.state, by)
 
@@ -232,6 +256,10 @@ class Fit(Reportable):
         Args:
             subset: Terms or columns, as in `include_always`. By default all or, if there are over
                 100, the 100 most probable. Forced columns are left out.
+
+        Examples:
+            >>> fit.jointness().joint.loc["temp", "wind"].round(2).item()
+            0.96
         """
         return jointness(self.state, subset)
 
@@ -239,12 +267,21 @@ class Fit(Reportable):
         """The `prior` and `posterior` probability of each size.
 
         A size counts the intercept, and the columns or groups as `size_by` says.
+
+        Examples:
+            >>> fit.model_size()["posterior"].idxmax()
+            6
         """
         return model_size_table(self.state)
 
     @one_blas_thread
     def shrinkage_posterior(self) -> Shrinkage:
-        """The posterior of g / (1 + g), averaged over the models that have slopes."""
+        """The posterior of g / (1 + g), averaged over the models that have slopes.
+
+        Examples:
+            >>> round(fit.shrinkage_posterior().mean, 2)
+            0.94
+        """
         return shrinkage_posterior(self.state)
 
     def sensitivity(
@@ -270,6 +307,10 @@ class Fit(Reportable):
         Returns:
             A data frame with `prior`, `g`, `modelprior`, `column`, `inclusion`, `mc_error` and
             `exact`, and the methods `wide` and `plot`.
+
+        Examples:
+            >>> fit.sensitivity(g=[10, 100]).wide().loc["wind"].round(2).tolist()
+            [0.97, 0.92]
         """
         return sensitivity(self.state, priors, g, modelpriors, mc_error)
 
@@ -291,6 +332,10 @@ class Fit(Reportable):
             offset: As in `predict`.
             n_models: Sum over about so many models: the heavy ones, and draws that stand for the
                 rest. By default more are taken for any row whose error exceeds 0.01.
+
+        Examples:
+            >>> fit.log_predictive_density(usair[:2]).round(2).tolist()
+            [-0.38, -0.75]
         """
         return log_predictive_density(self.state, newdata, weights, offset, n_models)
 
@@ -304,6 +349,10 @@ class Fit(Reportable):
         Args:
             n_models: Weigh about so many models: the heavy ones, and draws that stand for the rest.
             max_refits: The most searches to run. By default, as many as are needed.
+
+        Examples:
+            >>> round(fit.loo().elpd, 1)
+            -30.7
         """
         return loo(self.state, n_models, max_refits)
 
@@ -790,6 +839,10 @@ def force_heredity_bas(object: Fit, prior_prob: float = 0.5) -> Fit:
     Args:
         object: A result of `bas_lm` or `bas_glm`.
         prior_prob: Accepted for BAS's sake; BAS does not use it either.
+
+    Examples:
+        >>> pybas.force_heredity_bas(pybas.bas_lm("SO2 ~ temp * wind", usair)).n_models
+        5
     """
     if not isinstance(object, Fit):
         raise TypeError(
@@ -807,7 +860,12 @@ def diagnostics(
     ask: bool = False,
     ax: "Axes | Iterable[Axes] | None" = None,
 ) -> Any:
-    """Draw the convergence of a fit's Markov chains: `obj.diagnostics(type)`."""
+    """Draw the convergence of a fit's Markov chains: `obj.diagnostics(type)`.
+
+    Examples:
+        >>> sampled = pybas.bas_lm("log(SO2) ~ .", usair, method="MCMC", seed=1)
+        >>> ax = pybas.diagnostics(sampled, "pip")
+    """
     if not isinstance(obj, Fit):
         raise TypeError(f"obj must be a result of bas_lm or bas_glm, not {obj.__class__.__name__}")
     return obj.diagnostics(type, ask=ask, ax=ax)

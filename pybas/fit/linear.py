@@ -62,6 +62,10 @@ def eb_global(
 
     This is `object.update("EB-global")`, and the estimate is the result's `g`. The other arguments
     steer BAS's iteration and have no effect here: the global maximum is found to full precision.
+
+    Examples:
+        >>> round(pybas.eb_global(fit).g, 1)
+        10.9
     """
     if not isinstance(object, LinearFit):
         raise TypeError(f"object must be a result of bas_lm, not {type(object).__name__}")

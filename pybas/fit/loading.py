@@ -30,6 +30,11 @@ def load(path: str | os.PathLike[str], *, env: Mapping[str, Any] | None = None) 
     Raises:
         ValueError: If the file is not a saved fit, is damaged or is in a newer format; or if `env`
             lacks a function, which is named.
+
+    Examples:
+        >>> fit.save("usair.pybas")
+        >>> pybas.load("usair.pybas").n_models
+        64
     """
     state = load_state(path, env, FITS)
     return FITS[type(state.likelihood)](state)

@@ -36,6 +36,11 @@ def log_bayes_factor(
 
     Returns:
         The log Bayes factors, and the posterior means of g / (1+g).
+
+    Examples:
+        >>> log_bf, shrinkage = pybas.log_bayes_factor("JZS", 41, 3, 0.5)
+        >>> print(f"{log_bf:.3f} {shrinkage:.3f}")
+        7.427 0.951
     """
     rows, ranks, residuals, alphas = broadcast(
         n=check_numbers("n", n, 2, LARGEST, whole=True),

@@ -262,47 +262,93 @@ class Intrinsic(MixtureOfG):
 
 
 def g_prior(g: float) -> GPrior:
-    """Zellner's g-prior with a fixed `g`."""
+    """Zellner's g-prior with a fixed `g`.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.g_prior(41)).probne0["wind"].round(2))
+        0.42
+    """
     return GPrior(check_number("g", g, above=0))
 
 
 def testbf_prior(g: float) -> TestBFPrior:
-    """For GLMs: the g-prior's Bayes factor based on the deviance, not the Wald statistic."""
+    """For GLMs: the g-prior's Bayes factor based on the deviance, not the Wald statistic.
+
+    Examples:
+        >>> fit = pybas.bas_glm("type ~ .", pima, betaprior=pybas.testbf_prior(200))
+        >>> print(fit.probne0["bmi"].round(2))
+        0.64
+    """
     return TestBFPrior(check_number("g", g, above=0))
 
 
 def eb_local() -> EBLocal:
-    """The g-prior with the g that is best for each model."""
+    """The g-prior with the g that is best for each model.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.eb_local()).probne0["wind"].round(2))
+        0.6
+    """
     return EBLocal()
 
 
 def aic_prior() -> AICPrior:
-    """Models are weighted by exp(-AIC / 2), and coefficients are not shrunk."""
+    """Models are weighted by exp(-AIC / 2), and coefficients are not shrunk.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.aic_prior()).probne0["wind"].round(2))
+        0.82
+    """
     return AICPrior()
 
 
 def bic_prior(n: float | None = None) -> BICPrior:
-    """Models are weighted by exp(-BIC / 2). `n` is by default the number of rows used."""
+    """Models are weighted by exp(-BIC / 2). `n` is by default the number of rows used.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.bic_prior()).probne0["wind"].round(2))
+        0.48
+    """
     return BICPrior(_sample_size(n))
 
 
 def ic_prior(penalty: float) -> ICPrior:
-    """An information criterion with your own `penalty` for each coefficient: 2 gives AIC."""
+    """An information criterion with your own `penalty` for each coefficient: 2 gives AIC.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.ic_prior(3)).probne0["wind"].round(2))
+        0.65
+    """
     return ICPrior(check_number("penalty", penalty, at_least=0))
 
 
 def hyper_g(alpha: float = 3) -> HyperG:
-    """g has the density (`alpha` - 2) / 2 (1+g)^(-`alpha`/2), for `alpha` > 2."""
+    """g has the density (`alpha` - 2) / 2 (1+g)^(-`alpha`/2), for `alpha` > 2.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.hyper_g(3)).probne0["wind"].round(2))
+        0.6
+    """
     return HyperG(_hyper_g_alpha(alpha))
 
 
 def hyper_g_n(alpha: float = 3, n: float | None = None) -> HyperGN:
-    """g / `n` has the `hyper_g` prior. This is exact, unlike the string "hyper-g-n"."""
+    """g / `n` has the `hyper_g` prior. This is exact, unlike the string "hyper-g-n".
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.hyper_g_n(3)).probne0["wind"].round(2))
+        0.5
+    """
     return HyperGN(_hyper_g_alpha(alpha), _sample_size(n))
 
 
 def cch(alpha: float, beta: float, s: float = 0) -> CCH:
-    """The confluent hypergeometric prior: `tcch` with r = 0 and v = 1."""
+    """The confluent hypergeometric prior: `tcch` with r = 0 and v = 1.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.cch(1, 41)).probne0["wind"].round(2))
+        0.5
+    """
     return CCH(check_positive("alpha", alpha), check_positive("beta", beta), _rate(s))
 
 
@@ -321,6 +367,10 @@ def tcch(
         r: The power of the linear factor.
         v: At least 1; g exceeds v - 1.
         theta: Positive; the linear factor at t = 0.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.tcch(r=2)).probne0["wind"].round(2))
+        0.6
     """
     return TCCH(
         check_positive("alpha", alpha),
@@ -333,27 +383,52 @@ def tcch(
 
 
 def tg(alpha: float = 2) -> TruncatedGamma:
-    """The truncated gamma prior: 1 / (1+g) is Beta(`alpha` / 2, 1)."""
+    """The truncated gamma prior: 1 / (1+g) is Beta(`alpha` / 2, 1).
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.tg(2)).probne0["wind"].round(2))
+        0.63
+    """
     return TruncatedGamma(check_positive("alpha", alpha))
 
 
 def jeffreys() -> Jeffreys:
-    """The improper density 1 / (1+g). The null model has no Bayes factor and is dropped."""
+    """The improper density 1 / (1+g). The null model has no Bayes factor and is dropped.
+
+    Examples:
+        >>> pybas.bas_lm("SO2 ~ temp + wind", usair, prior=pybas.jeffreys()).n_models
+        3
+    """
     return Jeffreys()
 
 
 def beta_prime(n: float | None = None) -> BetaPrime:
-    """Maruyama and George's prior: 1 / (1+g) is Beta(1/4, (`n` - k - 3/2) / 2) at rank k."""
+    """Maruyama and George's prior: 1 / (1+g) is Beta(1/4, (`n` - k - 3/2) / 2) at rank k.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.beta_prime()).probne0["wind"].round(2))
+        0.49
+    """
     return BetaPrime(_sample_size(n))
 
 
 def robust(n: float | None = None) -> Robust:
-    """Bayarri and others' prior: a density in (1+g)^(-3/2) on 1 + g > (`n` + 1) / (k + 1)."""
+    """Bayarri and others' prior: a density in (1+g)^(-3/2) on 1 + g > (`n` + 1) / (k + 1).
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.robust()).probne0["wind"].round(2))
+        0.57
+    """
     return Robust(_sample_size(n))
 
 
 def intrinsic(n: float | None = None, d: float = 1) -> Intrinsic:
-    """The intrinsic prior: `n` / ((k + `d`) g) is Beta(1/2, 1/2). BayesVarSel has `d` = 2."""
+    """The intrinsic prior: `n` / ((k + `d`) g) is Beta(1/2, 1/2). BayesVarSel has `d` = 2.
+
+    Examples:
+        >>> print(pybas.bas_lm("SO2 ~ .", usair, prior=pybas.intrinsic()).probne0["wind"].round(2))
+        0.58
+    """
     return Intrinsic(_sample_size(n), check_positive("d", d))
 
 

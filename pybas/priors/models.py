@@ -135,7 +135,13 @@ class SizePrior(ModelPrior):
 
 
 def uniform() -> ModelPrior:
-    """Every model is equally likely."""
+    """Every model is equally likely.
+
+    Examples:
+        >>> fit = pybas.bas_lm("SO2 ~ .", usair, modelprior=pybas.uniform())
+        >>> fit.model_size()["prior"].round(2).tolist()
+        [0.02, 0.09, 0.23, 0.31, 0.23, 0.09, 0.02]
+    """
     return Uniform()
 
 
@@ -146,6 +152,11 @@ def bernoulli(probs: ArrayLike | Mapping[str, float] = 0.5) -> ModelPrior:
         probs: One probability, or one for each column (a first one for the intercept is allowed).
             A mapping or a Series is matched by name. A probability of 1 forces a column in, and 0
             leaves it out.
+
+    Examples:
+        >>> fit = pybas.bas_lm("SO2 ~ .", usair, modelprior=pybas.bernoulli(0.2))
+        >>> fit.model_size()["prior"].round(2).tolist()
+        [0.26, 0.39, 0.25, 0.08, 0.02, 0.0, 0.0]
     """
     if isinstance(probs, float) and probs == 0.5:
         return Uniform()
@@ -160,27 +171,56 @@ def bernoulli_heredity(
     Args:
         pi: As `probs` in `bernoulli`.
         parents: Accepted for BAS's sake and not used: the parents come from the formula.
+
+    Examples:
+        >>> prior = pybas.bernoulli_heredity(0.5)
+        >>> pybas.bas_lm("SO2 ~ temp * wind", usair, modelprior=prior).n_models
+        5
     """
     return BernoulliHeredity(_probabilities("pi", pi))
 
 
 def beta_binomial(alpha: float = 1, beta: float = 1) -> ModelPrior:
-    """Columns share an inclusion probability with a Beta(`alpha`, `beta`) prior."""
+    """Columns share an inclusion probability with a Beta(`alpha`, `beta`) prior.
+
+    Examples:
+        >>> fit = pybas.bas_lm("SO2 ~ .", usair, modelprior=pybas.beta_binomial(1, 3))
+        >>> fit.model_size()["prior"].round(2).tolist()
+        [0.33, 0.25, 0.18, 0.12, 0.07, 0.04, 0.01]
+    """
     return BetaBinomial(*_shapes(alpha, beta))
 
 
 def tr_beta_binomial(alpha: float = 1, beta: float = 1, trunc: int | None = None) -> ModelPrior:
-    """`beta_binomial` on the models with at most `trunc` free columns."""
+    """`beta_binomial` on the models with at most `trunc` free columns.
+
+    Examples:
+        >>> fit = pybas.bas_lm("SO2 ~ .", usair, modelprior=pybas.tr_beta_binomial(1, 1, 3))
+        >>> fit.model_size()["prior"].round(2).tolist()
+        [0.25, 0.25, 0.25, 0.25]
+    """
     return TruncatedBetaBinomial(*_shapes(alpha, beta), _truncation(trunc))
 
 
 def tr_poisson(lambda_: float, trunc: int) -> ModelPrior:
-    """The number of free columns is Poisson with mean `lambda_`, truncated at `trunc`."""
+    """The number of free columns is Poisson with mean `lambda_`, truncated at `trunc`.
+
+    Examples:
+        >>> fit = pybas.bas_lm("SO2 ~ .", usair, modelprior=pybas.tr_poisson(1, 3))
+        >>> fit.model_size()["prior"].round(2).tolist()
+        [0.38, 0.37, 0.19, 0.06]
+    """
     return TruncatedPoisson(check_number("lambda_", lambda_, above=0), _truncation(trunc))
 
 
 def tr_power_prior(kappa: float = 2, trunc: int | None = None) -> ModelPrior:
-    """k free columns have mass proportional to (`trunc` + 1)^(-`kappa` k), up to k = `trunc`."""
+    """k free columns have mass proportional to (`trunc` + 1)^(-`kappa` k), up to k = `trunc`.
+
+    Examples:
+        >>> fit = pybas.bas_lm("SO2 ~ .", usair, modelprior=pybas.tr_power_prior(1, 3))
+        >>> fit.model_size()["prior"].round(2).tolist()
+        [0.75, 0.19, 0.05, 0.01]
+    """
     return TruncatedPower(check_number("kappa", kappa, at_least=0), _truncation(trunc))
 
 
@@ -191,6 +231,11 @@ def size_prior(probs: ArrayLike | Callable[[int], float], trunc: int | None = No
         probs: The weights of 0, 1, 2, ... free columns, which are normalised; larger models are
             ruled out. Or a function of the size, which needs `trunc`.
         trunc: The largest size.
+
+    Examples:
+        >>> fit = pybas.bas_lm("SO2 ~ .", usair, modelprior=pybas.size_prior([1, 2, 1]))
+        >>> fit.model_size()["prior"].round(2).tolist()
+        [0.25, 0.5, 0.25]
     """
     if callable(probs):
         probs = [probs(size) for size in range(_truncation(trunc) + 1)]

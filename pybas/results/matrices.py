@@ -75,6 +75,10 @@ def which_matrix(which: Iterable[ArrayLike], n_vars: int) -> IntArray:
     Args:
         which: The 0-based columns of each model.
         n_vars: The number of columns, with the intercept.
+
+    Examples:
+        >>> pybas.which_matrix([[0, 2]], 3).tolist()
+        [[1, 0, 1]]
     """
     n_vars = check_count("n_vars", n_vars, at_most=MAX_COLUMNS + 1)
     if not np.iterable(which):
@@ -97,6 +101,10 @@ def list2matrix_which(x: _HasModels, which_models: ArrayLike | slice | None = No
     Args:
         x: A fit.
         which_models: 0-based positions of models; by default all.
+
+    Examples:
+        >>> pybas.list2matrix_which(fit).shape
+        (64, 7)
     """
     positions = _positions(x, which_models)
     which = x.which if which_models is None else x.which[positions]
@@ -112,6 +120,10 @@ def list2matrix_bas(
         x: A fit.
         what: "mle", "mle_se" (or "mle.se") or "which".
         which_models: 0-based positions of models; by default all.
+
+    Examples:
+        >>> pybas.list2matrix_bas(fit, "mle", [0, 1])["temp"].round(3).tolist()
+        [-0.06, -0.061]
     """
     name = what.replace(".", "_") if isinstance(what, str) else what
     name = check_choice("what", name, ["mle", "mle_se", "which"])

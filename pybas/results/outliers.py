@@ -69,6 +69,11 @@ def bayes_outlier(
         subset: As in `bas_lm`.
         weights: As in `bas_lm`.
         env: As in `bas_lm`.
+
+    Examples:
+        >>> found = pybas.bayes_outlier("stack.loss ~ .", pybas.datasets.stackloss(), k=3)
+        >>> print(np.argmax(found.prob_outlier))
+        20
     """
     from scipy.special import ndtr, ndtri
 

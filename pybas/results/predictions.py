@@ -323,7 +323,12 @@ class AveragedPrediction(Prediction):
 
 
 def variable_names(prediction: AveragedPrediction) -> list[str]:
-    """The names of the columns that a prediction uses: the model's, or all under BMA."""
+    """The names of the columns that a prediction uses: the model's, or all under BMA.
+
+    Examples:
+        >>> pybas.variable_names(pybas.bas_lm("SO2 ~ .", usair).predict(estimator="HPM"))
+        ['Intercept', 'temp', 'mfgfirms', 'popn', 'wind', 'precip', 'raindays']
+    """
     if not hasattr(prediction, "variable_names"):
         raise TypeError(
             f"prediction must be a result of fit.predict(), not {type(prediction).__name__}"

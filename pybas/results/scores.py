@@ -24,6 +24,10 @@ def cv_summary_bas(pred: ArrayLike, ytrue: ArrayLike, score: str = "squared-erro
 
     Returns:
         The score, or NaN if a value is missing.
+
+    Examples:
+        >>> round(pybas.cv_summary_bas([1, 2], [4, 6]), 3)  # the root mean square
+        3.536
     """
     score = check_choice("score", score, ["squared-error", "miss-class"])
     if _are_reordered(pred, ytrue):

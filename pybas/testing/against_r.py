@@ -73,6 +73,10 @@ def compare_with_r(
         RUnavailableError: rpy2, R or BAS is missing. The message says what to install.
         RError: BAS could not fit these data.
         ValueError: BAS lacks the fit's prior, family or link, or `data` lacks a variable.
+
+    Examples:
+        >>> pybas.testing.compare_with_r(fit).ok  # doctest: +SKIP
+        True
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be a result of bas_lm or bas_glm, not {type(fit).__name__}")
@@ -115,6 +119,9 @@ def assert_matches_r(fit: Fit, data: Any = None, **arguments: Any) -> Comparison
 
     The error's message is the whole report. The arguments are those of `compare_with_r`. To refuse
     a check with gaps as well, assert that the result is `complete`.
+
+    Examples:
+        >>> comparison = pybas.testing.assert_matches_r(fit)  # doctest: +SKIP
     """
     comparison = compare_with_r(fit, data, **arguments)
     if not comparison.ok:

@@ -43,6 +43,10 @@ def eplogprob(
     Returns:
         A probability for each coefficient, which can serve as `initprobs`. With a formula and
         `int=False` the intercept is left out.
+
+    Examples:
+        >>> pybas.eplogprob("SO2 ~ temp + wind", usair).round(2).tolist()
+        [1.0, 0.93, 0.5]
     """
     limits = _check_limits(thresh, max)
     if isinstance(lm_obj, str):
@@ -76,6 +80,10 @@ def eplogprob_marg(
         thresh: The probability for a p-value above 1/e.
         max: The largest probability.
         int: Whether the result begins with a 1 for the intercept.
+
+    Examples:
+        >>> pybas.eplogprob_marg(usair["SO2"], usair[["temp", "wind"]]).round(2).tolist()
+        [1.0, 0.94, 0.5]
     """
     limits = _check_limits(thresh, max)
     names = [str(name) for name in x.columns] if hasattr(x, "columns") else None
