@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import pybas
-from tests.enumeration.problems import frame
+from tests.likelihoods.linear.problems import frame
 from tests.properties.cases import random_call
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::pybas.PybasWarning")

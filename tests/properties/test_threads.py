@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import pybas
 from pybas.search.options import METHODS
-from tests.enumeration.problems import frame
+from tests.likelihoods.linear.problems import frame
 from tests.properties.cases import random_call, readings
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")

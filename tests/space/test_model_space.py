@@ -11,7 +11,7 @@ import pybas
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.ordering import strongest_first
 from pybas.space.splitting import split
-from tests.enumeration.problems import frame, setup, with_factors
+from tests.likelihoods.linear.problems import frame, setup, with_factors
 from tests.reference import admissible_models
 
 K = np.arange(5)

@@ -15,7 +15,7 @@ from pybas.space.counting import count_models, prior_summary
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
 from tests import reference
-from tests.enumeration.problems import PROBLEMS, all_models, enumerate_linear
+from tests.likelihoods.linear.problems import PROBLEMS, all_models, enumerate_linear
 
 SERIAL = Runner(threads=1)
 pytestmark = pytest.mark.parametrize("name", PROBLEMS)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import pybas
-from tests.glm import plain
+from tests.likelihoods.glm import plain
 from tests.public_data import load
 from tests.results.cases import waves
 

@@ -9,7 +9,7 @@ from pybas.averaging.mixtures import IntervalRequest, Mixture
 from pybas.numerics import simd
 from pybas.numerics.resampling import thin
 from pybas.space.index_sets import IndexSets
-from tests.results.plain import PlainMixture
+from tests.averaging.plain import PlainMixture
 
 
 @pytest.fixture(params=simd.supported_instruction_sets())

@@ -12,7 +12,7 @@ from pybas.likelihoods.linear.likelihood import LinearLikelihood
 from pybas.numerics.large_factor import triangular_factor
 from pybas.search.dispatch import plan
 from pybas.search.options import SearchOptions
-from tests.enumeration.problems import frame, setup
+from tests.likelihoods.linear.problems import frame, setup
 
 NAMES = [f"x{j}" for j in range(600)]
 GROUPS = [NAMES[start::30] for start in range(30)]

@@ -7,8 +7,8 @@ from scipy import stats
 
 import pybas
 from pybas.priors.linear import NAMES
+from tests.averaging.plain import PlainPosterior, hyper_g_rule
 from tests.results.cases import ESTIMATORS, correlated, fit_usair, fit_waves, waves
-from tests.results.plain import PlainPosterior, hyper_g_rule
 
 COLUMNS = ["x1", "x2", "x3", "x4"]
 

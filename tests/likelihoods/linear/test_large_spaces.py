@@ -14,7 +14,13 @@ from pybas.likelihoods.linear.eb_global import estimate_g
 from pybas.priors._bayes_factor import Variance
 from pybas.search import checkpoint
 from pybas.space.counting import count_models
-from tests.enumeration.problems import all_models, enumerate_linear, frame, setup, with_factors
+from tests.likelihoods.linear.problems import (
+    all_models,
+    enumerate_linear,
+    frame,
+    setup,
+    with_factors,
+)
 
 SERIAL = Runner(threads=1)
 

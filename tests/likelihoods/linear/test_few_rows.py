@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from pybas._runner import Runner
 from pybas.priors._bayes_factor import Variance
-from tests.enumeration.problems import all_models, enumerate_linear, frame, setup
+from tests.likelihoods.linear.problems import all_models, enumerate_linear, frame, setup
 
 
 @pytest.mark.filterwarnings("error")

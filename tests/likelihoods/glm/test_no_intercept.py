@@ -8,7 +8,7 @@ from pytest import approx
 
 import pybas
 from pybas.likelihoods.glm.arguments import resolve_family
-from tests.glm import plain
+from tests.likelihoods.glm import plain
 
 PIMA = pybas.datasets.pima(part="train")
 

@@ -9,8 +9,8 @@ from scipy import special, stats
 
 import pybas
 from pybas.likelihoods.glm.families import Gamma
-from tests.glm import plain
-from tests.glm.test_against_plain import PRIORS
+from tests.likelihoods.glm import plain
+from tests.likelihoods.glm.test_against_plain import PRIORS
 from tests.public_data import load
 from tests.saving.cases import glm
 

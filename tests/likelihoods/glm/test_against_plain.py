@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 import pybas
 from pybas.numerics import simd
-from tests.glm import plain
+from tests.likelihoods.glm import plain
 
 PRIORS = [
     pybas.aic_prior(),

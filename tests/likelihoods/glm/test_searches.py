@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pybas
 from pybas.search import walk as glm_enumeration
 from pybas.space.index_sets import IndexSets
-from tests.glm import plain
+from tests.likelihoods.glm import plain
 
 DATA = plain.simulate("logit", n=300, p=11, slopes=(0.7, -0.3, 0.25))[0]
 

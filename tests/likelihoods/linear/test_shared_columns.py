@@ -6,7 +6,7 @@ import pytest
 from pybas.likelihoods.linear.shared_columns import sweep_shared
 from pybas.priors._bayes_factor import Variance
 from pybas.space.index_sets import IndexSets
-from tests.enumeration.problems import frame, setup
+from tests.likelihoods.linear.problems import frame, setup
 
 SHARED = range(1, 40, 2)
 CHANGES = {

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import optimize
 
 import pybas
-from tests.glm import plain
+from tests.likelihoods.glm import plain
 from tests.results.cases import waves
 
 SEPARABLE = [kind for kind in plain.FAMILIES if kind != "gamma"]

@@ -3,7 +3,7 @@
 import pytest
 
 import pybas
-from tests.enumeration.problems import frame
+from tests.likelihoods.linear.problems import frame
 
 
 @pytest.mark.filterwarnings("ignore::pybas.PybasWarning")

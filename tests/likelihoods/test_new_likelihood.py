@@ -12,7 +12,11 @@ from scipy import optimize, stats
 import pybas
 from pybas.search.dispatch import LISTING_METHODS
 from pybas.search.options import METHODS
-from tests.inverse_gaussian import SHAPE, InverseGaussianLikelihood, fit_inverse_gaussian
+from tests.likelihoods.inverse_gaussian import (
+    SHAPE,
+    InverseGaussianLikelihood,
+    fit_inverse_gaussian,
+)
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(80, 5))
