@@ -29,11 +29,11 @@ cdef inline int count_parents(
     const Clauses* clauses, int64_t clause, const unsigned char* states, int state, int* last
 ) noexcept nogil:
     """How many parents of a clause are in this state. OUT last: the last of them, if any."""
-    cdef int count = 0
+    cdef int count = 0, matches
     cdef int64_t i
     for i in range(clauses.offsets[clause], clauses.offsets[clause + 1]):
-        if states[clauses.parents[i]] == state:
-            count, last[0] = count + 1, clauses.parents[i]
+        matches = states[clauses.parents[i]] == state
+        count, last[0] = count + matches, clauses.parents[i] if matches else last[0]
     return count
 
 
@@ -42,7 +42,7 @@ cdef inline int64_t first_unmet_clause(
 ) noexcept nogil:
     """The first of the unit's clauses that has no parent in the model, or -1."""
     cdef int64_t clause
-    cdef int parent
+    cdef int parent = 0
     for clause in range(clauses.starts[unit], clauses.starts[unit + 1]):
         if not count_parents(clauses, clause, states, IN, &parent):
             return clause
