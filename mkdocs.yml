@@ -49,7 +49,7 @@ plugins:
           options:
             allow_inspection: false  # the kernels need not be built
             docstring_section_style: list
-            filters: ["!^_", "!^search$"]
+            filters: ["!^_", "!^state$"]
             heading_level: 3
             inherited_members: true
             members_order: source
