@@ -19,7 +19,7 @@ from pybas.testing import RError, compare_with_r, session
 from pybas.testing.design_checks import check_design, source_of
 from pybas.testing.findings import Findings
 from pybas.testing.r_design import build_in_r
-from tests.design.examples import frame, random_formula, times
+from tests.generators.formulas import frame, random_formula, times
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas._warnings.PybasWarning")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pybas.design.build import build_design
-from tests.design.examples import frame, random_formula, times
+from tests.generators.formulas import frame, random_formula, times
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas._warnings.PybasWarning")
 

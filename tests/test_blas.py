@@ -2,7 +2,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
 import pytest
 from threadpoolctl import ThreadpoolController
 
@@ -10,6 +9,7 @@ import pybas
 from pybas import _blas
 from pybas._blas import one_blas_thread
 from pybas._runner import Runner
+from tests.generators.regressions import regression
 
 BLAS = ThreadpoolController().select(user_api="blas")
 
@@ -94,16 +94,8 @@ def test_workers_have_the_limit(blas_counts):
     assert blas_counts() == {2}
 
 
-def test_the_default_number_of_threads_is_within_the_cpu_quota(monkeypatch):
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib treats it as it does a quota
-    threads = Runner().map(lambda task: threading.current_thread(), range(4))
-    assert set(threads) == {threading.current_thread()}
-
-
 def test_results_have_the_same_bits_for_any_number_of_blas_threads(two_threads):
-    rng = np.random.default_rng(1)
-    data = pd.DataFrame(rng.standard_normal((700, 300))).add_prefix("x")
-    data["y"] = data.x1 + rng.standard_normal(700)
+    data = regression(700, 300, [0, 1], seed=1)
 
     def results():
         fit = pybas.bas_lm("y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 2))
@@ -116,9 +108,7 @@ def test_results_have_the_same_bits_for_any_number_of_blas_threads(two_threads):
 
 
 def test_so_have_those_of_conjugate_regression(two_threads):
-    rng = np.random.default_rng(2)
-    data = pd.DataFrame(rng.standard_normal((700, 300))).add_prefix("x")
-    data["y"] = data.x1 + rng.standard_normal(700)
+    data = regression(700, 300, [0, 1], seed=2)
 
     def results():
         fit, path = pybas.conjugate_lm("y ~ .", data, g=50), pybas.ridge_path("y ~ .", data)

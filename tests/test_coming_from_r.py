@@ -6,7 +6,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import pybas
-from tests.results.cases import fit_waves, waves
+from tests.cases import fit_waves
+from tests.generators.waves import waves
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,12 @@
-from importlib import import_module
-
 import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from pybas import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
-from pybas.numerics.simd import supported_instruction_sets
-from tests.priors.exact import log_integral
+from pybas.numerics import simd
+from pybas.numerics._special import log_2f1
+from tests.priors.plain import log_integral
 
 LONG = np.longdouble
 
@@ -143,12 +142,10 @@ def test_a_long_flat_tail_below_a_peak_is_not_lost():
     assert_within_stated_error(hypergeometric2f1(*arguments), mp.log(mp.hyp2f1(*arguments)), 58)
 
 
-@pytest.mark.parametrize("level", supported_instruction_sets())
-def test_every_build(level):
-    kernel = import_module("pybas.numerics._special" + ("" if level == "baseline" else f"_{level}"))
+def test_every_build(instruction_set):
     arguments = np.broadcast_arrays(40.0, 1.5, 4.0, np.array([-1e6, 0.2, 0.999]))
     expected = [float(mp.log(mp.hyp2f1(40, 1.5, 4, z))) for z in arguments[3]]
-    assert_allclose(kernel.log_2f1(arguments, False), expected, rtol=1e-13)
+    assert_allclose(simd.fastest(log_2f1)(arguments, False), expected, rtol=1e-13)
 
 
 def test_laplace_approximations():

@@ -8,7 +8,9 @@ from scipy import stats
 import pybas
 from pybas.priors.linear import NAMES
 from tests.averaging.plain import PlainPosterior, hyper_g_rule
-from tests.results.cases import ESTIMATORS, correlated, fit_usair, fit_waves, waves
+from tests.cases import ESTIMATORS, fit_usair, fit_waves
+from tests.generators.regressions import regression
+from tests.generators.waves import waves
 
 COLUMNS = ["x1", "x2", "x3", "x4"]
 
@@ -110,7 +112,7 @@ def test_draws_follow_the_posterior(pair):
 
 @pytest.mark.parametrize("prior", ["g-prior", "hyper-g"])
 def test_results_hold_for_the_whole_posterior_when_a_tenth_is_stored(prior):
-    data = correlated(30, 7)
+    data = regression(30, 7, shared=1)
     rule = [30.0] if prior == "g-prior" else hyper_g_rule()
     x = data.drop(columns="y").to_numpy()
     plain = PlainPosterior(x, data.y, *rule)
@@ -127,7 +129,7 @@ def test_results_hold_for_the_whole_posterior_when_a_tenth_is_stored(prior):
 
 
 def test_intervals_of_a_resampled_posterior_are_close():
-    data = correlated(70, 11)
+    data = regression(70, 11, shared=1)
     x = data.drop(columns="y").to_numpy()
     plain, fit = PlainPosterior(x, data.y, 70.0), fit_waves("y ~ .", data)
     for nsim, tolerance in (10_000, 1e-8), (1000, 0.003):
@@ -138,7 +140,7 @@ def test_intervals_of_a_resampled_posterior_are_close():
 
 
 def test_resampling_many_light_models_keeps_the_spread_of_g():
-    data = correlated(30, 10)
+    data = regression(30, 10, shared=1)
     plain = PlainPosterior(data.drop(columns="y"), data.y, *hyper_g_rule())
     table = fit_waves("y ~ .", data, prior="hyper-g").coef().confint().to_numpy()
     for column in range(4):
@@ -224,7 +226,7 @@ def test_coefficients_reproduce_the_fitted_values_and_their_errors(estimator):
 @pytest.mark.parametrize("top", [None, 300])
 @pytest.mark.parametrize("slopes", [(), (2, -1.5, 0.3)])
 def test_the_best_predictive_model_is_the_nearest_to_the_average(n_rows, top, slopes):
-    data = correlated(60, 11, slopes)
+    data = regression(60, 11, slopes, shared=1)
     prediction = fit_usair("y ~ .", data).predict(data[:n_rows], estimator="BPM", top=top)
     distances = ((prediction.ypred - prediction.ybma.to_numpy()) ** 2).sum(axis=1)
     assert prediction.best.tolist() == [distances.argmin()]
@@ -233,7 +235,10 @@ def test_the_best_predictive_model_is_the_nearest_to_the_average(n_rows, top, sl
 
 @pytest.mark.parametrize("prior", NAMES)
 def test_no_model_that_a_bound_rules_out_is_within_the_distance(prior):
-    data, rows = correlated(25, 7, (3.0,)) * np.arange(1, 9), correlated(40, 7, seed=1).to_numpy()
+    data, rows = (
+        regression(25, 7, (3.0,), shared=1) * np.arange(1, 9),
+        regression(40, 7, seed=1, shared=1).to_numpy(),
+    )
     fit, x = fit_usair("y ~ .", data, prior=prior), rows[:, :7] * np.arange(1, 8)
     coef, factor = fit.coef(), np.linalg.qr(x - x.mean(axis=0), mode="r")
     gaps = (coef.conditionalmeans - coef.postmean).to_numpy()[:, 1:]

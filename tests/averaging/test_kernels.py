@@ -7,14 +7,8 @@ from numpy.testing import assert_allclose
 from pybas.averaging._projection import correlate, project
 from pybas.averaging.mixtures import IntervalRequest, Mixture
 from pybas.numerics import simd
-from pybas.numerics.resampling import thin
 from pybas.space.index_sets import IndexSets
 from tests.averaging.plain import PlainMixture
-
-
-@pytest.fixture(params=simd.supported_instruction_sets())
-def each_build(request, monkeypatch):
-    monkeypatch.setattr(simd, "instruction_set", lambda: request.param)
 
 
 def awkward_mixture(seed):
@@ -28,7 +22,7 @@ def awkward_mixture(seed):
     return weights, locations, scales, df, spike
 
 
-def test_equal_tailed_intervals_are_the_quantiles(each_build):
+def test_equal_tailed_intervals_are_the_quantiles(instruction_set):
     for seed in range(60):
         parts, level = awkward_mixture(seed), [0.5, 0.95, 0.999][seed % 3]
         plain = PlainMixture(*parts)
@@ -37,7 +31,7 @@ def test_equal_tailed_intervals_are_the_quantiles(each_build):
             assert plain.cdf(end, closed=False) - 1e-8 < below < plain.cdf(end) + 1e-8
 
 
-def test_shortest_intervals_hold_their_mass_and_none_is_shorter(each_build):
+def test_shortest_intervals_hold_their_mass_and_none_is_shorter(instruction_set):
     for seed in range(40):
         parts, level = awkward_mixture(seed), [0.5, 0.95, 0.95, 0.999][seed % 4]
         plain = PlainMixture(*parts)
@@ -47,7 +41,7 @@ def test_shortest_intervals_hold_their_mass_and_none_is_shorter(each_build):
 
 
 @pytest.mark.parametrize("spike", [0, 0.02, 0.4])
-def test_many_components_give_ends_of_equal_density(each_build, spike):
+def test_many_components_give_ends_of_equal_density(instruction_set, spike):
     rng = np.random.default_rng(1)
     weights, scales = rng.dirichlet(np.ones(3000)) * (1 - spike), rng.uniform(0.5, 2, 3000)
     parts = weights, rng.gamma(2, size=3000) - 1.5, scales, np.full(3000, 9.0), spike
@@ -56,25 +50,15 @@ def test_many_components_give_ends_of_equal_density(each_build, spike):
     assert plain.pdf(lower) == pytest.approx(plain.pdf(upper), rel=1e-5)
 
 
-def test_densities(each_build):
+def test_densities(instruction_set):
     for seed in range(12):
         parts = awkward_mixture(seed)
         x = parts[1][0] + parts[2][0] * np.linspace(-3, 3, 5)
         assert_allclose(Mixture(*parts).density(x), [*map(PlainMixture(*parts).pdf, x)], rtol=1e-5)
 
 
-def test_thinning_keeps_heavy_items_and_every_partial_sum():
-    weights = np.random.default_rng(0).dirichlet(np.full(5000, 0.05))
-    positions, thinned = thin(weights, 0.002)
-    spread = np.bincount(positions, thinned, len(weights))
-    assert len(positions) <= 501
-    assert_allclose(spread[weights >= 0.002], weights[weights >= 0.002], rtol=0)
-    assert np.abs(np.cumsum(spread - weights)).max() <= 0.002
-    assert thinned.sum() == pytest.approx(1, abs=1e-12)
-
-
 @pytest.mark.parametrize("n_rows", [0, 1, 8, 9, 32, 71])
-def test_projection_is_the_linear_and_the_quadratic_form(each_build, n_rows):
+def test_projection_is_the_linear_and_the_quadratic_form(instruction_set, n_rows):
     rng = np.random.default_rng(n_rows)
     models = IndexSets.from_lists([[], [3], [0, 2, 3, 6], [], range(2, 7)])
     centres, slopes = rng.normal(size=(2, len(models.indices)))
@@ -91,7 +75,7 @@ def test_projection_is_the_linear_and_the_quadratic_form(each_build, n_rows):
         assert_allclose(quadratic[i], np.einsum("ri,ij,rj->r", z, matrix, z), atol=1e-12)
 
 
-def test_correlated_normals_have_the_covariance_even_with_an_aliased_column(each_build):
+def test_correlated_normals_have_the_covariance_even_with_an_aliased_column(instruction_set):
     root = np.random.default_rng(0).normal(size=(4, 4)) * [[1e-6], [0], [1], [1e6]]
     owners = np.ones(4, dtype=np.intp)
     matrices = np.append(2.0, root @ root.T)

@@ -5,9 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from pybas.numerics._raking import rake
-from pybas.space.index_sets import IndexSets
-from tests.search.problems import correlated, quiet_fit
+from tests.cases import quiet_fit
+from tests.generators.regressions import correlated
 
 SPARSE = {"modelprior": pybas.tr_beta_binomial(1, 3000, 3)}
 PROBLEMS = {
@@ -74,16 +73,3 @@ def test_the_monte_carlo_errors_of_moments_cover():
     assert "MC error of mean" in str(coef) and "MC error" not in str(exact)
     assert not exact.postmean_se.any() and not exact.postsd_se.any()
     assert quiet_fit("y ~ .", data, n_models=50).coef().postmean_se.isna().all()
-
-
-def test_raking_is_iterative_proportional_fitting():
-    rng = np.random.default_rng(0)
-    members, weights = rng.random((300, 5)) < 0.4, rng.dirichlet(np.ones(300))
-    targets, models = np.array([0.3, 0.5, np.nan, 0.45, 0.38]), IndexSets.from_matrix(members)
-    plain = weights.copy()
-    for column in [0, 1, 3, 4] * 50:
-        share = plain @ members[:, column]
-        target = targets[column]
-        plain *= np.where(members[:, column], target / share, (1 - target) / (1 - share))
-    raked = rake(models.offsets, models.indices, weights, targets / (1 - targets))
-    assert_allclose(raked, plain, rtol=1e-3)

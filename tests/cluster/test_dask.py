@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pybas
-from tests.cluster.problems import glm, linear, noise
+from tests.cluster.cases import glm, linear, weak_effects
 from tests.saving.cases import assert_same_state
 
 distributed = pytest.importorskip("distributed")
@@ -86,15 +86,15 @@ def test_the_tasks_of_a_linear_search_do_not_carry_the_rows(client):
         sizes.append(len(pickle.dumps(function)))
         return function
 
-    data = noise(100_000, 4)
+    data = weak_effects(100_000, 4)
     for options in ({"method": "enumerate"}, {"method": "MCMC", "chains": 1, **SHORT}):
         pybas.bas_lm("y ~ .", data, executor=Watched(client, measure), **options)
     assert len(sizes) > 1 and max(sizes) < len(data)
 
 
 def test_a_whole_fit_can_be_a_task(client):
-    fit = client.submit(pybas.bas_lm, "y ~ .", noise(40, 5), seed=1).result()
-    assert_same_state(fit, pybas.bas_lm("y ~ .", noise(40, 5), seed=1))
+    fit = client.submit(pybas.bas_lm, "y ~ .", weak_effects(40, 5), seed=1).result()
+    assert_same_state(fit, pybas.bas_lm("y ~ .", weak_effects(40, 5), seed=1))
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")

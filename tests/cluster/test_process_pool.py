@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pybas
-from tests.cluster.problems import noise
+from tests.cluster.cases import weak_effects
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")
 
@@ -31,7 +31,7 @@ def pool():
 @pytest.mark.parametrize("search", SEARCHES, ids=lambda search: search["method"])
 @pytest.mark.parametrize(("fitter", "n_columns"), [(pybas.bas_glm, 10), (pybas.bas_lm, 21)])
 def test_a_lambda_in_env(pool, fitter, n_columns, search):
-    arguments = "I(y > 0) ~ . + square(x0)", noise(200, n_columns)
+    arguments = "I(y > 0) ~ . + square(x0)", weak_effects(200, n_columns)
     options = {"env": {"square": lambda x: x**2}, "seed": 1, "keep": 10, **search}
     fit = fitter(*arguments, executor=pool, **options)
     np.testing.assert_array_equal(fit.probne0, fitter(*arguments, **options).probne0)

@@ -15,9 +15,10 @@ import pandas as pd
 import pytest
 
 import pybas
-from tests.saving.cases import assert_same_state, table
+from tests.generators.waves import labelled_waves
+from tests.saving.cases import assert_same_state
 
-DATA = table().reset_index(drop=True).drop(columns="grade")
+DATA = labelled_waves().reset_index(drop=True).drop(columns="grade")
 
 
 @pytest.fixture(autouse=True)

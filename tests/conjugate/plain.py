@@ -1,22 +1,9 @@
-"""Seeded problems, and the conjugate posterior straight from its formulas."""
+"""The conjugate posterior straight from its formulas."""
 
 from types import SimpleNamespace
 
 import mpmath
 import numpy as np
-import pandas as pd
-
-
-def problem(n, p, seed=0):
-    """A frame with y, x0, x1, ...; and weights and an offset for it."""
-    rng = np.random.default_rng(seed)
-    x = rng.standard_normal((n, p)) + 0.6 * rng.standard_normal((n, 1)) + rng.normal(0, 2, p)
-    y = 3 + x[:, :3] @ np.array([1, -0.7, 0.5])[:p] + rng.standard_normal(n)
-    return frame(x, y), rng.uniform(0.3, 3, n), rng.standard_normal(n)
-
-
-def frame(x, y):
-    return pd.DataFrame(np.column_stack([y, x]), columns=["y", *map("x{}".format, range(len(x.T)))])
 
 
 def arrays(data):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import pybas
-from tests.conjugate.plain import problem
+from tests.generators.regressions import weighted_regression
 
-DATA = problem(12, 3)[0]
+DATA = weighted_regression(12, 3)[0]
 INDEFINITE = np.eye(3) * 1.9 - 0.9
 
 

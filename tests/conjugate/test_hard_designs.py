@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 import pybas
-from tests.conjugate.plain import arrays, frame, posterior, problem
+from tests.conjugate.plain import arrays, posterior
+from tests.generators.regressions import as_frame, weighted_regression
 
 
 def assert_accurate(fit, plain, new, tolerance=1e-9):
@@ -30,8 +31,8 @@ def assert_accurate(fit, plain, new, tolerance=1e-9):
 def test_columns_of_very_different_scales(n, p, kind):
     rng = np.random.default_rng(p)
     scales = rng.permutation(np.append([1e12, 1e9, 1e5, 1e-5, 1e-9], np.geomspace(0.1, 10, p - 5)))
-    x, y = arrays(problem(n + 3, p)[0])
-    data, new = frame(x[:n] * scales, y[:n]), frame(x[n:] * scales, y[n:])
+    x, y = arrays(weighted_regression(n + 3, p)[0])
+    data, new = as_frame(x[:n] * scales, y[:n]), as_frame(x[n:] * scales, y[n:])
     k = {
         "ridge": 2 * np.eye(p),
         "partly flat": np.diag(2.0 * (scales > 1e-3)),
@@ -44,19 +45,19 @@ def test_columns_of_very_different_scales(n, p, kind):
 @pytest.mark.parametrize(("n", "p"), [(20, 7), (8, 14)])
 @pytest.mark.parametrize("spread", [1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6])
 def test_nearly_collinear_columns(n, p, spread):
-    x, y = arrays(problem(n, p)[0])
-    data, kappa = frame(x[:, :1] + spread * x, y), spread**2
+    x, y = arrays(weighted_regression(n, p)[0])
+    data, kappa = as_frame(x[:, :1] + spread * x, y), spread**2
     fit = pybas.conjugate_lm("y ~ .", data, kappa=kappa, phi=1)
     assert_accurate(fit, posterior(data, kappa * np.eye(p), digits=50), data, 1e-8)
 
 
 @pytest.mark.parametrize("prior", [{"prior": "flat"}, {"g": 9}, {"standardize": True}])
 def test_scale_free_priors_ignore_units_and_shifts(prior):
-    x, y = (np.round(values * 1024) / 1024 for values in arrays(problem(25, 4)[0]))
+    x, y = (np.round(values * 1024) / 1024 for values in arrays(weighted_regression(25, 4)[0]))
     scales = np.array([1e-40, 1, 1e9, 1e40])
-    fit = pybas.conjugate_lm("y ~ .", frame(x, y), **prior)
+    fit = pybas.conjugate_lm("y ~ .", as_frame(x, y), **prior)
     moved = pybas.conjugate_lm(
-        "y ~ .", frame((x + 1e12 * np.eye(4)[1]) * scales, y + 1e10), **prior
+        "y ~ .", as_frame((x + 1e12 * np.eye(4)[1]) * scales, y + 1e10), **prior
     )
     assert_allclose(moved.summary()[1:] * scales[:, None], fit.summary()[1:], rtol=1e-11)
 
@@ -64,9 +65,9 @@ def test_scale_free_priors_ignore_units_and_shifts(prior):
 @pytest.mark.parametrize("kappa", [1e-9, 1, 1e9])
 @pytest.mark.parametrize(("n", "p"), [(15, 4), (7, 12)])
 def test_aliased_and_constant_columns_and_a_row_of_its_own(n, p, kappa):
-    data = (problem(n, p)[0] * 64).round() / 64
+    data = (weighted_regression(n, p)[0] * 64).round() / 64
     data = data.assign(copy=data.x0, total=data.x1 + data.x2, constant=7.0, single=np.eye(n)[3])
-    data.iloc[1, 1:] = data.iloc[0, 1:]
+    data.loc[1, data.columns != "y"] = data.loc[0]
     fit = pybas.conjugate_lm("y ~ .", data, kappa=kappa, phi=1)
     plain = posterior(data, kappa * np.eye(p + 4), digits=60)
     assert_accurate(fit, plain, data)
@@ -74,15 +75,15 @@ def test_aliased_and_constant_columns_and_a_row_of_its_own(n, p, kappa):
 
 
 def test_a_nearly_perfect_fit_keeps_its_residuals():
-    x, y = arrays(problem(30, 4)[0])
-    data = frame(x, x @ [1, 2, 3, 4] + 1e-9 * y)
+    x, y = arrays(weighted_regression(30, 4)[0])
+    data = as_frame(x, x @ [1, 2, 3, 4] + 1e-9 * y)
     fit = pybas.conjugate_lm("y ~ .", data, kappa=1e-20)
     plain = posterior(data, 1e-20 * np.eye(4), digits=60)
     assert_allclose(fit.sum_of_squares, plain.squares, rtol=1e-5)
 
 
 def test_wide_data_need_no_square_array():
-    data = problem(20, 4000)[0]
+    data = weighted_regression(20, 4000)[0]
     tracemalloc.start()
     try:
         fit = pybas.conjugate_lm("y ~ .", data, kappa=50, phi=1)
@@ -101,7 +102,7 @@ def test_wide_data_need_no_square_array():
 
 
 def test_a_covariance_of_many_blocks_is_right_and_symmetric():
-    data = problem(10, 500)[0]
+    data = weighted_regression(10, 500)[0]
     cov = pybas.conjugate_lm("y ~ .", data, phi=1).coef(centered=False).cov.to_numpy()
     assert (cov == cov.T).all()
     assert_allclose(cov, posterior(data, np.eye(500)).inverse, atol=1e-8)

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge, RidgeCV
 
 import pybas
-from tests.conjugate.plain import arrays, problem
+from tests.conjugate.plain import arrays
+from tests.generators.regressions import weighted_regression
 
 KAPPAS = np.geomspace(0.01, 1000, 11)
 
@@ -17,7 +18,7 @@ KAPPAS = np.geomspace(0.01, 1000, 11)
 @pytest.mark.parametrize(("n", "p"), [(40, 6), (12, 11), (12, 12), (12, 40), (9000, 8)])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_against_scikit_learn(n, p, intercept):
-    data, weights, offset = problem(n, p)
+    data, weights, offset = weighted_regression(n, p)
     x, y = arrays(data)
     path = pybas.ridge_path(
         f"y ~ . + {intercept:d}", data, kappas=KAPPAS[::-1], weights=weights, offset=offset
@@ -33,7 +34,7 @@ def test_against_scikit_learn(n, p, intercept):
 
 @pytest.mark.parametrize("p", [3, 15])
 def test_leave_one_out_error_against_refitting(p):
-    data = problem(10, p)[0]
+    data = weighted_regression(10, p)[0]
     fits = [pybas.conjugate_lm("y ~ .", data.drop(i), kappa=2) for i in data.index]
     predictions = pd.concat([fit.predict(data[i : i + 1]).fit for i, fit in enumerate(fits)])
     path = pybas.ridge_path("y ~ .", data, kappas=[2])
@@ -41,7 +42,7 @@ def test_leave_one_out_error_against_refitting(p):
 
 
 def test_shrinkage_factors_act_on_the_rotated_least_squares_slopes():
-    data = problem(30, 5)[0]
+    data = weighted_regression(30, 5)[0]
     x = arrays(data)[0]
     _, values, vt = np.linalg.svd(x - x.mean(axis=0))
     path = pybas.ridge_path("y ~ .", data, kappas=[0, *KAPPAS])
@@ -58,7 +59,7 @@ def test_shrinkage_factors_act_on_the_rotated_least_squares_slopes():
 @pytest.mark.parametrize("p", [5, 30])
 @pytest.mark.parametrize("options", [{}, {"phi": 2}, {"nu0": 2, "ss0": 1, "standardize": True}])
 def test_each_penalty_is_a_conjugate_fit(p, options):
-    data = problem(20, p)[0]
+    data = weighted_regression(20, p)[0]
     path = pybas.ridge_path("y ~ .", data, kappas=KAPPAS, **options)
     fits = [pybas.conjugate_lm("y ~ .", data, kappa=kappa, **options) for kappa in KAPPAS]
     expected = [[fit.effective_df, fit.logmarg, fit.loo_error] for fit in fits]
@@ -69,7 +70,7 @@ def test_each_penalty_is_a_conjugate_fit(p, options):
 
 
 def test_the_default_grid_spans_all_shrinkage():
-    data = problem(30, 4)[0]
+    data = weighted_regression(30, 4)[0]
     path = pybas.ridge_path("y ~ .", data.assign(copy=data.x0, x1=1e6 * data.x1))
     assert path.shrinkage.shape == (100, 4)
     assert path.shrinkage.iloc[0].min() > 0.999
@@ -79,7 +80,7 @@ def test_the_default_grid_spans_all_shrinkage():
 
 
 def test_the_trace_shows_the_slopes_and_the_best_penalties():
-    data = problem(30, 3)[0].rename(columns={"x0": r"$\nonsense$"})
+    data = weighted_regression(30, 3)[0].rename(columns={"x0": r"$\nonsense$"})
     path = pybas.ridge_path("y ~ .", data, kappas=[0, *KAPPAS])
     ax = path.plot(ax=Figure().subplots())
     ax.figure.draw_without_rendering()
@@ -92,7 +93,7 @@ def test_the_trace_shows_the_slopes_and_the_best_penalties():
 
 
 def test_pictures_of_a_wide_path():
-    path = pybas.ridge_path("y ~ .", problem(10, 200)[0])
+    path = pybas.ridge_path("y ~ .", weighted_regression(10, 200)[0])
     trace, loo, logmarg = path.plot(["trace", "loo", "logmarg"], against="df")
     plt.close(trace.figure)
     assert trace.get_title() == "The 30 largest of 200 columns"

@@ -10,7 +10,8 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 
 import pybas
-from tests.conjugate.plain import arrays, posterior, problem
+from tests.conjugate.plain import arrays, posterior
+from tests.generators.regressions import weighted_regression
 
 SHAPES = {"tall": (30, 5), "square": (9, 8), "wide": (10, 16)}
 
@@ -34,7 +35,10 @@ def precision_of(kind, p):
 @pytest.mark.parametrize(("intercept", "phi"), [(True, None), (True, 2.5), (False, None)])
 def test_closed_forms(shape, kind, intercept, phi):
     n, p = SHAPES[shape]
-    (data, weights, offset), (new, new_weights, new_offset) = problem(n, p), problem(4, p, 1)
+    (data, weights, offset), (new, new_weights, new_offset) = (
+        weighted_regression(n, p),
+        weighted_regression(4, p, 1),
+    )
     k, b0 = precision_of(kind, p), np.linspace(-1, 1, p)
     noise = {"nu0": 3, "ss0": 2} if phi is None else {"phi": phi}
     fit = pybas.conjugate_lm(
@@ -81,7 +85,7 @@ def test_closed_forms(shape, kind, intercept, phi):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("intercept", [True, False])
 def test_ridge_is_scikit_learns(shape, intercept):
-    data, weights, _ = problem(*SHAPES[shape])
+    data, weights, _ = weighted_regression(*SHAPES[shape])
     data["copy"] = data.x0
     fit = pybas.conjugate_lm(
         f"y ~ . + {intercept:d}", data, prior="ridge", kappa=3, weights=weights
@@ -93,7 +97,7 @@ def test_ridge_is_scikit_learns(shape, intercept):
 
 
 def test_standardizing_penalises_by_variance():
-    data, weights, _ = problem(20, 4)
+    data, weights, _ = weighted_regression(20, 4)
     variances = np.cov(arrays(data)[0].T, aweights=weights, bias=True).diagonal()
     fit = pybas.conjugate_lm("y ~ .", data, kappa=2, standardize=True, weights=weights)
     plain = posterior(data, np.diag(2 * variances), weights=weights)
@@ -105,7 +109,7 @@ def test_standardizing_penalises_by_variance():
     [({"g": 7}, {"prior": "g-prior", "alpha": 7}), ({"kappa": 0}, {"prior": "BIC"})],
 )
 def test_named_priors_agree_with_one_model_of_bas_lm(ours, theirs):
-    data, weights, _ = problem(25, 3)
+    data, weights, _ = weighted_regression(25, 3)
     fit = pybas.conjugate_lm("y ~ .", data, weights=weights, **ours)
     average = pybas.bas_lm("y ~ .", data, weights=weights, include_always="~ .", **theirs)
     assert_allclose(fit.coef().postmean, average.coef().postmean)
@@ -115,7 +119,7 @@ def test_named_priors_agree_with_one_model_of_bas_lm(ours, theirs):
 
 
 def test_g_prior_mean_lies_between_least_squares_and_the_prior_mean():
-    data = problem(25, 3)[0]
+    data = weighted_regression(25, 3)[0]
     flat = pybas.conjugate_lm("y ~ .", data, prior="flat").coef().postmean[1:]
     fit = pybas.conjugate_lm("y ~ .", data, prior="G-PRIOR", mean=2)
     assert_allclose(fit.coef().postmean[1:], 25 / 26 * flat + 2 / 26)
@@ -124,7 +128,7 @@ def test_g_prior_mean_lies_between_least_squares_and_the_prior_mean():
 @pytest.mark.parametrize("shape", SHAPES)
 def test_marginal_likelihood_is_the_prior_predictive_density(shape):
     n, p = SHAPES[shape]
-    data, weights, _ = problem(n, p)
+    data, weights, _ = weighted_regression(n, p)
     (x, y), k, b0 = arrays(data), precision_of("dense", p), np.linspace(0, 1, p)
     unit = np.diag(1 / weights) + x @ np.linalg.solve(k, x.T)
     known = pybas.conjugate_lm("y ~ 0 + .", data, mean=b0, precision=4 * k, phi=4, weights=weights)
@@ -135,7 +139,7 @@ def test_marginal_likelihood_is_the_prior_predictive_density(shape):
 
 @pytest.mark.parametrize("kind", ["partly flat", "smooth", "dense with a flat column"])
 def test_a_flat_direction_is_the_limit_of_a_vague_one(kind):
-    data, weights, _ = problem(20, 5)
+    data, weights, _ = weighted_regression(20, 5)
     k, tiny = precision_of(kind, 5), 1e-9
     fit = pybas.conjugate_lm("y ~ .", data, precision=k, phi=2, weights=weights)
     vague = np.pad(k, (1, 0)) + tiny * np.eye(6)
@@ -148,7 +152,7 @@ def test_a_flat_direction_is_the_limit_of_a_vague_one(kind):
 
 @pytest.mark.parametrize("shape", ["tall", "wide"])
 def test_draws_have_the_posterior_distribution(shape):
-    data = problem(*SHAPES[shape])[0]
+    data = weighted_regression(*SHAPES[shape])[0]
     fit = pybas.conjugate_lm(
         "y ~ .", data, precision=precision_of("smooth", data.shape[1] - 1), nu0=9
     )
@@ -171,7 +175,7 @@ def test_draws_have_the_posterior_distribution(shape):
 @pytest.mark.parametrize("kind", ["diagonal", "smooth"])
 def test_risks_against_their_formulas(shape, kind):
     n, p = SHAPES[shape]
-    data, weights, _ = problem(n, p)
+    data, weights, _ = weighted_regression(n, p)
     k, b0, beta, x = precision_of(kind, p), np.full(p, 0.2), np.cos(np.arange(p)), arrays(data)[0]
     fit = pybas.conjugate_lm("y ~ .", data, mean=b0, precision=k, phi=3, weights=weights)
     x = x - np.average(x, axis=0, weights=weights)
@@ -183,8 +187,8 @@ def test_risks_against_their_formulas(shape, kind):
 
 
 def test_risks_against_simulation():
-    x, rng = arrays(problem(15, 4)[0])[0], np.random.default_rng(3)
-    fit = pybas.conjugate_lm("y ~ .", problem(15, 4)[0], kappa=6)
+    x, rng = arrays(weighted_regression(15, 4)[0])[0], np.random.default_rng(3)
+    fit = pybas.conjugate_lm("y ~ .", weighted_regression(15, 4)[0], kappa=6)
 
     def mean_loss(beta):
         y = x @ beta.T + rng.standard_normal((15, len(beta))) / 2
@@ -196,7 +200,7 @@ def test_risks_against_simulation():
 
 
 def test_updating_equals_one_fit_on_all_rows():
-    data, weights, offset = problem(30, 4)
+    data, weights, offset = weighted_regression(30, 4)
     data = data.assign(w=weights, o=offset, f=list("abc") * 10)
     data.loc[12, "x1"], data.loc[20, "w"] = np.nan, 0
     model = {"kappa": 2, "nu0": 1, "ss0": 3, "weights": "w", "offset": "o"}
@@ -217,7 +221,7 @@ def test_updating_equals_one_fit_on_all_rows():
 
 
 def test_a_posterior_is_the_prior_of_the_next_batch():
-    data = problem(30, 4)[0]
+    data = weighted_regression(30, 4)[0]
     first = pybas.conjugate_lm("y ~ 0 + .", data[:12], g=5)
     state = {"precision": first.precision, "nu0": first.df, "ss0": first.sum_of_squares}
     second = pybas.conjugate_lm("y ~ 0 + .", data[12:], mean=first.coef().postmean, **state)
@@ -227,7 +231,7 @@ def test_a_posterior_is_the_prior_of_the_next_batch():
 
 
 def test_names_say_which_slope_a_prior_value_is_for():
-    data, k = problem(12, 3)[0], precision_of("dense", 3)
+    data, k = weighted_regression(12, 3)[0], precision_of("dense", 3)
     names = ["x0", "x1", "x2"]
     fit = pybas.conjugate_lm("y ~ .", data, mean=[1, 2, 3], precision=k)
     shuffled = pd.DataFrame(k, names, names).iloc[[2, 0, 1], ::-1]
@@ -236,20 +240,20 @@ def test_names_say_which_slope_a_prior_value_is_for():
 
 
 def test_intercept_alone_gives_the_t_interval():
-    y = problem(9, 1)[0].y
+    y = weighted_regression(9, 1)[0].y
     interval = pybas.conjugate_lm("y ~ 1", {"y": y}).coef().confint().iloc[0, :2]
     assert_allclose(interval, stats.t(8, y.mean(), y.sem()).interval(0.95))
 
 
 def test_few_rows_leave_infinite_variances_and_finite_intervals():
-    fit = pybas.conjugate_lm("y ~ .", problem(3, 5)[0])
+    fit = pybas.conjugate_lm("y ~ .", weighted_regression(3, 5)[0])
     assert np.isposinf(fit.coef().postsd).all()
     assert not fit.coef().cov.isna().any(axis=None)
     assert np.isfinite(fit.coef().confint()).all(axis=None)
 
 
 def test_a_missing_value_spoils_its_own_prediction_alone():
-    data = problem(8, 12)[0]
+    data = weighted_regression(8, 12)[0]
     fit, new = pybas.conjugate_lm("y ~ .", data), data[:3].copy()
     new.loc[1, "x4"] = np.nan
     for read in (lambda rows: rows.to_frame(), lambda rows: rows.confint()):
@@ -260,7 +264,7 @@ def test_a_missing_value_spoils_its_own_prediction_alone():
 @pytest.mark.parametrize("formula", ["y ~ .", "y ~ . - 1"])
 def test_densities_printing_and_pickling(formula):
     fit = pybas.conjugate_lm(
-        formula, problem(20, 2)[0].rename(columns={"x0": "<b>"}), kappa=3, phi=2
+        formula, weighted_regression(20, 2)[0].rename(columns={"x0": "<b>"}), kappa=3, phi=2
     )
     coefficients = fit.coef()
     for position in range(coefficients.n_vars):

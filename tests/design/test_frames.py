@@ -14,7 +14,7 @@ import pytest
 from pybas._warnings import PybasWarning
 from pybas.design import tables
 from pybas.design.build import build_design
-from tests.design.examples import frame
+from tests.generators.formulas import frame
 
 DATA = frame()
 FORMULA = "y ~ . + I(k^8) + t:a + log(x):f"

@@ -13,7 +13,7 @@ import pytest
 from pybas.design.build import build_design
 from pybas.design.functions import FUNCTIONS
 from pybas.design.recipe import Recipe
-from tests.design.examples import frame, random_formula, times
+from tests.generators.formulas import frame, random_formula, times
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::pybas._warnings.PybasWarning")
 

@@ -9,7 +9,7 @@ import pytest
 
 from pybas.design.build import build_design, design_from_arrays
 from pybas.design.recipe import Recipe
-from tests.design.examples import frame, random_formula
+from tests.generators.formulas import frame, random_formula
 
 DATA = frame()
 LEARNING = [

@@ -6,7 +6,7 @@ import pytest
 
 from pybas._warnings import PybasWarning
 from pybas.design.build import build_design
-from tests.design.examples import frame
+from tests.generators.formulas import frame
 
 DATA = frame()
 LABELLED = DATA.set_axis([f"r{i}" for i in range(90)])

@@ -8,7 +8,7 @@ import pytest
 
 from pybas._warnings import PybasWarning
 from pybas.design.build import build_design, design_from_arrays
-from tests.design.examples import frame
+from tests.generators.formulas import frame
 
 DATA = frame()
 

@@ -14,7 +14,7 @@ import pytest
 import pybas
 from pybas.design.build import build_design
 from pybas.design.recipe import Recipe
-from tests.design.examples import times
+from tests.generators.formulas import times
 
 pytestmark = pytest.mark.filterwarnings("error")
 

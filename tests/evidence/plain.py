@@ -1,30 +1,13 @@
-"""Problems, and slow answers to them from a list of every model."""
+"""Plain, slow references for the evidence methods, from a list of every model."""
 
 import numpy as np
-import pandas as pd
 from scipy import integrate, stats
 from scipy.special import logsumexp
 
 from pybas.space.index_sets import IndexSets
-from tests.reference import admissible_models
+from tests.space.plain import admissible_models
 
 USAIR = "log(SO2) ~ temp + log(mfgfirms) + log(popn) + wind + precip + raindays"
-
-
-def regression(n, p, slopes, seed=0, noise=1.0, correlation=0.0):
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(n, p)) + correlation * rng.normal(size=(n, 1))
-    data = pd.DataFrame(x, columns=[f"x{j}" for j in range(p)])
-    return data.assign(y=x[:, : len(slopes)] @ slopes + noise * rng.normal(size=n))
-
-
-def with_factors(n=300, strength=1.0, seed=1):
-    """Two numbers and two factors; `a`, `f` and their interaction matter."""
-    rng = np.random.default_rng(seed)
-    a, b, f = rng.normal(size=n), rng.normal(size=n), rng.integers(3, size=n)
-    data = pd.DataFrame({"a": a, "b": b, "f": np.array(list("pqr"))[f]})
-    data["h"] = rng.choice(list("stuv"), n)
-    return data.assign(y=strength * (a + f + 0.5 * a * (f == 1)) + rng.normal(size=n))
 
 
 class Listing:

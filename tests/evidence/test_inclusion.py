@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose
 
 import pybas
 from pybas.space.restriction import holding_any, restricted
-from tests.evidence.plain import Listing, regression, with_factors
-from tests.reference import admissible_models
+from tests.evidence.plain import Listing
+from tests.generators.regressions import regression, with_interaction
+from tests.space.plain import admissible_models
 
 FORMULA = "y ~ a * f + a:b + b + h"
 SETTINGS = {
@@ -37,7 +38,7 @@ def assert_as_listed(fit, atol=2e-6):
 @pytest.mark.parametrize(("n", "strength"), [(60, 0.3), (2000, 6.0)])
 @pytest.mark.parametrize("name", SETTINGS)
 def test_an_enumeration_agrees_with_a_list_of_all_models(name, n, strength, storage):
-    data = with_factors(n, strength)
+    data = with_interaction(n, strength)
     assert_as_listed(pybas.bas_lm(FORMULA, data, threads=1, **SETTINGS[name], **storage))
 
 
@@ -63,7 +64,7 @@ def test_many_rare_columns_among_skipped_models():
 
 @pytest.mark.parametrize("keep", [None, 2])
 def test_a_glm(keep):
-    data = with_factors(1500)
+    data = with_interaction(1500)
     data["y"] = np.random.default_rng(0).poisson(np.exp(1 + data["a"]))
     fit = pybas.bas_glm("y ~ a * b + f", data, family="poisson", keep=keep, threads=1)
     assert fit.inclusion().loc["a", "log_bayes_factor"] > 1000
@@ -71,7 +72,7 @@ def test_a_glm(keep):
 
 
 def test_rows_follow_probne0_and_terms():
-    fit = pybas.bas_lm(FORMULA, with_factors(80, 0.3))
+    fit = pybas.bas_lm(FORMULA, with_interaction(80, 0.3))
     pd.testing.assert_series_equal(fit.inclusion()["posterior"], fit.probne0, check_names=False)
     assert list(fit.inclusion(by="term").index) == ["Intercept", "a", "f", "b", "h", "a:f", "a:b"]
     with pytest.raises(ValueError, match="by must be one of"):
@@ -86,7 +87,7 @@ def test_a_model_without_choices():
 @pytest.mark.parametrize("by", ["column", "term"])
 @pytest.mark.parametrize("method", ["informed", "Gibbs", "MCMC"])
 def test_a_sampler_gives_estimates_or_true_bounds(method, by):
-    data, formula = with_factors(150), "y ~ a + b + f + h"
+    data, formula = with_interaction(150), "y ~ a + b + f + h"
     exact = pybas.bas_lm(formula, data).inclusion(by)["log_bayes_factor"]
     fit = pybas.bas_lm(formula, data, method=method, mcmc_iterations=40_000, seed=1, threads=1)
     table = fit.inclusion(by)
@@ -107,7 +108,7 @@ def test_a_short_list_of_models_gets_finite_bayes_factors():
 
 @pytest.mark.parametrize("name", ["plain", "strong heredity", "weak heredity", "own odds"])
 def test_parts_of_a_space_are_disjoint_and_keep_their_weights(name):
-    space = pybas.bas_lm("y ~ a * f + a:b + b + h", with_factors(40), **SETTINGS[name]).space
+    space = pybas.bas_lm("y ~ a * f + a:b + b + h", with_interaction(40), **SETTINGS[name]).space
     every, last = admissible_models(space), space.n_units - 1
 
     def holds(model, unit):
@@ -126,7 +127,7 @@ def test_parts_of_a_space_are_disjoint_and_keep_their_weights(name):
 
 @pytest.mark.parametrize("name", ["uniform, forced", "truncated", "weak heredity"])
 def test_model_size(name):
-    fit = pybas.bas_lm(FORMULA, with_factors(60, 0.3), keep=1, **SETTINGS[name])
+    fit = pybas.bas_lm(FORMULA, with_interaction(60, 0.3), keep=1, **SETTINGS[name])
     listing, table = Listing(fit), fit.model_size()
     sizes = listing.members.sum(axis=1) + 1
     for name, logs in [("prior", listing.log_prior), ("posterior", listing.log_posterior)]:

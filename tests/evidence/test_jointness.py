@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from tests.evidence.plain import Listing, regression, with_factors
+from tests.evidence.plain import Listing
+from tests.generators.regressions import regression, with_interaction
 
 
 def listed_cells(fit, names):
@@ -32,7 +33,7 @@ def listed_cells(fit, names):
     ids=["forced", "weak", "strong and truncated"],
 )
 def test_every_cell_is_right_on_the_log_scale(settings, n, strength, storage):
-    fit = pybas.bas_lm("y ~ a * f + a * b", with_factors(n, strength), **settings, **storage)
+    fit = pybas.bas_lm("y ~ a * f + a * b", with_interaction(n, strength), **settings, **storage)
     found = fit.jointness()
     assert found.exact
     assert_allclose(found.log_cells, listed_cells(fit, found.names), rtol=1e-9, atol=1e-5)
@@ -62,7 +63,7 @@ def test_measures_tell_substitutes_from_complements():
 
 
 def test_a_sample_estimates_the_table_and_claims_no_infinity():
-    data = regression(60, 6, [3, 0.3, 0.3], correlation=1)
+    data = regression(60, 6, [3, 0.3, 0.3], shared=1)
     exact = pybas.bas_lm("y ~ .", data).jointness()
     found = pybas.bas_lm("y ~ .", data, method="informed", seed=1, threads=1).jointness()
     assert not found.exact
@@ -74,7 +75,7 @@ def test_a_sample_estimates_the_table_and_claims_no_infinity():
     assert np.isfinite(exact.doppelhofer_weeks["x0"].iloc[1:]).all()
 
 
-def test_wide_data_show_the_likeliest_columns():
+def test_wide_data_show_the_most_probable_columns():
     data = regression(40, 150, [0, 2])
     fit = pybas.bas_lm("y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 2))
     joint = fit.jointness().joint

@@ -6,13 +6,8 @@ from scipy import integrate, stats
 from scipy.special import expit, logsumexp
 
 import pybas
-from tests.evidence.plain import (
-    USAIR,
-    hyper_g_posterior,
-    predictive_density,
-    regression,
-    with_factors,
-)
+from tests.evidence.plain import USAIR, hyper_g_posterior, predictive_density
+from tests.generators.regressions import regression, with_interaction
 
 
 def refitted(formula, data, rows, fitter=pybas.bas_lm, **settings):
@@ -72,7 +67,7 @@ class TestNewRows:
         assert_allclose(np.exp(fit.log_predictive_density(test)), expected, atol=0.004)
 
     def test_few_models_stand_for_all(self):
-        data = regression(140, 14, [0.3] * 6, correlation=1)
+        data = regression(140, 14, [0.3] * 6, shared=1)
         fit = pybas.bas_lm("y ~ .", data[:100], modelprior=pybas.uniform())
         exact = fit.log_predictive_density(data[100:], n_models=2**14)
         assert_allclose(fit.log_predictive_density(data[100:], n_models=1000), exact, atol=0.03)
@@ -97,6 +92,7 @@ class TestNewRows:
         assert_allclose(found, [np.nan] * 3 + [fit.log_predictive_density(data[3:4]).item()])
         assert fit.log_predictive_density(data[:0]).empty
 
+    @pytest.mark.filterwarnings("ignore:the data are overdispersed")
     def test_bad_input(self):
         data = regression(30, 2, [1])
         fit = pybas.bas_lm("y ~ .", data, weights=np.linspace(1, 2, 30))
@@ -205,7 +201,7 @@ class TestLeaveOneOut:
 
     @pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
     def test_a_glm_is_close_to_refitting(self, family):
-        data, rng = with_factors(80), np.random.default_rng(2)
+        data, rng = with_interaction(80), np.random.default_rng(2)
         eta = 0.3 + 0.7 * data["a"]
         data["y"] = {
             "binomial": rng.binomial(1, expit(2 * eta)),

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 
 import pybas
 from pybas.likelihoods.linear.enumerator import TreeEnumerator
-from tests.evidence.plain import USAIR, regression, with_factors
+from tests.evidence.plain import USAIR
+from tests.generators.regressions import regression, with_interaction
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,7 @@ def fit():
     "limits", [{}, {"force_heredity": "weak", "include_always": ["b"]}, {"groups": True}], ids=str
 )
 def test_each_setting_is_a_fresh_fit(limits):
-    data, formula = with_factors(60, 0.3), "y ~ a * f + b + h"
+    data, formula = with_interaction(60, 0.3), "y ~ a * f + b + h"
     priors = [("hyper-g", 4), ("EB-global", None), ("Jeffreys", None), (pybas.robust(), None)]
     modelpriors = [pybas.uniform(), pybas.tr_poisson(2, 4)]
     fit = pybas.bas_lm(formula, data, keep=1, **limits)
@@ -48,7 +49,7 @@ def test_the_side_that_is_not_given_stays(fit):
 
 
 def test_heredity_that_came_with_the_model_prior_stays():
-    data = with_factors(60, 0.3)
+    data = with_interaction(60, 0.3)
     fit = pybas.bas_lm("y ~ a * b", data, modelprior=pybas.bernoulli_heredity(0.3))
     fresh = pybas.bas_lm("y ~ a * b", data, modelprior=pybas.uniform(), force_heredity=True)
     found = fit.sensitivity(modelpriors=[pybas.uniform()])["inclusion"]

@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 from scipy import integrate
 
 import pybas
-from tests.evidence.plain import USAIR, hyper_g_posterior, regression
+from tests.evidence.plain import USAIR, hyper_g_posterior
+from tests.generators.regressions import regression
 
 
 @pytest.mark.parametrize("keep", [None, 2])

@@ -7,7 +7,8 @@ from pytest import approx
 
 import pybas
 from pybas.priors.linear import NAMES
-from tests.results.cases import ESTIMATORS, fit_waves, waves
+from tests.cases import ESTIMATORS, fit_waves
+from tests.generators.waves import waves
 
 INCLUSION = [1, 0.999998, 0.700660, 0.152490, 0.163146]
 BOTH_FORCED = {"formula": "y ~ x1 + x2", "include_always": "~ x1 + x2", "prior": "BIC"}

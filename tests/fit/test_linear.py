@@ -10,7 +10,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from tests.results.cases import correlated, fit_usair, fit_waves, waves
+from tests.cases import fit_usair, fit_waves
+from tests.generators.regressions import regression
+from tests.generators.waves import waves
 
 USAIR = "log(SO2) ~ temp + log(mfgfirms) + log(popn) + wind + precip + raindays"
 
@@ -118,7 +120,7 @@ def test_a_fit_pickles_without_what_it_has_computed():
 
 
 def test_results_do_not_depend_on_threads_and_outlive_the_executor():
-    data = correlated(300, 21)
+    data = regression(300, 21, shared=1)
     with ThreadPoolExecutor(2) as executor:
         spread = fit_usair("y ~ .", data, keep=50, executor=executor, threads=3)
     alone = spread.using(threads=1)
@@ -145,7 +147,7 @@ def test_a_checkpoint_serves_the_fit_and_not_its_updates(tmp_path):
 
 
 def test_many_rows_take_memory_in_proportion_to_the_rows_alone():
-    fit, rows = fit_usair("y ~ .", correlated(50, 12)), correlated(100_000, 12)
+    fit, rows = fit_usair("y ~ .", regression(50, 12, shared=1)), regression(100_000, 12, shared=1)
     tracemalloc.start()
     fit.predict(rows, se_fit=True).to_frame()
     fit.predict(rows[:600]).confint()
@@ -162,7 +164,9 @@ def test_the_print_out_says_how_far_to_trust_the_fit():
     part = fit_usair(keep=3, include_always="wind", force_heredity="weak")
     assert f"3 models, with {100 * part.coverage:.4g}% of the posterior" in text_of(part)
     assert "always in: wind; weak heredity" in text_of(part)
-    skipping = fit_usair("y ~ .", correlated(200, 20, (3, 3, 3)), skip_mass=1e-12, keep=10)
+    skipping = fit_usair(
+        "y ~ .", regression(200, 20, (3, 3, 3), shared=1), skip_mass=1e-12, keep=10
+    )
     assert f"{skipping.n_skipped:,} skipped that together hold at most" in text_of(skipping)
     assert "the 3 most probable models, renormalised" in text_of(part.predict(top=3))
     assert "BAS's plug-in" in text_of(part.coef(variance="bas"))

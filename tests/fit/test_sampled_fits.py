@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from tests.results.cases import ESTIMATORS, correlated, fit_usair
+from tests.cases import ESTIMATORS, fit_usair
+from tests.generators.regressions import regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")
 
@@ -21,7 +22,7 @@ SEARCHES = {
     "deterministic": {"n_models": 250, "initprobs": "eplogp"},
     "MCMC+BAS": {"n_models": 250},
 }
-DATA = correlated(60, 8)
+DATA = regression(60, 8, shared=1)
 
 
 def sampled(search, formula="y ~ .", **options):

@@ -1,9 +1,8 @@
-"""What a picture holds, and data to draw."""
+"""What a picture holds."""
 
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
 
 def line(ax, label):
@@ -32,11 +31,3 @@ def assert_legible(texts):
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
     assert min(text.get_fontsize() for text in texts) >= 6
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
-
-
-def regression(n, names, effects=(0, 2)):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(n, len(names)))
-    data = pd.DataFrame(x, columns=names)
-    data["y"] = x[:, list(effects)].sum(axis=1) + rng.normal(size=n)
-    return data

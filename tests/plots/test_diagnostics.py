@@ -4,14 +4,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from tests.plots.drawn import named_points, regression
+from tests.generators.regressions import named_regression
+from tests.plots.drawn import named_points
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")  # the chains are short
 
 
 def sample(method="MCMC", **options):
     options = {"mcmc_iterations": 4000, "seed": 1, "threads": 1} | options
-    return pybas.bas_lm("y ~ .", regression(30, list("abcdefghij")), method=method, **options)
+    return pybas.bas_lm("y ~ .", named_regression(30, list("abcdefghij")), method=method, **options)
 
 
 @pytest.mark.parametrize("method", ["MCMC", "AMCMC", "MCMC+BAS", "Gibbs", "informed"])

@@ -9,7 +9,8 @@ from scipy import stats
 
 import pybas
 from pybas.results.intervals import Intervals
-from tests.plots.drawn import line, named_points, regression, segments, ticks
+from tests.generators.regressions import named_regression
+from tests.plots.drawn import line, named_points, segments, ticks
 
 
 def test_each_coefficient_has_a_spike_and_a_curve_that_peaks_at_its_probability(fit):
@@ -87,7 +88,7 @@ def test_intervals_of_predictions_skip_missing_rows(fit, usair):
 
 
 def test_bars_thinner_than_a_pixel_are_merged_without_losing_an_extreme():
-    fit = pybas.bas_lm("y ~ .", regression(30_001, list("abc")), threads=1)
+    fit = pybas.bas_lm("y ~ .", named_regression(30_001, list("abc")), threads=1)
     table = fit.predict(estimator="HPM").confint()
     ax = table.plot()
     ends = segments(ax)[:, :, 1]

@@ -5,16 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pybas
-from tests.evidence.plain import regression
+from tests.generators.regressions import regression
 
 NAME = r"$\bad{$"
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    plt.switch_backend("agg")
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")

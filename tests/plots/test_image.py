@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from tests.plots.drawn import regression, ticks
+from tests.generators.regressions import named_regression
+from tests.plots.drawn import ticks
 
 
 def cells(ax):
@@ -70,7 +71,7 @@ def test_without_intensity_there_is_one_colour(fit):
 
 
 def test_odds_survive_probabilities_that_underflow():
-    fit = pybas.bas_lm("y ~ .", regression(5000, list("abc")), modelprior=pybas.uniform())
+    fit = pybas.bas_lm("y ~ .", named_regression(5000, list("abc")), modelprior=pybas.uniform())
     assert fit.postprobs[-1] == 0
     assert_allclose(cells(fit.image())[:, 0], fit.logmarg - fit.logmarg[-1])
 

@@ -7,7 +7,8 @@ import pytest
 
 import pybas
 from pybas.plots import labels
-from tests.plots.drawn import assert_legible, regression, ticks
+from tests.generators.regressions import named_regression
+from tests.plots.drawn import assert_legible, ticks
 
 AWKWARD = ["cost $_$ in $", r"a\b\$x$\frac", "température", "_hidden", "50% & #1"]
 QUESTIONS = [
@@ -20,11 +21,11 @@ pytestmark = pytest.mark.filterwarnings("error:constrained_layout", "error:Glyph
 
 def sparse_fit(names):
     prior = pybas.tr_beta_binomial(1, 1, 2)
-    return pybas.bas_lm("y ~ .", regression(60, names), modelprior=prior, threads=1)
+    return pybas.bas_lm("y ~ .", named_regression(60, names), modelprior=prior, threads=1)
 
 
 def test_names_are_drawn_as_they_are_written():
-    data = regression(30, AWKWARD).rename(index=lambda row: f"$_${row}")
+    data = named_regression(30, AWKWARD).rename(index=lambda row: f"$_${row}")
     fit = pybas.bas_lm("y ~ .", data)
     overview = fit.plot([1, 4], main="$_$", sub_caption="$_$", caption="$_$")
     image, bars, curves = fit.image(), fit.coef().confint().plot(), fit.coef().plot()

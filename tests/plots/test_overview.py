@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pybas
 from pybas.plots import style
 from pybas.plots.smoother import lowess
-from tests.plots.drawn import line, named_points, regression, segments, ticks
+from tests.generators.regressions import named_regression
+from tests.plots.drawn import line, named_points, segments, ticks
 
 
 def test_four_panels_with_the_titles_of_bas(fit):
@@ -51,6 +52,7 @@ def test_residuals_allow_for_an_offset(usair):
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.filterwarnings("ignore:the data are overdispersed")
 def test_the_residuals_of_a_glm_are_on_the_scale_of_the_response(family):
     data = pybas.datasets.pima()
     formula = {"binomial": "type ~ glu + bmi", "poisson": "npreg ~ age + bmi"}[family]
@@ -62,8 +64,9 @@ def test_the_residuals_of_a_glm_are_on_the_scale_of_the_response(family):
     assert_allclose(line(ax, "smooth").T, lowess(fitted, residuals, 0))
 
 
+@pytest.mark.filterwarnings("ignore:the 100 models that BAS kept")
 def test_a_search_with_an_order_of_discovery_accumulates_in_it():
-    data = regression(40, list("abcdefghij"))
+    data = named_regression(40, list("abcdefghij"))
     fit = pybas.bas_lm("y ~ .", data, method="BAS", n_models=100, seed=1, threads=1)
     ax = fit.plot(2)
     assert_allclose(ax.lines[0].get_ydata(), np.cumsum(fit.postprobs[fit.search_order]))
@@ -129,7 +132,7 @@ def test_captions_go_by_panel_number_or_by_place(fit):
 
 
 def test_many_rows_are_all_drawn_but_rasterised():
-    fit = pybas.bas_lm("y ~ .", regression(100_000, list("abc")), threads=1)
+    fit = pybas.bas_lm("y ~ .", named_regression(100_000, list("abc")), threads=1)
     marks = fit.plot(1).lines[0]
     assert len(marks.get_xdata()) == 100_000 and marks.get_rasterized()
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import pybas
 from pybas import log_bayes_factor
 from pybas.priors.linear import resolve_linear_prior
-from tests.priors.exact import laplace_scores, log_integral, log_mixture
+from tests.priors.plain import laplace_scores, log_integral, log_mixture
 
 RECORDED = pd.read_csv(Path(__file__).with_name("log_bayes_factors.csv"), dtype=str)
 MODELS = [(41, 3, 0.6), (8, 6, 0.02), (12, 1, 1.0), (200, 15, 0.9), (25, 4, 1e-7)]

@@ -1,18 +1,12 @@
 """Priors through `bas_lm`, on inputs where BAS goes wrong."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import pybas
 from pybas.priors.linear import NAMES
-
-
-def frame(n, p, noise):
-    rng = np.random.default_rng(n)
-    data = pd.DataFrame(rng.standard_normal((n, p))).add_prefix("x")
-    return data.assign(y=data.x0 + noise * rng.standard_normal(n))
+from tests.generators.regressions import regression
 
 
 @pytest.mark.parametrize(("n", "noise"), [(8, 1), (1000, 7e-5)], ids=["few rows", "near-perfect"])
@@ -20,7 +14,7 @@ def frame(n, p, noise):
     "prior", ["hyper-g", "hyper-g-n", "JZS", "ZS-null", pybas.cch(1, 9, 2), pybas.robust()], ids=str
 )
 def test_a_fit_has_the_bayes_factors_of_its_models(prior, n, noise):
-    data = frame(n, 6, noise)
+    data = regression(n, 6, [1], noise=noise, seed=n)
     fit = pybas.bas_lm("y ~ .", data, prior=prior, modelprior=pybas.uniform(), threads=1)
     x, y = np.asarray(fit.x), data.y - data.y.mean()
     e = [np.linalg.lstsq(x[:, columns], y)[1].item() / (y @ y) for columns in fit.which]
@@ -47,10 +41,10 @@ def test_overwhelming_evidence(prior):
 
 def test_zs_full_refuses_a_saturated_full_model():
     with pytest.raises(ValueError, match="degrees of freedom"):
-        pybas.bas_lm("y ~ .", frame(7, 6, 1), prior="ZS-full", threads=1)
+        pybas.bas_lm("y ~ .", regression(7, 6, [1], seed=7), prior="ZS-full", threads=1)
 
 
 def test_an_update_to_jzs_has_the_default_alpha():
-    data = frame(30, 4, 1)
+    data = regression(30, 4, [1], seed=30)
     updated = pybas.bas_lm("y ~ .", data, prior="BIC", threads=1).update("JZS")
     assert_allclose(updated.probne0, pybas.bas_lm("y ~ .", data, prior="JZS", threads=1).probne0)

@@ -2,15 +2,15 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from pybas.numerics.simd import supported_instruction_sets
+from pybas.numerics import simd
 from pybas.priors._bayes_factor import BayesFactor, Variance
+from pybas.priors._bayes_factor_table import TabulatedBayesFactor
 from pybas.priors.linear import NAMES, resolve_linear_prior
 
 PRIORS = [*NAMES, pybas.tcch(1, 3, -20, 2, 2, 0.1), pybas.cch(0.5, 200, 30), pybas.hyper_g(30)]
@@ -55,12 +55,9 @@ def test_tables_match_values_they_were_not_built_from(prior):
         check_runs(kernel_of(prior, n, k), n, k, residuals(rng, n, k))
 
 
-@pytest.mark.parametrize("level", supported_instruction_sets())
 @pytest.mark.parametrize("prior", ["g-prior", "EB-local", "ZS-null", "ZS-full", "intrinsic"])
-def test_every_build_on_long_runs(level, prior):
-    suffix = "" if level == "baseline" else f"_{level}"
-    kind = import_module(f"pybas.priors._bayes_factor_table{suffix}").TabulatedBayesFactor
-    fast = built_as(kernel_of(prior, 200, 9), kind)
+def test_every_build_on_long_runs(instruction_set, prior):
+    fast = built_as(kernel_of(prior, 200, 9), simd.fastest(TabulatedBayesFactor))
     rng = np.random.default_rng(2)
     for low, high in [(0.3, 0.33), (0.85, 1), (0.01, 1)]:
         e = rng.uniform(low, high, 523)

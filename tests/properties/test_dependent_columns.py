@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
 from pybas.priors._bayes_factor import Variance
-from tests.search.problems import quiet_fit
+from tests.cases import quiet_fit
 
 
 def digits(count):

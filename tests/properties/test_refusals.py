@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import pybas
-from tests.likelihoods.linear.problems import frame
+from tests.generators.regressions import mixed_units
 from tests.properties.cases import random_call
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::pybas.PybasWarning")
@@ -17,7 +17,7 @@ ODD_VALUES = [
     True, -1, 0, 2.5, 1e-320, 1e300, 10**400, np.nan, np.inf, 1j, "", "bad", b"x", [], [1, "a"],
     [[1, 2], [3]], {"q": 1}, object(), pd.NA, np.array(2.0), np.ones((2, 2)),
 ]  # fmt: skip
-DATA = frame(30, 3).assign(z=lambda d: d.y + np.resize([-9, 0, 9], 30) > 0)
+DATA = mixed_units(30, 3).assign(z=lambda d: d.y + np.resize([-9, 0, 9], 30) > 0)
 
 
 @pytest.mark.parametrize(
@@ -42,15 +42,15 @@ def logistic(data=DATA, **arguments):
 
 
 def wide(**arguments):
-    return pybas.bas_lm("y ~ .", frame(8, 300), **arguments)
+    return pybas.bas_lm("y ~ .", mixed_units(8, 300), **arguments)
 
 
 def many_rows():
-    return frame(20_000, 15)
+    return mixed_units(20_000, 15)
 
 
 def many_models():
-    return pybas.bas_lm("y ~ .", frame(30, 15), prior="g-prior")
+    return pybas.bas_lm("y ~ .", mixed_units(30, 15), prior="g-prior")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_error_names_the_cause(call, message):
 
 
 def test_covariance_of_very_many_columns_is_refused():
-    fit = pybas.bas_lm("y ~ .", frame(6, 24_000), method="BAS", n_models=2)
+    fit = pybas.bas_lm("y ~ .", mixed_units(6, 24_000), method="BAS", n_models=2)
     coef = fit.coef()
     assert coef.postmean.notna().all()
     with pytest.raises(ValueError, match="cov would hold 24,001 x 24,001"):

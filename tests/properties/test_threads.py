@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import pybas
 from pybas.search.options import METHODS
-from tests.likelihoods.linear.problems import frame
+from tests.generators.regressions import mixed_units
 from tests.properties.cases import random_call, readings
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")
@@ -44,7 +44,7 @@ def test_thread_count(name, method):
 
 
 def test_thread_count_in_an_enumeration_of_many_tasks():
-    data = frame(60, 22)
+    data = mixed_units(60, 22)
     fits = [pybas.bas_lm("y ~ .", data, prior="JZS", keep=50, threads=count) for count in (1, 3)]
     assert_array_equal(*(fit.coef().to_frame() for fit in fits))
     assert_array_equal(*(fit.postprobs for fit in fits))
@@ -72,7 +72,7 @@ def test_sharing_one_fit(name, keep):
 
 
 def test_sharing_a_fit_whose_tables_are_built_on_demand():
-    data = frame(60, 14).assign(w=1)
+    data = mixed_units(60, 14).assign(w=1)
     fit = partial(pybas.bas_lm, "y ~ . - w", data, prior="robust", keep=2000)
     alone = numbers(fit(), data)
     for together in at_once([partial(numbers, fit(), data)] * 4):
@@ -81,7 +81,7 @@ def test_sharing_a_fit_whose_tables_are_built_on_demand():
 
 def test_each_fit_keeps_its_own_warnings():
     def job(n_missing):
-        data = frame(30, 3)
+        data = mixed_units(30, 3)
         data.iloc[:n_missing, 0] = np.nan
         return pybas.bas_lm("y ~ .", data).warnings
 

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import pybas
-from tests.results.cases import correlated, fit_waves, waves
+from tests.cases import fit_waves
+from tests.generators.regressions import regression
+from tests.generators.waves import waves
 
 
 def test_lists_become_matrices():
@@ -30,7 +32,7 @@ def test_the_squared_error_score_is_a_root_mean():
 
 @pytest.mark.parametrize(("n", "k"), [(4, 1), (5, 0.3), (12, 2), (400, 3)])
 def test_outlier_probabilities_are_tails_of_a_noncentral_t(n, k):
-    data = correlated(n, 2, ())
+    data = regression(n, 2, (), shared=1)
     data.loc[0, "y"] += 4
     found = pybas.bayes_outlier("y ~ .", data, k=k)
     x = np.column_stack([np.ones(n), data.x0, data.x1])

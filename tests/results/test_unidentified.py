@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pybas
-from tests.search.problems import quiet_fit
+from tests.cases import quiet_fit
 
 FUNCTIONS = [pybas.bas_lm, pybas.bas_glm]
 

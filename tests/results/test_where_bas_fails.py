@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import pybas
-from tests.results.cases import ESTIMATORS, fit_usair
+from tests.cases import ESTIMATORS, fit_usair
 
 usair = pybas.datasets.usair
 

@@ -1,6 +1,5 @@
 """Fits of every kind, and everything that can be read off one."""
 
-import warnings
 from dataclasses import fields, is_dataclass
 
 import numpy as np
@@ -8,44 +7,22 @@ import pandas as pd
 
 import pybas
 from pybas.likelihoods.base import Likelihood
-
-
-def table(n=48):
-    """Data that need no random numbers."""
-    i = np.arange(1, n + 1)
-    data = pd.DataFrame(
-        {"a": np.sin(i), "b": np.cos(2 * i), "c": np.sin(3 * i + 1), "d": np.cos(5 * i)},
-        index=[f"row {number}" for number in i],
-    )
-    signal = data.a + 0.4 * data.b + (7 * i**2 % 23 - 11) / 10
-    return data.assign(
-        f=np.array(["low", "mid", "top"])[i % 3],
-        grade=pd.Categorical.from_codes(i // 5 % 3, ["C", "B", "A"], ordered=True),
-        w=1.0 + i % 4,
-        y=1 + signal,
-        yes=np.where(signal > 0, "yes", "no"),
-        count=np.floor(np.exp(1 + signal)),
-        positive=np.exp(signal / 2),
-    )
-
-
-def quietly(function, *args, **kwargs):
-    with warnings.catch_warnings(action="ignore", category=pybas.PybasWarning):
-        return function(*args, **kwargs)
+from tests.cases import quietly
+from tests.generators.waves import labelled_waves
 
 
 def linear(formula="y ~ a + b + c + d + f", data=None, **options):
-    data = table() if data is None else data
+    data = labelled_waves() if data is None else data
     return quietly(pybas.bas_lm, formula, data, **{"seed": 1, "threads": 1} | options)
 
 
 def glm(formula="yes ~ a + b + c + d", data=None, **options):
-    data = table() if data is None else data
+    data = labelled_waves() if data is None else data
     return quietly(pybas.bas_glm, formula, data, **{"seed": 1, "threads": 1} | options)
 
 
 def with_gap():
-    return table().assign(c=lambda data: data.c.where(data.index != "row 7"))
+    return labelled_waves().assign(c=lambda data: data.c.where(data.index != "row 7"))
 
 
 SHORT = {"mcmc_iterations": 400, "burnin_iterations": 100, "chains": 2}

@@ -12,13 +12,14 @@ import pandas as pd
 
 import pybas
 from pybas.fit.files import FORMAT_VERSION
-from tests.saving.cases import glm, linear, table
+from tests.generators.waves import labelled_waves
+from tests.saving.cases import glm, linear
 
 ENV = {"squash": np.tanh}
 
 
 def fits():
-    data = table()
+    data = labelled_waves()
     days = pd.date_range("2020-03-20", periods=len(data) // 2, tz="Europe/Paris")
     panel = data.set_axis(pd.MultiIndex.from_product([["x", "é"], days], names=["firm", "day"]))
     return {
@@ -84,7 +85,7 @@ def results(fit, newdata):
 def main():
     folder = Path(__file__).parent / f"format{FORMAT_VERSION}"
     folder.mkdir()
-    newdata = table(53).iloc[48:].astype({"grade": str}).to_dict("list")
+    newdata = labelled_waves(53).iloc[48:].astype({"grade": str}).to_dict("list")
     expected = {}
     for name, fit in fits().items():
         fit.save(folder / f"{name}.pybas")

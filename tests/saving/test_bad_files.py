@@ -16,11 +16,13 @@ import numpy as np
 import pytest
 
 import pybas
-from tests.saving.cases import FITS, assert_same_state, linear, quietly, results, table
+from tests.cases import quietly
+from tests.generators.waves import labelled_waves
+from tests.saving.cases import FITS, assert_same_state, linear, results
 from tests.saving.test_round_trip import INDEXES
 
 ROUNDS = int(os.environ.get("PYBAS_FUZZ_ROUNDS", 60))
-NEW = table().iloc[:2]
+NEW = labelled_waves().iloc[:2]
 ODD_VALUES = [
     None, True, False, 0, 1, -1, 2, 7, 2**31, 2**63, -(2**70), 10**400, 0.0, 0.5, -1.0, 1e-300,
     1e300, float("nan"), float("inf"), "", "a", "enumerate", "ZS-full", "BIC", "gamma", "y ~ a",
@@ -106,14 +108,14 @@ def test_a_changed_fit_is_refused_or_can_be_used(case, path):
 
 @pytest.mark.parametrize("kind", ["range", "zoned", "quarters", "bins", "levels", "mixed"])
 def test_changed_row_labels_are_refused_or_can_be_used(kind, path):
-    original = Opened(linear("y ~ a", table().set_axis(INDEXES[kind])), path)
+    original = Opened(linear("y ~ a", labelled_waves().set_axis(INDEXES[kind])), path)
     rng = random.Random(kind)
     for _ in range(ROUNDS):
         opened = copy.deepcopy(original)
         node, key = rng.choice(list(opened.entries(opened.document["data"]["index"])))
         node[key] = rng.choice(ODD_VALUES)
         with suppress(ValueError):
-            assert len(opened.load().y) == len(table())
+            assert len(opened.load().y) == len(labelled_waves())
 
 
 def test_changed_bytes_never_change_the_fit(path):

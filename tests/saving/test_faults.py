@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import pybas
-from tests.saving.cases import glm, table
+from tests.generators.waves import labelled_waves
+from tests.saving.cases import glm
 from tests.saving.make_files import results
 from tests.saving.test_bad_files import Opened
 
@@ -40,7 +41,7 @@ def test_they_keep_their_numbers_and_say_so(name, fault, tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("weights", [None, np.ones(len(table()))])
+@pytest.mark.parametrize("weights", [None, np.ones(len(labelled_waves()))])
 def test_a_gamma_fit_without_weights_was_right(weights, tmp_path):
     opened = Opened(glm("positive ~ a", family="gamma", weights=weights), tmp_path / "fit.pybas")
     opened.document["format_version"] = 1

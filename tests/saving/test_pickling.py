@@ -10,11 +10,13 @@ import pandas as pd
 import pytest
 
 import pybas
-from tests.saving.cases import FITS, quietly, table
+from tests.cases import quietly
+from tests.generators.waves import labelled_waves
+from tests.saving.cases import FITS
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybas.PybasWarning")
 
-NEW = table().iloc[:3]
+NEW = labelled_waves().iloc[:3]
 
 
 def read_fields(result):
@@ -70,11 +72,11 @@ def test_averaged_fits_and_their_results(case):
 
 @pytest.mark.parametrize("prior", ["ridge", "g-prior", "flat"])
 def test_conjugate_fits_and_their_results(prior):
-    assert_estimates_pickle(pybas.conjugate_lm("y ~ a + b + f", table(), prior=prior))
+    assert_estimates_pickle(pybas.conjugate_lm("y ~ a + b + f", labelled_waves(), prior=prior))
 
 
 def test_other_results():
-    data = table()
+    data = labelled_waves()
     assert_pickles(pybas.ridge_path("y ~ a + b + f", data))
     assert_pickles(pybas.bayes_outlier("y ~ a", data=data, k=3))
     assert_pickles(pybas.bayesglm_fit(data[["a"]].assign(one=1), data.y > 1))

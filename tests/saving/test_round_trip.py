@@ -19,19 +19,12 @@ from pybas.priors import coefficients, models
 from pybas.priors.glm import resolve_glm_prior
 from pybas.priors.linear import NAMES
 from pybas.saving.archive import Section
-from tests.saving.cases import (
-    FITS,
-    assert_same_bits,
-    assert_same_state,
-    glm,
-    linear,
-    quietly,
-    results,
-    table,
-)
+from tests.cases import quietly
+from tests.generators.waves import labelled_waves
+from tests.saving.cases import FITS, assert_same_bits, assert_same_state, glm, linear, results
 
-N = len(table())
-NEW = table().iloc[[3, 30, 11]]
+N = len(labelled_waves())
+NEW = labelled_waves().iloc[[3, 30, 11]]
 
 
 @pytest.fixture
@@ -114,8 +107,8 @@ def test_the_default_glm_prior_survives_with_millions_of_rows():
 
 
 def test_a_fit_of_arrays_predicts_arrays(reload):
-    x = table()[["a", "b"]].to_numpy()
-    design = design_from_arrays(x, table().y, ["my a", "b:c"])
+    x = labelled_waves()[["a", "b"]].to_numpy()
+    design = design_from_arrays(x, labelled_waves().y, ["my a", "b:c"])
     fit = fit_design(design, "JZS", None, linear("y ~ a + b").settings, [])
     assert_same_bits(results(reload(fit), x[:3]), results(fit, x[:3]))
 
@@ -161,14 +154,14 @@ INDEXES = {
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", INDEXES)
 def test_row_labels_survive(kind, reload):
-    fit = linear("y ~ a", table().set_axis(INDEXES[kind]))
+    fit = linear("y ~ a", labelled_waves().set_axis(INDEXES[kind]))
     index = reload(fit).fitted().index
     pd.testing.assert_index_equal(index, INDEXES[kind], exact=True)
     assert getattr(index, "freq", None) == getattr(INDEXES[kind], "freq", None)
 
 
 def test_labels_that_a_file_cannot_hold_become_text_with_a_warning(reload):
-    fit = linear("y ~ a", table().set_axis([frozenset([i]) for i in range(N)]))
+    fit = linear("y ~ a", labelled_waves().set_axis([frozenset([i]) for i in range(N)]))
     with pytest.warns(pybas.PybasWarning, match="type frozenset are saved as their text"):
         assert reload(fit).y.index[2] == "frozenset({2})"
 

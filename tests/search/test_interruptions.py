@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import pybas
-from tests.cluster import problems
-from tests.cluster.problems import glm, linear, noise
+from tests.cluster import cases
+from tests.cluster.cases import glm, linear, weak_effects
 from tests.saving.cases import assert_same_state
 
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -25,7 +25,7 @@ import sys, time
 from concurrent.futures import ThreadPoolExecutor
 from pybas import _runner as runner
 from pybas.search import checkpoint
-from tests.cluster import problems
+from tests.cluster import cases
 
 class Hanging(ThreadPoolExecutor):
     n_tasks = 0
@@ -34,7 +34,7 @@ class Hanging(ThreadPoolExecutor):
         return super().submit(*((function, task) if self.n_tasks < 6 else (time.sleep, 600)))
 
 checkpoint._SECONDS_BETWEEN_WRITES = runner._SECONDS_PER_BATCH = 0
-getattr(problems, sys.argv[1])(int(sys.argv[2]), checkpoint=sys.argv[3], executor=Hanging(1))
+getattr(cases, sys.argv[1])(int(sys.argv[2]), checkpoint=sys.argv[3], executor=Hanging(1))
 """
 
 
@@ -83,14 +83,14 @@ def test_an_enumeration_resumes_after_a_kill(search, n_columns, tmp_path, monkey
         wait_for_tasks(process, path, 5)
     assert process.returncode == -signal.SIGKILL
     with Counting(1) as whole, Counting(1) as rest:
-        expected = getattr(problems, search)(n_columns, executor=whole)
-        resumed = getattr(problems, search)(n_columns, executor=rest, checkpoint=path)
+        expected = getattr(cases, search)(n_columns, executor=whole)
+        resumed = getattr(cases, search)(n_columns, executor=rest, checkpoint=path)
     assert_same_state(resumed, expected)
     assert rest.n_tasks == whole.n_tasks - 5 > 0
 
 
 def test_when_the_state_is_written_changes_nothing_even_among_ties(tmp_path, monkeypatch):
-    data = noise(80, 20).assign(copy=lambda d: d.x0, again=lambda d: d.x1, constant=1.0)
+    data = weak_effects(80, 20).assign(copy=lambda d: d.x0, again=lambda d: d.x1, constant=1.0)
     options = {"prior": "g-prior", "keep": 5001, "seed": 1}
     expected = pybas.bas_lm("y ~ .", data, **options)
     monkeypatch.setattr("pybas.search.checkpoint._SECONDS_BETWEEN_WRITES", 0)
@@ -109,7 +109,7 @@ def test_a_finished_checkpoint_needs_no_work(tmp_path):
 def test_a_checkpoint_of_another_problem_is_refused_and_kept(tmp_path):
     path = tmp_path / "state"
     linear(8, checkpoint=path)
-    before, changed = path.read_bytes(), noise(80, 8)
+    before, changed = path.read_bytes(), weak_effects(80, 8)
     changed.loc[3, "y"] += 1e-9
     others = [
         lambda: linear(8, checkpoint=path, prior="BIC"),
@@ -152,7 +152,7 @@ def test_a_search_that_cannot_resume_refuses_a_checkpoint(options, tmp_path):
 
 @needs_signals
 def test_ctrl_c_ends_a_long_search_without_a_traceback(tmp_path):
-    noise(80, 38).to_csv(tmp_path / "data.csv", index=False)
+    weak_effects(80, 38).to_csv(tmp_path / "data.csv", index=False)
     options = ["--method=enumerate", "--modelprior=uniform", "--keep=9", "--threads=2"]
     files = [f"--checkpoint={tmp_path / 'state'}", f"--save={tmp_path / 'fit'}"]
     with python("-m", "pybas", "fit", tmp_path / "data.csv", "y ~ .", *options, *files) as process:

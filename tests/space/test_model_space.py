@@ -11,14 +11,15 @@ import pybas
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.ordering import strongest_first
 from pybas.space.splitting import split
-from tests.likelihoods.linear.problems import frame, setup, with_factors
-from tests.reference import admissible_models
+from tests.generators.regressions import mixed_units, with_factors
+from tests.likelihoods.linear.cases import setup
+from tests.space.plain import admissible_models
 
 K = np.arange(5)
 
 
 def space_of(formula, p=6, **constraints):
-    return setup(frame(30, p), formula, **constraints)[1]
+    return setup(mixed_units(30, p), formula, **constraints)[1]
 
 
 @pytest.mark.parametrize(

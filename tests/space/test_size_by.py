@@ -9,13 +9,13 @@ from numpy.testing import assert_allclose
 from scipy.special import betaln
 
 import pybas
-from tests.search.problems import quiet_fit
+from tests.cases import quiet_fit
 
 TERMS = ["a", "factor(f)", "b", "factor(g)", "c", "factor(h)"]
 FORMULA = "y ~ " + " + ".join(TERMS)
 
 
-def frame(n=120):
+def three_factors(n=120):
     rng = np.random.default_rng(3)
     data = pd.DataFrame(rng.normal(size=(n, 3)), columns=list("abc"))
     data[["f", "g", "h"]] = rng.integers([3, 5, 3], size=(n, 3))
@@ -55,7 +55,7 @@ PRIORS = {
 
 @pytest.mark.parametrize(("modelprior", "log_prior"), PRIORS.values(), ids=PRIORS)
 def test_a_group_is_one_choice(modelprior, log_prior):
-    subsets, prior, posterior = by_hand(data := frame(), log_prior)
+    subsets, prior, posterior = by_hand(data := three_factors(), log_prior)
     fit = quiet_fit(FORMULA, data, groups=True, modelprior=modelprior)
     table, sizes = fit.inclusion(by="term").iloc[1:], fit.model_size()
     assert_allclose(table.prior, prior @ subsets, atol=1e-12)
@@ -69,7 +69,7 @@ def test_a_group_is_one_choice(modelprior, log_prior):
 
 @pytest.mark.parametrize("function", [pybas.bas_lm, pybas.bas_glm])
 def test_the_levels_of_a_useless_factor_move_nothing_else(function):
-    data = frame(600).assign(few=np.arange(600) % 12, many=np.arange(600) % 40)
+    data = three_factors(600).assign(few=np.arange(600) % 12, many=np.arange(600) % 40)
     data["y"] = data.y if function is pybas.bas_lm else data.y > 0
     few, many = (
         quiet_fit(f"y ~ a + b + c + factor({name})", data, function, groups=True).probne0[:4]
@@ -79,7 +79,7 @@ def test_the_levels_of_a_useless_factor_move_nothing_else(function):
 
 
 def test_columns_are_counted_on_request_and_under_heredity():
-    data = frame()
+    data = three_factors()
     by_columns = quiet_fit(FORMULA, data, groups=True, size_by="columns")
     assert_allclose(np.log(by_columns.priorprobs), betaln(by_columns.size, 13 - by_columns.size))
     assert_allclose(quiet_fit(FORMULA, data, force_heredity=True).probne0, by_columns.probne0)
@@ -92,7 +92,9 @@ def test_columns_are_counted_on_request_and_under_heredity():
 
 
 def test_a_forced_group_counts_once_in_the_size():
-    sizes = quiet_fit(FORMULA, frame(), groups=True, include_always="~ factor(g)").model_size()
+    sizes = quiet_fit(
+        FORMULA, three_factors(), groups=True, include_always="~ factor(g)"
+    ).model_size()
     assert list(sizes.index) == [2, 3, 4, 5, 6, 7]
     assert_allclose(sizes.prior, 1 / 6)
 

@@ -4,12 +4,11 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import statsmodels.api as sm
 from scipy import integrate, special, stats
 
 from pybas.priors import coefficients
-from tests.reference import admissible_models
+from tests.space.plain import admissible_models
 
 FAMILIES = {
     "logit": {"family": "binomial"},
@@ -19,22 +18,6 @@ FAMILIES = {
     "gamma": {"family": "gamma"},
     "negative_binomial": {"family": "negative_binomial", "theta": 2.5},
 }
-
-
-def simulate(kind, n=150, p=3, seed=0, slopes=(0.7, -0.3)):
-    """A frame of y and x1 to xp, in mixed units; then weights and an offset."""
-    rng = np.random.default_rng(seed)
-    x = rng.standard_normal((n, p)) + 0.5 * rng.standard_normal((n, 1))
-    offset = rng.uniform(-0.4, 0.4, n)
-    eta = x[:, : len(slopes)] @ np.array(slopes) + offset
-    if kind in ("logit", "probit", "cloglog"):
-        y = rng.random(n) < special.expit(eta)
-    elif kind == "gamma":
-        y = rng.gamma(3, np.exp(eta) / 3)
-    else:
-        y = rng.poisson(np.exp(eta) * (1 if kind == "poisson" else rng.gamma(2.5, 0.4, n)))
-    frame = pd.DataFrame(x * 3.0 ** (np.arange(p) % 4) + 2, columns=[f"x{j + 1}" for j in range(p)])
-    return frame.assign(y=y.astype(float)), rng.integers(1, 5, n) / 2, offset
 
 
 def statsmodels_family(family):

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import pybas
-from pybas.numerics import simd
+from tests.generators.regressions import glm_regression
 from tests.likelihoods.glm import plain
 
 PRIORS = [
@@ -27,11 +27,6 @@ PRIORS = [
     pybas.intrinsic(),
     pybas.tcch(1.5, 3, 2, 1, 4, 0.5),
 ]
-
-
-@pytest.fixture(params=simd.supported_instruction_sets())
-def each_build(request, monkeypatch):
-    monkeypatch.setattr(simd, "instruction_set", lambda: request.param)
 
 
 def check_models(fit):
@@ -56,15 +51,15 @@ def check_models(fit):
 
 
 @pytest.mark.parametrize("kind", plain.FAMILIES)
-def test_every_family_in_every_build(kind, each_build):
-    data, weights, offset = plain.simulate(kind, n=531, p=2)
+def test_every_family_in_every_build(kind, instruction_set):
+    data, weights, offset = glm_regression(kind, n=531, p=2)
     check_models(
         pybas.bas_glm("y ~ .", data, weights=weights, offset=offset, **plain.FAMILIES[kind])
     )
 
 
-def test_models_of_many_columns_without_weights(each_build):
-    data = plain.simulate("logit", n=1100, p=11)[0]
+def test_models_of_many_columns_without_weights(instruction_set):
+    data = glm_regression("logit", n=1100, p=11)[0]
     forced = [f"x{j}" for j in range(1, 9)]
     check_models(pybas.bas_glm("y ~ .", data, include_always=forced, betaprior=pybas.g_prior(30)))
 
@@ -72,13 +67,14 @@ def test_models_of_many_columns_without_weights(each_build):
 @pytest.mark.parametrize("prior", PRIORS, ids=repr)
 @pytest.mark.parametrize("kind", ["logit", "gamma"])
 def test_every_prior(kind, prior):
-    data = plain.simulate(kind, n=60, p=2, slopes=[0.8], seed=3)[0]
+    data = glm_regression(kind, n=60, p=2, slopes=[0.8], seed=3)[0]
     check_models(pybas.bas_glm("y ~ .", data, betaprior=prior, **plain.FAMILIES[kind]))
 
 
 @pytest.mark.parametrize("kind", ["logit", "poisson"])
+@pytest.mark.filterwarnings("ignore:some columns are nearly linearly dependent")
 def test_nearly_collinear_columns(kind):
-    data, weights, _ = plain.simulate(kind)
+    data, weights, _ = glm_regression(kind)
     near = data.assign(x3=data.x1 + 1e-6 * data.x3)
     fit = pybas.bas_glm("y ~ .", near, weights=weights, **plain.FAMILIES[kind])
     apart = pybas.bas_glm("y ~ .", data, weights=weights, **plain.FAMILIES[kind])
@@ -110,7 +106,7 @@ def test_nearly_collinear_columns(kind):
     ids=str,
 )
 def test_constraints(constraints):
-    data = plain.simulate("poisson", n=60, slopes=[0.3])[0]
+    data = glm_regression("poisson", n=60, slopes=[0.3])[0]
     fit = pybas.bas_glm("y ~ x1 * (x2 + x3)", data, family="poisson", keep=2, **constraints)
     weights = plain.posterior(fit)[1]
     members = np.array([[j in model for j in range(5)] for model in weights])
@@ -125,7 +121,7 @@ def test_constraints(constraints):
 @pytest.fixture(scope="module", params=["logit", "cloglog", "gamma", "negative_binomial"])
 def averaged(request):
     """A fit that stores two of its eight models, and the moments within all eight."""
-    data, weights, offset = plain.simulate(request.param, n=80, seed=2)
+    data, weights, offset = glm_regression(request.param, n=80, seed=2)
     fit = pybas.bas_glm(
         "y ~ x1 + x2 + x3 + offset(o)",
         data.assign(o=offset),
@@ -229,7 +225,7 @@ def test_log_densities_of_large_counts_and_of_grouped_trials():
 
 @pytest.mark.parametrize("kind", ["logit", "poisson"])
 def test_leaving_a_row_out_is_close_to_fitting_without_it(kind):
-    data = plain.simulate(kind, n=100)[0]
+    data = glm_regression(kind, n=100)[0]
     options = {"include_always": ["x1", "x2", "x3"], "betaprior": "BIC", **plain.FAMILIES[kind]}
     fit = pybas.bas_glm("y ~ .", data, **options)
     refitted = [

@@ -8,10 +8,11 @@ import pybas
 from pybas.likelihoods.glm.arguments import resolve_family
 from pybas.likelihoods.glm.families import Binomial, Gamma, NegativeBinomial, QuasiBinomial
 from pybas.likelihoods.glm.family import Family
+from tests.generators.regressions import glm_regression
 from tests.likelihoods.glm import plain
 from tests.public_data import load
 
-BINARY, COUNTS = plain.simulate("logit", n=40)[0], plain.simulate("poisson", n=40)[0]
+BINARY, COUNTS = glm_regression("logit", n=40)[0], glm_regression("poisson", n=40)[0]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import pybas
 from pybas.likelihoods.glm.families import Gamma
+from tests.generators.regressions import glm_regression
 from tests.likelihoods.glm import plain
 from tests.likelihoods.glm.test_against_plain import PRIORS
 from tests.public_data import load
@@ -211,7 +212,7 @@ def test_what_a_quasi_fit_gives_and_refuses():
 
 
 def test_a_quasi_dispersion_needs_residuals():
-    data = plain.simulate("poisson", n=40)[0]
+    data = glm_regression("poisson", n=40)[0]
     with pytest.raises(ValueError, match="4 rows are too few for: give dispersion"):
         pybas.bas_glm("y ~ .", data[:4], family="quasipoisson")
     assert glm("y ~ .", data[:4], family="quasipoisson", dispersion=2).dispersion[0] == 2

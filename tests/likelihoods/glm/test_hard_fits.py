@@ -1,7 +1,5 @@
 """Separation, fits that stop early, and data at the edge of floating point."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,16 +8,12 @@ from pytest import approx
 from scipy import optimize
 
 import pybas
+from tests.cases import quietly
+from tests.generators.regressions import glm_regression
+from tests.generators.waves import waves
 from tests.likelihoods.glm import plain
-from tests.results.cases import waves
 
 SEPARABLE = [kind for kind in plain.FAMILIES if kind != "gamma"]
-
-
-def quietly(*arguments, **options):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pybas.PybasWarning)
-        return pybas.bas_glm(*arguments, **options)
 
 
 def is_separated(x, y, is_binomial):
@@ -41,7 +35,9 @@ def test_separation_agrees_with_linear_programming(kind):
         data["y"] = rng.poisson(np.exp(x @ [-1, 1, 1.5] - 1)).clip(max=3)
         if is_binomial := plain.FAMILIES[kind]["family"] == "binomial":
             data["y"] = data.y > 0
-        fit = quietly("y ~ .", data, weights=rng.uniform(0.5, 3, n), **plain.FAMILIES[kind])
+        fit = quietly(
+            pybas.bas_glm, "y ~ .", data, weights=rng.uniform(0.5, 3, n), **plain.FAMILIES[kind]
+        )
         expected = [is_separated(x[:, m], fit.design.y, is_binomial) for m in fit.posterior.models]
         assert fit.separated.tolist() == expected and fit.converged.all()
         assert bool(fit.warnings) == any(expected)
@@ -56,7 +52,7 @@ def test_strong_effects_and_rare_dummies_agree_with_linear_programming(kind):
         x = np.column_stack([rng.normal(size=40), rng.random((40, 2)) < 0.08])
         y = rng.random(40) < 1 / (1 + np.exp(-8 * x[:, 0]))
         data = pd.DataFrame(x, columns=list("abc")).assign(y=y * (1 if is_binomial else 3))
-        fit = quietly("y ~ .", data, include_always=["a"], **plain.FAMILIES[kind])
+        fit = quietly(pybas.bas_glm, "y ~ .", data, include_always=["a"], **plain.FAMILIES[kind])
         expected = [is_separated(x[:, m], fit.design.y, is_binomial) for m in fit.posterior.models]
         assert fit.separated.tolist() == expected and fit.converged.all()
 
@@ -64,7 +60,7 @@ def test_strong_effects_and_rare_dummies_agree_with_linear_programming(kind):
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 def test_a_maximum_that_is_flat_to_rounding_is_not_separation(link):
     """The dummy's two rows are fitted to rounding, but they pull its coefficient opposite ways."""
-    data = plain.simulate("logit", p=1, slopes=[1.5])[0].assign(rare=0.0)
+    data = glm_regression("logit", p=1, slopes=[1.5])[0].assign(rare=0.0)
     far = pd.concat([data, pd.DataFrame({"x1": [-90.0, 90], "y": [0.0, 1], "rare": 1.0})])
     options = {"link": link, "include_always": ["x1"], "betaprior": pybas.g_prior(10)}
     with pytest.warns(pybas.PybasWarning, match="1 of the 2 .* nearly separated.* x1, rare"):
@@ -91,7 +87,7 @@ def test_complete_separation_is_scored_from_the_deviance(control):
 
 @pytest.mark.parametrize("kind", SEPARABLE)
 def test_a_zero_cell_has_the_likelihood_of_the_other_rows_and_firths_estimate(kind):
-    data = plain.simulate(kind, n=90, p=2)[0]
+    data = glm_regression(kind, n=90, p=2)[0]
     data["cell"] = (data.y == 0) & (data.index < 15)
     options = {"betaprior": "AIC", **plain.FAMILIES[kind]}
     with pytest.warns(pybas.PybasWarning, match="separation in 4 of .* by cellTRUE,"):
@@ -119,7 +115,7 @@ def test_a_zero_cell_has_the_likelihood_of_the_other_rows_and_firths_estimate(ki
 
 def test_firths_estimate_adds_a_half_to_each_cell():
     data = {"s": [0, 7], "f": [9, 4], "x": [0, 1]}
-    fit = quietly("cbind(s, f) ~ x", data, include_always=["x"], betaprior="BIC")
+    fit = quietly(pybas.bas_glm, "cbind(s, f) ~ x", data, include_always=["x"], betaprior="BIC")
     assert_allclose(np.cumsum(fit.mle[0]), np.log([0.5 / 9.5, 7.5 / 4.5]), atol=1e-8)
 
 
@@ -135,7 +131,7 @@ def test_the_warning_names_the_columns_that_separate(method):
 
 
 def test_separation_is_reported_though_no_such_model_is_stored():
-    data = plain.simulate("logit", p=2)[0]
+    data = glm_regression("logit", p=2)[0]
     data["rare"] = (data.index == data.y.idxmax()) * 1.0
     with pytest.warns(pybas.PybasWarning, match="4 models, none of .* separation.* by rare,"):
         pybas.bas_glm("y ~ .", data, keep=1, modelprior=pybas.bernoulli(0.05))
@@ -144,10 +140,13 @@ def test_separation_is_reported_though_no_such_model_is_stored():
 @pytest.mark.parametrize("outlier", [1e3, 1e6, 1e9, 1e11])
 @pytest.mark.parametrize("kind", SEPARABLE)
 def test_a_far_outlier_that_fits_changes_nothing(kind, outlier):
-    data = plain.simulate(kind, p=2)[0]
+    data = glm_regression(kind, p=2)[0]
     odd = pd.concat([data, pd.DataFrame({"x1": [-outlier], "x2": 0.0, "y": 0.0})])
     options = {"betaprior": pybas.g_prior(10), "include_always": ["x1"], **plain.FAMILIES[kind]}
-    fit, without = quietly("y ~ .", odd, **options), quietly("y ~ .", data, **options)
+    fit, without = (
+        quietly(pybas.bas_glm, "y ~ .", odd, **options),
+        quietly(pybas.bas_glm, "y ~ .", data, **options),
+    )
     assert fit.converged.all() and not any("separat" in text for text in fit.warnings)
     rounding = max(1e-16 * outlier, 1e-8)  # of the other rows, once the column is centred
     assert_allclose(fit.logmarg, without.logmarg, rtol=0, atol=rounding)
@@ -161,7 +160,9 @@ def test_firths_estimate_beside_a_far_outlier(link):
     for _ in range(20):
         x = np.append(rng.normal(size=11), 1e10)
         data = {"x": x, "z": rng.normal(size=12), "y": x > 0}
-        fit = quietly("y ~ x + z", data, link=link, weights=np.exp(2 * rng.normal(size=12)))
+        fit = quietly(
+            pybas.bas_glm, "y ~ x + z", data, link=link, weights=np.exp(2 * rng.normal(size=12))
+        )
         assert fit.separated.any() and np.concatenate(list(fit.mle_se)).max() < 1e3
 
 
@@ -169,7 +170,9 @@ def test_separation_is_seen_in_an_ill_conditioned_model_from_any_start():
     rng = np.random.default_rng(0)
     for _ in range(60):
         data = pd.DataFrame(rng.standard_cauchy((5, 5))).add_prefix("x").assign(y=[67, 41, 1, 4, 0])
-        fit = quietly("y ~ .", data, family="poisson", weights=np.exp(2 * rng.normal(size=5)))
+        fit = quietly(
+            pybas.bas_glm, "y ~ .", data, family="poisson", weights=np.exp(2 * rng.normal(size=5))
+        )
         saturated = fit.rank == 5
         assert fit.separated[saturated].all()
         assert np.ptp(fit.logmarg[saturated]) < 1e-6
@@ -177,12 +180,12 @@ def test_separation_is_seen_in_an_ill_conditioned_model_from_any_start():
 
 def test_firths_estimate_is_finite_where_offsets_leave_rows_without_information():
     data = {"y": [1, 0, 1], "x": [-0.8, -1.2, 0.9], "o": [2.4, -2.5, 2.0]}
-    fit = quietly("y ~ x + offset(o)", data, link="cloglog")
+    fit = quietly(pybas.bas_glm, "y ~ x + offset(o)", data, link="cloglog")
     assert fit.separated.any() and fit.coef().to_frame().abs().max(axis=None) < 1e3
 
 
 def test_fits_that_stop_early_are_flagged_and_the_search_goes_on():
-    data = plain.simulate("logit", p=3, slopes=[3.0])[0]
+    data = glm_regression("logit", p=3, slopes=[3.0])[0]
     with pytest.warns(pybas.PybasWarning, match="4 of the 8 .* did not converge in 5 steps"):
         fit = pybas.bas_glm("y ~ .", data, control={"maxit": 5})
     assert fit.converged.tolist() == [1 not in which for which in fit.which]
@@ -191,7 +194,7 @@ def test_fits_that_stop_early_are_flagged_and_the_search_goes_on():
 
 @pytest.mark.parametrize("kind", plain.FAMILIES)
 def test_results_do_not_depend_on_units_or_order(kind):
-    data, weights, offset = plain.simulate(kind, n=70)
+    data, weights, offset = glm_regression(kind, n=70)
     data = data.assign(w=weights, o=offset)
     options = {"weights": "w", "offset": "o", **plain.FAMILIES[kind]}
     fit = pybas.bas_glm("y ~ x1 + x2 + x3", data, **options)
@@ -205,7 +208,7 @@ def test_results_do_not_depend_on_units_or_order(kind):
 
 def test_counts_of_very_different_sizes():
     data = {"y": [0, 1, 2, 0, 2e9, 3e9, 1e9, 2e9], "x": [0, 0, 0, 0, 1, 1, 1, 1]}
-    fit = quietly("y ~ x", data, family="poisson")
+    fit = quietly(pybas.bas_glm, "y ~ x", data, family="poisson")
     assert fit.converged.all() and not fit.separated.any()
     assert_allclose(np.exp(np.cumsum(fit.mle[0])), [0.75, 2e9], rtol=1e-5)
 
@@ -228,9 +231,9 @@ def test_more_columns_than_rows():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.standard_normal((60, 150))).add_prefix("x")
     data["y"] = rng.poisson(np.exp(1 + data.x3 - 0.7 * data.x90))
-    fit = quietly("y ~ .", data, family="poisson", seed=1)
+    fit = quietly(pybas.bas_glm, "y ~ .", data, family="poisson", seed=1)
     assert fit.method == "informed" and "tr_beta_binomial" in repr(fit.modelprior)
     assert list(fit.probne0.index[fit.probne0 > 0.5]) == ["Intercept", "x3", "x90"]
 
-    few = quietly("y ~ .", data.iloc[:4, -7:], family="poisson", betaprior="AIC")
+    few = quietly(pybas.bas_glm, "y ~ .", data.iloc[:4, -7:], family="poisson", betaprior="AIC")
     assert few.rank.max() == 4 and few.deviance[few.rank == 4].max() < 1e-9

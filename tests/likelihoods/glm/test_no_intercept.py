@@ -8,6 +8,7 @@ from pytest import approx
 
 import pybas
 from pybas.likelihoods.glm.arguments import resolve_family
+from tests.generators.regressions import glm_regression
 from tests.likelihoods.glm import plain
 
 PIMA = pybas.datasets.pima(part="train")
@@ -26,7 +27,7 @@ def test_one_column():
 
 @pytest.mark.parametrize("kind", plain.FAMILIES)
 def test_every_family(kind):
-    data, weights, offset = plain.simulate(kind, n=300)
+    data, weights, offset = glm_regression(kind, n=300)
     x = data.drop(columns="y").to_numpy()
     family = plain.statsmodels_family(resolve_family(**plain.FAMILIES[kind]))
     expected = sm.GLM(data.y.to_numpy(), x, family, offset=offset, var_weights=weights).fit(

@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pybas
 from pybas.search import walk as glm_enumeration
 from pybas.space.index_sets import IndexSets
+from tests.generators.regressions import glm_regression
 from tests.likelihoods.glm import plain
 
-DATA = plain.simulate("logit", n=300, p=11, slopes=(0.7, -0.3, 0.25))[0]
+DATA = glm_regression("logit", n=300, p=11, slopes=(0.7, -0.3, 0.25))[0]
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def test_same_bits_wherever_the_tasks_run(method):
 @pytest.mark.parametrize("kind", plain.FAMILIES)
 @pytest.mark.parametrize("with_copy", [False, True])
 def test_a_score_does_not_depend_on_the_fit_before_it(kind, with_copy):
-    data = plain.simulate(kind, n=120, p=16)[0]
+    data = glm_regression(kind, n=120, p=16)[0]
     data = data.assign(x16=data.x1 - data.x2) if with_copy else data
     scorer = pybas.bas_glm(
         "y ~ .", data, modelprior=pybas.tr_poisson(1, 1), **plain.FAMILIES[kind]
@@ -58,7 +59,7 @@ def test_a_score_does_not_depend_on_the_fit_before_it(kind, with_copy):
 @pytest.mark.parametrize("prior", [None, "BIC", "hyper-g", "EB-local", pybas.testbf_prior(50)])
 @pytest.mark.parametrize("kind", ["logit", "poisson", "gamma"])
 def test_flip_estimates_are_close_for_the_columns_in_doubt(kind, prior):
-    data = plain.simulate(kind, n=1000, p=5)[0]
+    data = glm_regression(kind, n=1000, p=5)[0]
     fit = pybas.bas_glm("y ~ .", data, betaprior=prior, **plain.FAMILIES[kind])
     scores, model = dict(zip(plain.stored_models(fit), fit.logmarg, strict=True)), {0, 1, 3}
     gains = np.array([scores[tuple(sorted(model ^ {j}))] - scores[0, 1, 3] for j in range(5)])
@@ -112,7 +113,7 @@ def test_a_drawn_bulk_stands_for_all_models_and_says_so(exact, monkeypatch):
 
 
 def test_excluded_mass_keeps_its_digits():
-    data = plain.simulate("poisson", n=400, p=8)[0]
+    data = glm_regression("poisson", n=400, p=8)[0]
     fit = pybas.bas_glm("y ~ .", data, family="poisson")
     expected = fit.postprobs[[1 not in which for which in fit.which]].sum()
     assert 0 < expected < 1e-30
@@ -121,7 +122,7 @@ def test_excluded_mass_keeps_its_digits():
 
 def test_memory_does_not_grow_with_the_models_visited():
     def peak(p):
-        data = plain.simulate("poisson", n=40, p=p)[0]
+        data = glm_regression("poisson", n=40, p=p)[0]
         tracemalloc.start()
         fit = pybas.bas_glm("y ~ .", data, family="poisson", keep=100, threads=1)
         size = tracemalloc.get_traced_memory()[1]
@@ -133,7 +134,7 @@ def test_memory_does_not_grow_with_the_models_visited():
 
 
 def test_many_columns_under_a_size_limit():
-    data = plain.simulate("logit", n=100, p=90, slopes=[1.5])[0]
+    data = glm_regression("logit", n=100, p=90, slopes=[1.5])[0]
     fit = pybas.bas_glm("y ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 2))
     assert fit.exact and fit.n_models == 1 + 90 + 90 * 89 // 2
     members = fit.posterior.models.to_matrix(90)
@@ -151,7 +152,7 @@ def test_a_checkpoint_belongs_to_its_family(exact, tmp_path):
 
 
 def test_a_fit_pickles():
-    data = plain.simulate("negative_binomial")[0]
+    data = glm_regression("negative_binomial")[0]
     fit = pybas.bas_glm("y ~ .", data, family="negative_binomial", control={"maxit": 40})
     for copy in (pickle.loads(pickle.dumps(fit)), fit.using(threads=1)):
         assert (copy.family, copy.control.maxit) == (fit.family, 40)

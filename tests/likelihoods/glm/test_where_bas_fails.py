@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import pybas
+from tests.generators.waves import waves
 from tests.likelihoods.glm import plain
 from tests.public_data import load
-from tests.results.cases import waves
 
 PIMA = pybas.datasets.pima(part="train")
 
@@ -23,6 +23,7 @@ def logmarg_of(formula, data=PIMA, **options):
     return largest(pybas.bas_glm(formula, data, **options))
 
 
+@pytest.mark.filterwarnings("ignore:the data are overdispersed")
 def test_default_prior_with_a_large_wald_statistic():
     fit = pybas.bas_glm("y ~ lbase + trt + lage + V4", load("epil"), family="poisson")
     assert largest(fit) == approx(-873.95, abs=0.005)
@@ -45,6 +46,7 @@ def test_hyper_g_is_exact_and_shrinks():
     assert ((fit.shrinkage > 0) & (fit.shrinkage <= 1)).all()
 
 
+@pytest.mark.filterwarnings("ignore:the data are overdispersed")
 def test_overwhelming_counts():
     data = waves(5000).eval("k = floor(w * exp(0.5 + 0.6 * x1 + 0.4 * e))")
     for prior in ("hyper-g", "hyper-g-n", "robust", "intrinsic", "beta-prime"):
@@ -68,6 +70,7 @@ def test_gamma_does_not_depend_on_the_units_of_the_response(unit):
     assert_allclose(mixture.coef().postsd, reference.coef().postsd, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:the data are overdispersed")
 def test_predictions_keep_the_offset():
     data, options = load("insurance"), {"family": "poisson", "betaprior": "BIC"}
     fit = pybas.bas_glm(
@@ -131,6 +134,7 @@ def test_laplace_gives_the_exact_value():
     assert (largest(fit), largest(fit, "shrinkage")) == approx((-108.125, 0.945), abs=5e-4)
 
 
+@pytest.mark.filterwarnings("ignore:the data are overdispersed")
 def test_small_integrals_keep_their_digits():
     assert logmarg_of("type ~ .", betaprior=pybas.intrinsic()) == approx(-103.3797, abs=1e-4)
     data = {"y": [1e3, 3e3, 1e4, 3e4, 1e5], "x": [1, 2, 3, 4, 5]}

@@ -5,11 +5,10 @@ import pytest
 
 from pybas.design.build import design_from_arrays
 from pybas.likelihoods.linear.likelihood import LinearLikelihood
-from pybas.numerics import simd
 from pybas.priors.linear import resolve_linear_prior
 from pybas.search._scorer import CachingCursor
 from pybas.space.index_sets import IndexSets
-from tests import reference
+from tests.likelihoods.linear import plain
 
 
 def columns(kind):
@@ -30,8 +29,8 @@ def scorer_of(kind, prior="hyper-g"):
 
 
 def direct(scorer, models):
-    data = reference.centred(scorer.design)
-    rank, e = zip(*(reference.least_squares(data, sorted(m))[:2] for m in models), strict=True)
+    data = plain.centred(scorer.design)
+    rank, e = zip(*(plain.least_squares(data, sorted(m))[:2] for m in models), strict=True)
     return scorer.solver.bayes_factor.scores(np.array(rank), np.array(e))[0]
 
 
@@ -58,6 +57,7 @@ KINDS = {"plain": 1e-9, "copies": 1e-9, "wide": 1e-7, "near copies": 1e-5, "near
 
 @pytest.mark.parametrize("on_demand", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore:some columns are nearly linearly dependent")
 def test_every_update_matches_a_direct_solve(kind, on_demand):
     scorer, rng, model = scorer_of(kind), np.random.default_rng(1), set()
     if on_demand:
@@ -83,10 +83,9 @@ def test_no_drift_after_a_million_updates(kind):
     check_surroundings(scorer, cursor, set(np.flatnonzero(held).tolist()), rng, 1e-9)
 
 
-@pytest.mark.parametrize("level", simd.supported_instruction_sets())
 @pytest.mark.parametrize("kind", KINDS)
-def test_scores_of_unrelated_models_on_every_instruction_set(kind, level, monkeypatch):
-    monkeypatch.setattr(simd, "instruction_set", lambda: level)
+@pytest.mark.filterwarnings("ignore:some columns are nearly linearly dependent")
+def test_scores_of_unrelated_models_on_every_instruction_set(kind, instruction_set):
     scorer = scorer_of(kind)
     models = IndexSets.from_matrix(
         np.random.default_rng(3).random((70, len(scorer.solver.means))) < 0.5

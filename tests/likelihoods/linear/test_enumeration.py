@@ -14,28 +14,38 @@ from pybas.priors._bayes_factor import Variance
 from pybas.space.counting import count_models, prior_summary
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
-from tests import reference
-from tests.likelihoods.linear.problems import PROBLEMS, all_models, enumerate_linear
+from tests.likelihoods.linear import plain
+from tests.likelihoods.linear.cases import PROBLEMS, all_models, enumerate_linear
+from tests.space.plain import admissible_models
 
 SERIAL = Runner(threads=1)
-pytestmark = pytest.mark.parametrize("name", PROBLEMS)
+pytestmark = [
+    pytest.mark.parametrize("name", PROBLEMS),
+    pytest.mark.filterwarnings("ignore:some columns are nearly linearly dependent"),
+]
 
 
 @cache
 def solved(name):
     make, tolerance = PROBLEMS[name]
     solver, space = make()
-    return solver, space, reference.average(solver, space), tolerance
+    return solver, space, plain.average(solver, space), tolerance
 
 
-@pytest.fixture(params=["one task", "many tasks", *simd.supported_instruction_sets()[:-1]])
+@pytest.fixture
 def tasks(request, monkeypatch):
-    """The usual build in one task and in many, and each narrower build in one."""
     if request.param == "many tasks":
         monkeypatch.setattr(enumerator, "_SMALL_TASK", 40)
         monkeypatch.setattr(enumerator, "_MIN_WORTH_ORDERING", 1)
-    elif request.param != "one task":
-        monkeypatch.setattr(simd, "instruction_set", lambda: request.param)
+
+
+# Each build in one task, and the usual build in many.
+each_route = pytest.mark.parametrize(
+    ("instruction_set", "tasks"),
+    [(level, "one task") for level in simd.supported_instruction_sets()]
+    + [(simd.instruction_set(), "many tasks")],
+    indirect=True,
+)
 
 
 def assert_same_moments(moments, truth, tolerance):
@@ -48,7 +58,8 @@ def assert_same_moments(moments, truth, tolerance):
     assert moments.noise == pytest.approx(truth.noise, rel=100 * tolerance)
 
 
-def test_posterior(name, tasks):
+@each_route
+def test_posterior(name, instruction_set, tasks):
     solver, space, truth, tolerance = solved(name)
     posterior = enumerate_linear(solver, space, len(truth.models), SERIAL)
     order = [truth.models.index(tuple(model)) for model in posterior.models]
@@ -63,7 +74,8 @@ def test_posterior(name, tasks):
     assert_allclose(posterior.size_probs, by_size, rtol=0, atol=tolerance)
 
 
-def test_sums_over_all_models_when_few_are_stored(name, tasks):
+@each_route
+def test_sums_over_all_models_when_few_are_stored(name, instruction_set, tasks):
     solver, space, truth, tolerance = solved(name)
     posterior = enumerate_linear(solver, space, 3, SERIAL)
     assert_allclose(posterior.postprobs, np.sort(truth.probs)[::-1][:3], rtol=0, atol=tolerance)
@@ -77,7 +89,8 @@ def test_sums_over_all_models_when_few_are_stored(name, tasks):
     assert weights @ (rank * e) == pytest.approx(expected, abs=max(tolerance, 1e-9))
 
 
-def test_draws_follow_the_posterior(name, tasks):
+@each_route
+def test_draws_follow_the_posterior(name, instruction_set, tasks):
     solver, space, truth, _ = solved(name)
     posterior = enumerate_linear(solver, space, 1, SERIAL)
     models, picks = all_models(solver, space, posterior).draw(5000, np.random.default_rng(1))
@@ -104,7 +117,7 @@ def sizes_of(truth, space):
 
 def test_counts_and_prior(name):
     _, space, truth, _ = solved(name)
-    log_priors = np.array(list(reference.admissible_models(space).values()))
+    log_priors = np.array(list(admissible_models(space).values()))
     assert count_models(space) == len(truth.models)
     assert count_models(space, len(truth.models) - 1) == np.inf
     assert_allclose(space.log_prior(IndexSets.from_lists(truth.models)), log_priors, atol=1e-12)

@@ -14,13 +14,8 @@ from pybas.likelihoods.linear.eb_global import estimate_g
 from pybas.priors._bayes_factor import Variance
 from pybas.search import checkpoint
 from pybas.space.counting import count_models
-from tests.likelihoods.linear.problems import (
-    all_models,
-    enumerate_linear,
-    frame,
-    setup,
-    with_factors,
-)
+from tests.generators.regressions import mixed_units, with_factors
+from tests.likelihoods.linear.cases import all_models, enumerate_linear, setup
 
 SERIAL = Runner(threads=1)
 
@@ -40,16 +35,19 @@ def small_tasks(monkeypatch):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: setup(frame(80, 17)),
-        lambda: setup(frame(9, 16)),
-        lambda: setup(frame(10, 15), prior="JZS", groups=[["x3", "x4"], ["x11", "x12"]]),
-        lambda: setup(frame(80, 10), "y ~ . * x4", force_heredity=True),
+        lambda: setup(mixed_units(80, 17)),
+        lambda: setup(mixed_units(9, 16)),
+        lambda: setup(mixed_units(10, 15), prior="JZS", groups=[["x3", "x4"], ["x11", "x12"]]),
+        lambda: setup(mixed_units(80, 10), "y ~ . * x4", force_heredity=True),
         lambda: setup(
-            frame(80, 30), "y ~ . * x4", force_heredity=True, modelprior=pybas.tr_poisson(3, 4)
+            mixed_units(80, 30),
+            "y ~ . * x4",
+            force_heredity=True,
+            modelprior=pybas.tr_poisson(3, 4),
         ),
-        lambda: setup(frame(80, 60), modelprior=pybas.tr_poisson(3, 3)),
-        lambda: setup(frame(30, 22), modelprior=pybas.tr_poisson(3, 6), prior="EB-local"),
-        lambda: setup(frame(80, 15).assign(copy=lambda d: d.x3, sum=lambda d: d.x1 + d.x14)),
+        lambda: setup(mixed_units(80, 60), modelprior=pybas.tr_poisson(3, 3)),
+        lambda: setup(mixed_units(30, 22), modelprior=pybas.tr_poisson(3, 6), prior="EB-local"),
+        lambda: setup(mixed_units(80, 15).assign(copy=lambda d: d.x3, sum=lambda d: d.x1 + d.x14)),
         lambda: setup(with_factors(90), "y ~ . + f:x0 + f:g + g:x1 + x2:(x3 + x4)", groups=True),
     ],
 )
@@ -70,7 +68,7 @@ def test_every_model_agrees_with_its_own_solve(make, small_tasks):
 
 
 def test_a_truncated_prior_visits_only_its_models():
-    solver, space = setup(frame(120, 100), modelprior=pybas.tr_beta_binomial(1, 1, 4))
+    solver, space = setup(mixed_units(120, 100), modelprior=pybas.tr_beta_binomial(1, 1, 4))
     assert enumerate_linear(solver, space, 5, SERIAL).n_visited == 4_087_976
 
 
@@ -78,7 +76,7 @@ def test_a_truncated_prior_visits_only_its_models():
 @pytest.mark.parametrize("tolerance", [1e-12, 1e-6])
 def test_the_skipped_mass_is_within_its_bound(prior, tolerance, small_tasks):
     odds = pybas.bernoulli(np.linspace(0.05, 0.8, 20)) if prior == "BIC" else None
-    solver, space = setup(frame(200, 20, seed=4), prior=prior, modelprior=odds)
+    solver, space = setup(mixed_units(200, 20, seed=4), prior=prior, modelprior=odds)
     whole = enumerate_linear(solver, space, 100, SERIAL, skip_mass=0)
     part = enumerate_linear(solver, space, 100, SERIAL, skip_mass=tolerance)
     assert (whole.n_skipped, whole.n_visited) == (0, 2**20)
@@ -89,7 +87,7 @@ def test_the_skipped_mass_is_within_its_bound(prior, tolerance, small_tasks):
 
 
 def test_skipping_never_drops_one_of_the_best_models(small_tasks):
-    solver, space = setup(frame(500, 18, noise=0.1))
+    solver, space = setup(mixed_units(500, 18, noise=0.1))
     whole = enumerate_linear(solver, space, 2**16, SERIAL, skip_mass=0)
     part = enumerate_linear(solver, space, 2**16, SERIAL, skip_mass=1e-12)
     assert whole.postprobs[-1] < 1e-40
@@ -98,7 +96,7 @@ def test_skipping_never_drops_one_of_the_best_models(small_tasks):
 
 def test_skipping_keeps_the_variance_of_a_very_rare_column(small_tasks):
     odds = pybas.bernoulli([0.1] * 17 + [1e-18])
-    solver, space = setup(frame(200, 18, seed=4), modelprior=odds)
+    solver, space = setup(mixed_units(200, 18, seed=4), modelprior=odds)
     posteriors = [enumerate_linear(solver, space, 10, SERIAL, mass) for mass in (0, 1e-12)]
     whole, part = (
         all_models(solver, space, posterior).moments(Variance.POSTERIOR) for posterior in posteriors
@@ -108,7 +106,7 @@ def test_skipping_keeps_the_variance_of_a_very_rare_column(small_tasks):
 
 
 def test_any_number_of_workers_gives_the_same_bits(small_tasks):
-    solver, space = setup(frame(100, 20), prior="JZS")
+    solver, space = setup(mixed_units(100, 20), prior="JZS")
     serial = enumerate_linear(solver, space, 2000, SERIAL, 1e-12)
     assert_identical(enumerate_linear(solver, space, 2000, Runner(threads=3), 1e-12), serial)
     with ThreadPoolExecutor(2) as executor:
@@ -119,7 +117,7 @@ def test_any_number_of_workers_gives_the_same_bits(small_tasks):
 
 @pytest.mark.parametrize("n_finished", [1, 2, 5, 40])
 def test_a_checkpoint_resumes_to_the_same_bits(n_finished, small_tasks, monkeypatch, tmp_path):
-    solver, space = setup(frame(100, 20))
+    solver, space = setup(mixed_units(100, 20))
     uninterrupted = enumerate_linear(solver, space, 2000, SERIAL, 1e-12)
     runner, totals, calls = Runner(1, checkpoint=tmp_path / "state"), enumerator._Tree.totals, []
 
@@ -140,19 +138,19 @@ def test_a_checkpoint_resumes_to_the_same_bits(n_finished, small_tasks, monkeypa
 def test_a_checkpoint_of_another_problem_is_refused_and_kept(tmp_path):
     path = tmp_path / "state"
     runner = Runner(checkpoint=path)
-    enumerate_linear(*setup(frame(30, 5)), 8, runner)
+    enumerate_linear(*setup(mixed_units(30, 5)), 8, runner)
     before = path.read_bytes()
     for other in [
-        setup(frame(30, 5, seed=1)),
-        setup(frame(30, 5), prior="BIC"),
-        setup(frame(30, 5), modelprior=pybas.uniform()),
+        setup(mixed_units(30, 5, seed=1)),
+        setup(mixed_units(30, 5), prior="BIC"),
+        setup(mixed_units(30, 5), modelprior=pybas.uniform()),
     ]:
         with pytest.raises(ValueError, match="another problem"):
             enumerate_linear(*other, 8, runner)
     assert path.read_bytes() == before
     path.write_text("my,data\n1,2\n")
     with pytest.raises(ValueError, match="not a checkpoint"):
-        enumerate_linear(*setup(frame(30, 5)), 8, runner)
+        enumerate_linear(*setup(mixed_units(30, 5)), 8, runner)
     assert path.read_text() == "my,data\n1,2\n"
 
 
@@ -160,7 +158,7 @@ def test_a_checkpoint_of_another_problem_is_refused_and_kept(tmp_path):
     ("n", "slopes"), [(40, (1, -0.7)), (40, ()), (50_000, (0.02,)), (15, (0.3,)), (200, (30, 0.2))]
 )
 def test_eb_global_finds_the_highest_peak_however_few_are_stored(n, slopes):
-    solver, space = setup(frame(n, 9, slopes=slopes), prior="EB-global")
+    solver, space = setup(mixed_units(n, 9, slopes=slopes), prior="EB-global")
     whole = enumerate_linear(solver, space, 2**9, SERIAL)
     fits = solver.fit_models(whole.models)
 

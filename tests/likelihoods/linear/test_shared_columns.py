@@ -6,7 +6,8 @@ import pytest
 from pybas.likelihoods.linear.shared_columns import sweep_shared
 from pybas.priors._bayes_factor import Variance
 from pybas.space.index_sets import IndexSets
-from tests.likelihoods.linear.problems import frame, setup
+from tests.generators.regressions import mixed_units
+from tests.likelihoods.linear.cases import setup
 
 SHARED = range(1, 40, 2)
 CHANGES = {
@@ -26,8 +27,9 @@ def models_with_shared_columns(n_columns):
 
 @pytest.mark.parametrize("n_columns", [40, 1100])
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.filterwarnings("ignore:some columns are nearly linearly dependent")
 def test_fits_equal_those_of_each_model_alone(change, n_columns):
-    solver, _ = setup(frame(80, n_columns).assign(**change))
+    solver, _ = setup(mixed_units(80, n_columns).assign(**change))
     models = models_with_shared_columns(n_columns)
     together = solver.fit_models(models, covariances=True)
     alone = [solver.fit_models(models.take([i]), covariances=True) for i in range(len(models))]
@@ -37,7 +39,7 @@ def test_fits_equal_those_of_each_model_alone(change, n_columns):
 
 
 def test_moments_are_the_average_of_each_model_alone():
-    solver, _ = setup(frame(80, 40))
+    solver, _ = setup(mixed_units(80, 40))
     models, weights = models_with_shared_columns(40), np.full(40, 1 / 40)
     assert np.flatnonzero(sweep_shared(solver.gram, models)[1]).tolist() == list(SHARED)
     together = solver.moments(models, weights, Variance.POSTERIOR)

@@ -8,7 +8,9 @@ import pytest
 import statsmodels.formula.api as smf
 
 import pybas
-from tests.search.problems import by_model, correlated, quiet_fit
+from tests.cases import quiet_fit
+from tests.generators.regressions import correlated
+from tests.search.samplers.cases import by_model
 
 USAIR = pybas.datasets.usair()
 WIDE = USAIR.assign(**{f"z{j}": np.sin(j * np.arange(1, 42)) for j in range(1, 13)})
@@ -76,7 +78,7 @@ def test_burn_in_is_discarded_and_renormalize_reports_masses():
 
 
 @pytest.mark.parametrize("trunc", [8, 2])
-def test_deterministic_lists_the_likeliest_models_in_order(trunc):
+def test_deterministic_lists_the_most_probable_models_in_order(trunc):
     chances = np.random.default_rng(3).uniform(0.05, 0.95, 8)
     prior = pybas.tr_beta_binomial(1, 1, trunc)
     fit = quiet_fit(

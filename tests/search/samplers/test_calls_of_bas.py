@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pybas
-from tests.search.problems import quiet_fit
+from tests.cases import quiet_fit
 
 HALD = pybas.datasets.hald()
 

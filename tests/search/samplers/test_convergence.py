@@ -3,12 +3,14 @@
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import pybas
 from pybas.space.membership import admits
-from tests.search.problems import SPACES, by_model, correlated, quiet_fit
+from tests.cases import quiet_fit
+from tests.generators.regressions import correlated
+from tests.generators.waves import waves
+from tests.search.samplers.cases import SPACES, by_model
 
 CHAINS = {
     "informed": {"mc_error": 0.003},
@@ -101,17 +103,10 @@ def test_error_bars_are_honest(kind):
     assert 0.9 < np.mean(np.abs(z) < 2) < 0.995
 
 
-def heredity_data():
-    i = np.arange(1, 41)
-    x1, e = np.sin(i), (7 * i**2 % 23 - 11) / 10
-    y = 1 + x1 + 0.3 * np.cos(2 * i) + e
-    return pd.DataFrame({"y": y, "x1": x1, "f": np.array(list("abc"))[i % 3]})
-
-
 @pytest.mark.parametrize("method", [*CHAINS, "BAS", "deterministic", "MCMC+BAS"])
 def test_every_method_keeps_to_the_five_hereditary_models(method):
     options = {"modelprior": pybas.uniform(), "force_heredity": True, **CHAINS.get(method, {})}
-    fit = quiet_fit("y ~ f * x1", heredity_data(), method=method, **options)
+    fit = quiet_fit("y ~ f * x1", waves(), method=method, **options)
     assert set(map(tuple, fit.posterior.models)) <= {(), (0, 1), (2,), (0, 1, 2), (0, 1, 2, 3, 4)}
     expected = [1, 0.040523, 0.040523, 0.999995, 0.001113, 0.001113]
     assert ((fit.probne0 - expected).abs() <= 4 * fit.probne0_se + 1e-5).all()

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import pybas
-from tests.search.problems import correlated, frame, quiet_fit
+from tests.cases import quiet_fit
+from tests.generators.regressions import as_frame, correlated
 
 
 def two_groups(kind, p):
@@ -19,7 +20,7 @@ def two_groups(kind, p):
     else:  # most of each column cancels
         x[:, 2] = total - x[:, 0] - x[:, 1]
     x[:, 5] = total - x[:, 3] - x[:, 4]
-    return frame(x, total + 0.5 * rng.standard_normal(200))
+    return as_frame(x, total + 0.5 * rng.standard_normal(200), first=1)
 
 
 @pytest.mark.parametrize("kind", ["plain", "cancelling"])

@@ -16,13 +16,15 @@ from pybas.search.samplers.forward_selection import forward_selection
 from pybas.search.samplers.propagation import _tilt
 from pybas.search.samplers.starts import model_of
 from pybas.space.membership import admits
-from tests.search.problems import SPACES, correlated, frame, quiet_fit
+from tests.cases import quiet_fit
+from tests.generators.regressions import as_frame, correlated
+from tests.search.samplers.cases import SPACES
 
 
 def many_effects(n=100, p=500, k=20, noise=0.5):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((n, p))
-    return frame(x, x[:, :k] @ rng.choice([-1, 1], k) + noise * rng.standard_normal(n))
+    return as_frame(x, x[:, :k] @ rng.choice([-1, 1], k) + noise * rng.standard_normal(n), first=1)
 
 
 def net_of_items(n=300, p=300, logistic=False):
@@ -30,7 +32,9 @@ def net_of_items(n=300, p=300, logistic=False):
     rng = np.random.default_rng(2)
     x, net = rng.standard_normal((n, p)), rng.standard_normal(n)
     x[:, 0] = x[:, 1:6].sum(axis=1) + 0.2 * net
-    return frame(x, rng.binomial(1, expit(2 * net)) if logistic else net + rng.standard_normal(n))
+    return as_frame(
+        x, rng.binomial(1, expit(2 * net)) if logistic else net + rng.standard_normal(n), first=1
+    )
 
 
 def short_fit(data, formula="y ~ .", **options):

@@ -3,7 +3,7 @@
 import pytest
 
 import pybas
-from tests.likelihoods.linear.problems import frame
+from tests.generators.regressions import mixed_units
 
 
 @pytest.mark.filterwarnings("ignore::pybas.PybasWarning")
@@ -12,8 +12,14 @@ from tests.likelihoods.linear.problems import frame
 def test_saturated_neighbours_do_not_spoil_the_probabilities(method, groups):
     arguments = {"prior": "BIC", "modelprior": pybas.tr_poisson(2, 3), "groups": groups}
     arguments["size_by"] = "columns"
-    exact = pybas.bas_lm("y ~ .", frame(5, 6), **arguments)
+    exact = pybas.bas_lm("y ~ .", mixed_units(5, 6), **arguments)
     sampled = pybas.bas_lm(
-        "y ~ .", frame(5, 6), method=method, mcmc_iterations=20_000, seed=0, threads=1, **arguments
+        "y ~ .",
+        mixed_units(5, 6),
+        method=method,
+        mcmc_iterations=20_000,
+        seed=0,
+        threads=1,
+        **arguments,
     )
     assert ((sampled.probne0 - exact.probne0).abs() <= 4 * sampled.probne0_se + 1e-9).all()

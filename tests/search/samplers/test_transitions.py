@@ -14,7 +14,9 @@ from pybas.search.samplers.metropolis import FlipsAndSwaps
 from pybas.search.samplers.visits import Visits
 from pybas.space._model_table import ModelTable
 from pybas.space.index_sets import IndexSets
-from tests.search.problems import by_model, correlated, quiet_fit
+from tests.cases import quiet_fit
+from tests.generators.regressions import correlated
+from tests.search.samplers.cases import by_model
 
 STEPS = 12_000
 

@@ -1,4 +1,4 @@
-"""Slow references in extended precision."""
+"""Plain, slow references in extended precision."""
 
 import mpmath
 import numpy as np

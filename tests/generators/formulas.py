@@ -17,6 +17,7 @@ FACTORS = [
 
 
 def frame(n=90, seed=0):
+    """Numbers, factors of every kind, and names that a formula must quote or Python reserves."""
     rng = np.random.default_rng(seed)
 
     def labels(levels):
@@ -57,6 +58,7 @@ def times(n=40):
 
 
 def random_formula(rng):
+    """Nested terms in three of `NUMERIC` and three of `FACTORS`, for `frame`."""
     pool = [*rng.choice(NUMERIC, 3, replace=False), *rng.choice(FACTORS, 3, replace=False)]
 
     def terms(depth):

@@ -1,7 +1,6 @@
 """Seeded linear problems, as a solver and a space."""
 
 import numpy as np
-import pandas as pd
 
 import pybas
 from pybas._runner import Runner
@@ -10,14 +9,7 @@ from pybas.likelihoods.linear.enumerator import TreeEnumerator
 from pybas.likelihoods.linear.solver import LinearSolver
 from pybas.priors.linear import resolve_linear_prior
 from pybas.space.build import build_space
-
-
-def frame(n, p, seed=0, noise=1.0, slopes=(1, -0.7, 0.5)):
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(n, p)) + 0.7 * rng.normal(size=(n, 1))
-    effects = rng.permutation(np.pad(slopes[:p], (0, max(p - len(slopes), 0))))
-    data = pd.DataFrame(x * rng.lognormal(size=p) + 3, columns=[f"x{j}" for j in range(p)])
-    return data.assign(y=x @ effects + noise * rng.normal(size=n))
+from tests.generators.regressions import mixed_units, with_factors
 
 
 def setup(data, formula="y ~ .", prior="g-prior", modelprior=None, weights=None, **constraints):
@@ -34,21 +26,14 @@ def all_models(solver, space, summary):
     return TreeEnumerator(space, Runner(threads=1), None, solver).model_posterior(summary)
 
 
-def with_factors(n=60, seed=0):
-    rng = np.random.default_rng(seed)
-    return frame(n, 6, seed).assign(
-        f=rng.permutation(np.resize(list("abc"), n)), g=rng.permutation(np.resize(list("uvwz"), n))
-    )
-
-
 def with_copies():
-    return frame(30, 6).assign(
+    return mixed_units(30, 6).assign(
         copy=lambda d: -2 * d.x1, total=lambda d: d.x0 + d.x4 + d.x5, constant=0.1
     )
 
 
 def ill_conditioned():
-    data = frame(40, 8)
+    data = mixed_units(40, 8)
     return data.assign(x3=data.x0 + 2e-6 * data.x3 / data.x3.std() * data.x0.std())
 
 
@@ -59,19 +44,28 @@ _PAIRS = "y ~ x0*x1 + x2*x3 + x4*x5"
 
 # Name: (a function that makes the problem, the tolerance of its probabilities).
 PROBLEMS = {
-    "plain": (lambda: setup(frame(50, 10)), 1e-12),
-    "no columns": (lambda: setup(frame(9, 1), "y ~ 1"), 1e-12),
-    "one column": (lambda: setup(frame(9, 1), prior="JZS"), 1e-9),
-    "mixture": (lambda: setup(frame(25, 9, 1), prior="hyper-g"), 1e-9),
-    "Laplace": (lambda: setup(frame(25, 8, 2), prior="ZS-null"), 1e-9),
-    "flat": (lambda: setup(frame(300, 8, 3), prior="BIC"), 1e-11),
-    "weights": (lambda: setup(frame(40, 7), weights=np.arange(40) % 5 + 0.1), 1e-12),
-    "forced": (lambda: setup(frame(40, 9), include_always=["x7", "x2"], excluded=[4]), 1e-12),
-    "odds": (lambda: setup(frame(40, 8), modelprior=_ODDS, include_always=["x3"]), 1e-12),
-    "truncated": (lambda: setup(frame(60, 14), modelprior=pybas.tr_poisson(2, 3)), 1e-12),
-    "single columns": (lambda: setup(frame(20, 70), modelprior=pybas.tr_poisson(2, 1)), 1e-12),
-    "wide pairs": (lambda: setup(frame(12, 55), modelprior=pybas.tr_power_prior(1, 2)), 1e-11),
-    "gaps": (lambda: setup(frame(40, 9), modelprior=pybas.size_prior([0, 1, 0, 0, 2])), 1e-12),
+    "plain": (lambda: setup(mixed_units(50, 10)), 1e-12),
+    "no columns": (lambda: setup(mixed_units(9, 1), "y ~ 1"), 1e-12),
+    "one column": (lambda: setup(mixed_units(9, 1), prior="JZS"), 1e-9),
+    "mixture": (lambda: setup(mixed_units(25, 9, 1), prior="hyper-g"), 1e-9),
+    "Laplace": (lambda: setup(mixed_units(25, 8, 2), prior="ZS-null"), 1e-9),
+    "flat": (lambda: setup(mixed_units(300, 8, 3), prior="BIC"), 1e-11),
+    "weights": (lambda: setup(mixed_units(40, 7), weights=np.arange(40) % 5 + 0.1), 1e-12),
+    "forced": (lambda: setup(mixed_units(40, 9), include_always=["x7", "x2"], excluded=[4]), 1e-12),
+    "odds": (lambda: setup(mixed_units(40, 8), modelprior=_ODDS, include_always=["x3"]), 1e-12),
+    "truncated": (lambda: setup(mixed_units(60, 14), modelprior=pybas.tr_poisson(2, 3)), 1e-12),
+    "single columns": (
+        lambda: setup(mixed_units(20, 70), modelprior=pybas.tr_poisson(2, 1)),
+        1e-12,
+    ),
+    "wide pairs": (
+        lambda: setup(mixed_units(12, 55), modelprior=pybas.tr_power_prior(1, 2)),
+        1e-11,
+    ),
+    "gaps": (
+        lambda: setup(mixed_units(40, 9), modelprior=pybas.size_prior([0, 1, 0, 0, 2])),
+        1e-12,
+    ),
     "groups": (lambda: setup(with_factors(), _GROUPED, groups=["f", "g", ["x1", "x4"]]), 1e-12),
     "truncated groups": (
         lambda: setup(with_factors(), _GROUPED, modelprior=pybas.tr_poisson(2, 4), groups=True),
@@ -110,11 +104,11 @@ PROBLEMS = {
         1e-11,
     ),
     "strong": (lambda: setup(with_factors(), "y ~ (f+x0+x1)^3 + x2", force_heredity=True), 1e-11),
-    "weak": (lambda: setup(frame(60, 4), "y ~ .^2", force_heredity="weak"), 1e-11),
+    "weak": (lambda: setup(mixed_units(60, 4), "y ~ .^2", force_heredity="weak"), 1e-11),
     "moderator": (lambda: setup(with_factors(), _MODERATED, force_heredity=True), 1e-11),
     "weak pairs": (
         lambda: setup(
-            frame(40, 6), _PAIRS, modelprior=pybas.tr_poisson(2, 6), force_heredity="weak"
+            mixed_units(40, 6), _PAIRS, modelprior=pybas.tr_poisson(2, 6), force_heredity="weak"
         ),
         1e-11,
     ),
@@ -124,12 +118,14 @@ PROBLEMS = {
     ),
     "copies": (lambda: setup(with_copies()), 1e-11),
     "forced copy": (lambda: setup(with_copies(), include_always=["copy"]), 1e-11),
-    "more columns than rows": (lambda: setup(frame(7, 9)), 1e-9),
-    "saturated and forced": (lambda: setup(frame(6, 9), include_always=["x6"]), 1e-9),
+    "more columns than rows": (lambda: setup(mixed_units(7, 9)), 1e-9),
+    "saturated and forced": (lambda: setup(mixed_units(6, 9), include_always=["x6"]), 1e-9),
     "ill-conditioned": (lambda: setup(ill_conditioned(), prior="hyper-g"), 1e-8),
     "rare near-perfect fits": (
-        lambda: setup(frame(40, 12, noise=1e-6), prior="JZS", modelprior=pybas.tr_poisson(2, 3)),
+        lambda: setup(
+            mixed_units(40, 12, noise=1e-6), prior="JZS", modelprior=pybas.tr_poisson(2, 3)
+        ),
         1e-7,
     ),
-    "near-perfect": (lambda: setup(frame(40, 8, noise=1e-6), prior="JZS"), 1e-7),
+    "near-perfect": (lambda: setup(mixed_units(40, 8, noise=1e-6), prior="JZS"), 1e-7),
 }

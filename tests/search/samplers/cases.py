@@ -1,31 +1,10 @@
 """Small seeded problems for the samplers."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
 import pybas
-
-
-def frame(x, y):
-    return pd.DataFrame(x, columns=[f"x{j + 1}" for j in range(x.shape[1])]).assign(y=y)
-
-
-def correlated(n=60, p=8, slopes=(0.5, -0.3, 0.2), correlation=0.5, seed=0):
-    rng = np.random.default_rng(seed)
-    x = np.sqrt(1 - correlation) * rng.standard_normal((n, p))
-    x += np.sqrt(correlation) * rng.standard_normal((n, 1))
-    slopes = np.array(slopes[:p])
-    return frame(x, x[:, : len(slopes)] @ slopes + rng.standard_normal(n))
-
-
-def quiet_fit(formula, data, function=pybas.bas_lm, **options):
-    """On one thread, with a seed, and with the warnings left on the fit."""
-    if function is pybas.bas_lm:
-        options = {"prior": "g-prior", **options}
-    with warnings.catch_warnings(action="ignore", category=pybas.PybasWarning):
-        return function(formula, data, **{"threads": 1, "seed": 1, **options})
+from tests.generators.regressions import correlated
 
 
 def by_model(fit, values):
