@@ -3,6 +3,7 @@
 import pickle
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,6 +97,14 @@ def test_the_evidence_methods(exact):
     without = fit_inverse_gaussian("y ~ .", DATA[1:], pybas.g_prior(G))
     left_out = exact.loo().pointwise.log_density[0]
     assert left_out == pytest.approx(without.log_predictive_density(DATA[:1])[0], abs=0.02)
+
+
+def test_it_draws(exact):
+    plt.switch_backend("agg")
+    residuals = exact.plot("residuals").lines[0].get_ydata()
+    assert_allclose(residuals, DATA.y - exact.fitted(type="response"))
+    assert exact.image().collections
+    plt.close("all")
 
 
 def test_it_prints_and_pickles_but_no_file_can_hold_it(exact, tmp_path):

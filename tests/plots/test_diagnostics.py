@@ -69,3 +69,10 @@ def test_what_cannot_be_diagnosed_is_refused(fit):
     with pytest.raises(TypeError, match="obj must be"):
         pybas.diagnostics(fit.coef())
     assert not plt.get_fignums()
+
+
+def test_a_fit_that_was_scored_again_has_no_traces():
+    fit = pybas.bas_lm("SO2 ~ .", pybas.datasets.usair(), method="MCMC", seed=1).update("BIC")
+    assert fit.diagnostics("pip").get_title() == "Inclusion Probabilities"
+    with pytest.raises(ValueError, match="has no traces"):
+        fit.diagnostics("trace")

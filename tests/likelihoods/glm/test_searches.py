@@ -103,6 +103,12 @@ def test_summaries_do_not_depend_on_keep(exact):
     assert "exact, over all models" in repr(few.coef())
 
 
+def test_more_models_than_are_stored_are_refused(exact):
+    assert exact.coef(n_models=10**6).n_models == exact.n_models
+    with pytest.raises(ValueError, match="the fit stores 3 models"):
+        pybas.bas_glm("y ~ .", DATA, keep=3).coef(n_models=10)
+
+
 def test_a_drawn_bulk_stands_for_all_models_and_says_so(exact, monkeypatch):
     monkeypatch.setattr(glm_enumeration, "BULK_SIZE", 200)
     coef, expected = pybas.bas_glm("y ~ .", DATA, keep=3).coef(), exact.coef()
