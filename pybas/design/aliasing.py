@@ -32,45 +32,45 @@ from pybas.design.spelling import listing, shorten
 MAX_COLUMNS_AT_ONCE = 4096
 
 _CLEARLY_ALIASED = ALIASED / 100
-_MAX_EXCESS = 2  # of a residual over the rounding error that explains it
-_MAX_SHORTFALL = 10  # a column whose rounding error would exceed the residual so far has none
-_MAX_CHANCE = 1e-6  # that independent columns come so close, which they do with few rows to spare
-_MAX_LEVERAGE = 0.9999  # of one row in a column, as a share of the most that it can have
+_MAX_EXCESS = 2  # ratio of a residual to the rounding error that explains it
+_MAX_SHORTFALL = 10  # a column counts as exact if its rounding would be this many residuals
+_MAX_CHANCE = 1e-6  # probability that independent columns come so close; large with few rows
+_MAX_LEVERAGE = 0.9999  # one row's leverage in a column, as a share of its maximum
 _MAX_DEGREE = 5
 _MAX_DENOMINATOR = 1000
 _MAX_NAMED = 3  # sets of columns in a warning
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class DependentSet:
     """Some columns that are dependent, or nearly so."""
 
     columns: IntArray
-    residuals: FloatArray  # what the others leave of each
+    residuals: FloatArray  # the relative residual of each column, regressed on the others
     outlier: int | None = None  # a row that dwarfs the rest, and so makes them alike
 
 
 @dataclass(frozen=True, eq=False)
 class Settled:
-    """Columns whose dependencies have been decided."""
+    """Columns in which the dependencies that hold to rounding have been made exact."""
 
     x: FloatArray  # the given array itself, if no column had to move
-    moved: list[Finding]  # the dependencies that were made exact
-    close: list[Finding]  # those that are real
+    moved: list[DependentSet]  # the dependencies that were made exact
+    near: list[DependentSet]  # the near dependencies that rounding does not explain
 
     def warnings(self, names: Sequence[str], index: pd.Index) -> list[str]:
         def named(columns: IntArray) -> str:
             return listing(names[j] for j in np.unique(columns))
 
         texts = []
-        for row in sorted({one.outlier for one in self.close if one.outlier is not None}):
-            columns = np.concatenate([one.columns for one in self.close if one.outlier == row])
+        for row in sorted({one.outlier for one in self.near if one.outlier is not None}):
+            columns = np.concatenate([one.columns for one in self.near if one.outlier == row])
             texts.append(
                 f"row {shorten(str(index[row]), 40)} is so far from the others that it makes "
                 f"{named(columns)} nearly or wholly linearly dependent. If it holds a code for "
                 "missing values, make that NaN"
             )
-        others = (one for one in self.close if one.outlier is None)
+        others = (one for one in self.near if one.outlier is None)
         if worst := sorted(others, key=lambda one: one.residuals.min()):
             sets = [named(one.columns) for one in worst[:_MAX_NAMED]]
             sets += [f"and {len(worst) - _MAX_NAMED:,} more sets"] * (len(worst) > _MAX_NAMED)
@@ -93,7 +93,7 @@ def settle(
     x: FloatArray,
     subsets: Sequence[IntArray] | None = None,
     inherited: Callable[[], FloatArray] | None = None,
-    is_exact: Callable[[Finding], bool] | None = None,
+    is_exact: Callable[[DependentSet], bool] | None = None,
 ) -> Settled:
     """Make exact each dependency that holds to the rounding of its columns.
 
@@ -103,62 +103,62 @@ def settle(
             are too many for that, each set of near copies.
         inherited: Gives the typical error that each column takes from the rounded variables that
             it was computed from.
-        is_exact: Decides, in place of the columns' rounding.
+        is_exact: Decides which dependencies to make exact, in place of the test of rounding.
     """
     if subsets is None and not is_too_wide(*x.shape):
         subsets = [np.arange(x.shape[1])]
-    settled, moved, close = x, [], []
+    settled, moved, near = x, [], []
     for columns in _near_copies(x) if subsets is None else subsets:
         if is_well_conditioned(settled, columns):
             continue
-        judge = _Judge(settled[:, columns], columns, inherited)
-        for dependency in judge.found:
-            finding = judge.describe(dependency)
+        test = _RoundingTest(settled[:, columns], columns, inherited)
+        for dependency in test.dependencies:
+            dependent = test.describe(dependency)
             if dependency.residual < _CLEARLY_ALIASED / 1e4 or (
-                finding.residuals.max() < _CLEARLY_ALIASED and finding.outlier is None
+                dependent.residuals.max() < _CLEARLY_ALIASED and dependent.outlier is None
             ):
                 continue
-            if is_exact(finding) if is_exact else judge.is_rounding(dependency, finding):
+            if is_exact(dependent) if is_exact else test.is_rounding(dependency, dependent):
                 settled = x.copy(order="F") if settled is x else settled
-                settled[:, finding.columns[-1]] = _exact_column(judge.found.data, dependency)
-                moved.append(finding)
+                settled[:, dependent.columns[-1]] = _exact_column(test.data, dependency)
+                moved.append(dependent)
                 continue
-            judge.found.admit()
-            if finding.residuals.min() < NEARLY_DEPENDENT and not judge.is_chance(dependency):
-                close.append(finding)
+            test.dependencies.admit()
+            if dependent.residuals.min() < NEARLY_DEPENDENT and not test.is_chance(dependency):
+                near.append(dependent)
     settled.flags.writeable = x.flags.writeable
-    return Settled(settled, moved, close)
+    return Settled(settled, moved, near)
 
 
 def settle_around(x: FloatArray, columns: IntArray) -> Settled:
-    """For wide data: within these columns, and between them and any one other."""
+    """`settle` for wide data: within these columns, and between them and any one other."""
     residuals = residuals_given(x, columns)
     near = np.flatnonzero((residuals > _CLEARLY_ALIASED / 100) & (residuals < NEARLY_DEPENDENT))
     return settle(x, [np.union1d(columns, near[:MAX_COLUMNS_AT_ONCE])])
 
 
-class _Judge:
+class _RoundingTest:
     """Tells rounding error from a real difference between columns."""
 
     def __init__(
         self, x: FloatArray, columns: IntArray, inherited: Callable[[], FloatArray] | None
     ) -> None:
-        self.x, self.found = x, Dependencies(x)
-        self._inherited, self._columns = inherited, columns
+        self.x, self.dependencies = x, Dependencies(x)
+        self.data, self._inherited, self._columns = self.dependencies.data, inherited, columns
 
-    def describe(self, dependency: Dependency) -> Finding:
-        column = self.found.data.z[:, dependency.column]
+    def describe(self, dependency: Dependency) -> DependentSet:
+        column = self.data.z[:, dependency.column]
         farthest = int(np.abs(column).argmax())
-        return Finding(
+        return DependentSet(
             self._columns[dependency.members],
             dependency.residual / np.abs(dependency.null_vector),
             farthest if column[farthest] ** 2 > _MAX_LEVERAGE * (1 - 1 / len(column)) else None,
         )
 
-    def is_rounding(self, dependency: Dependency, finding: Finding) -> bool:
-        if dependency.least_residual < 2 * ALIASED and finding.outlier is None:
+    def is_rounding(self, dependency: Dependency, dependent: DependentSet) -> bool:
+        if dependency.min_residual < 2 * ALIASED and dependent.outlier is None:
             return True  # it is beyond what the kernels resolve
-        if dependency.least_residual > NEARLY_DEPENDENT or self.is_chance(dependency):
+        if dependency.min_residual > NEARLY_DEPENDENT or self.is_chance(dependency):
             return False
         members = dependency.members
         errors = np.array([np.linalg.norm(rounding_errors(self.x[:, j]), axis=1) for j in members])
@@ -167,7 +167,7 @@ class _Judge:
         return self._explains(dependency, errors) and not self._is_curvature(dependency)
 
     def is_chance(self, dependency: Dependency) -> bool:
-        closeness = dependency.least_residual * np.sqrt(len(self.x))
+        closeness = dependency.min_residual * np.sqrt(len(self.x))
         return bool(min(closeness, 1) ** dependency.df > _MAX_CHANCE)
 
     @cached_property
@@ -177,16 +177,16 @@ class _Judge:
         return self._inherited()[self._columns] * np.sqrt(len(self.x))
 
     def _explains(self, dependency: Dependency, errors: FloatArray) -> bool:
-        """`errors` has the norms of the rounding errors that each member may have."""
+        """Whether rounding errors with these norms, a row for each member, explain the residual."""
         residual = dependency.residual * np.sqrt(len(self.x) / dependency.df)
-        weights = np.abs(dependency.null_vector) / self.found.data.scales[dependency.members]
+        weights = np.abs(dependency.null_vector) / self.data.scales[dependency.members]
         parts = errors * weights[:, None]
         parts[parts > _MAX_SHORTFALL * residual] = 0  # whole years, say, are exact
         return bool(residual <= _MAX_EXCESS * np.linalg.norm(parts.max(axis=1)))
 
     def _is_curvature(self, dependency: Dependency) -> bool:
         """Whether the residual is a smooth function of a member, as that of a raw cubic is."""
-        z = self.found.data.z[:: len(self.x) // 4096 + 1, dependency.members]
+        z = self.data.z[:: len(self.x) // 4096 + 1, dependency.members]
         residuals = z @ dependency.null_vector
         for column in z.T:
             values, firsts = np.unique(column, return_index=True)
@@ -210,7 +210,7 @@ def _exact_column(data: Standardized, dependency: Dependency) -> FloatArray:
 
 
 def _simplified(data: Standardized, dependency: Dependency) -> Dependency:
-    """With each coefficient that is a simple fraction to within its error set to that fraction.
+    """Round each coefficient to a simple fraction, if one lies within its error.
 
     Subtotals and their grand total imply further dependencies, which hold only if the ones cancel.
     """

@@ -90,8 +90,13 @@ def unpack(raw: Any) -> Any:
     return values.as_unordered() if column.is_from_polars(b"ENUM") else values
 
 
+def unpacked(raw: Any) -> Any:
+    """A column of any table as one that NumPy or pandas can index."""
+    return unpack(raw) if is_arrow(raw) else raw
+
+
 def assumption(raw: Any, factor: Factor) -> str:
-    """What `unpack` could not know of a column that became this factor, to follow its name."""
+    """A warning, to follow the column's name, if the order of its levels was guessed; or ""."""
     if _library(raw) == "polars" or factor.is_text:
         return ""
     import pyarrow as pa
@@ -168,7 +173,7 @@ def _with_sorted_levels(values: pd.Categorical) -> pd.Categorical:
 
 
 def _unpack_narwhals(raw: Any) -> Any:
-    """Polars needs no PyArrow."""
+    """Unpack through narwhals, so that Polars needs no PyArrow."""
     import narwhals as nw
 
     native = nw.from_native(raw, eager_only=True, allow_series=True)

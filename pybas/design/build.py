@@ -78,9 +78,7 @@ def build_design(
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text, such as 'y ~ a + b', not {type(formula).__name__}")
     is_binomial = check_choice("response", response, ("numeric", "binomial")) == "binomial"
-    may_drop = na_action is None or not check_choice("na_action", na_action, _NA_ACTIONS).endswith(
-        "fail"
-    )
+    may_drop = na_action is None or "fail" not in check_choice("na_action", na_action, _NA_ACTIONS)
     table, env = as_table(data, "data"), check_env(env)
     expansion = expand_model(formula, table.names)
     if not (expansion.has_intercept or allow_no_intercept):
@@ -98,21 +96,21 @@ def build_design(
     offsets = {label: evaluator.variable(expansion.variables[label]) for label in expansion.offsets}
     if offset is not None:
         offsets["the offset"] = read_numbers("offset", offset, evaluator)
-    # New rows need none of what follows, except the constants in weights such as "w/mean(w)".
-    once = Evaluator(table, Memory(learnt=evaluator.memory.learnt), env)
-    row_weights = None if weights is None else read_numbers("weights", weights, once)
+    # New rows need no record of what this reads, but for constants, as in weights="w/mean(w)".
+    fit_only = Evaluator(table, Memory(learnt=evaluator.memory.learnt), env)
+    row_weights = None if weights is None else read_numbers("weights", weights, fit_only)
     variables = itertools.chain(
         [(response_name, outcome)],
         predictors.values.items(),
-        predictors.plain_gaps(),
+        predictors.non_finite_plain(),
         offsets.items(),
         [] if row_weights is None else [("weights", row_weights)],
-        removed_variables(expansion, once),
+        removed_variables(expansion, fit_only),
     )
     is_empty = None if row_weights is None else row_weights == 0
     if is_binomial and (totals := trials(outcome)) is not None:
         is_empty = (totals == 0) | (False if is_empty is None else is_empty)
-    chosen = None if subset is None else read_subset(subset, once)
+    chosen = None if subset is None else read_subset(subset, fit_only)
     rows, notes = usable_rows(table, variables, chosen, is_empty, may_drop)
 
     def used(value: Value) -> Value:
@@ -190,7 +188,7 @@ def design_from_arrays(
     Args:
         x: Rows by columns, without an intercept.
         y: The response.
-        names: Those of the columns, used as they are; by default a frame's own, or x0, x1, ...
+        names: The columns' names, used as they are; by default a frame's own, or x0, x1, ...
         weights: One for each row. Rows of weight 0 are dropped.
         offset: One for each row.
         response: As in `build_design`.
@@ -224,7 +222,7 @@ def _codings(values: Mapping[str, Value], nodes: Mapping[str, Node]) -> dict[str
         elif isinstance(value, Factor):
             node = nodes[label]
             is_intended = isinstance(node, Call) and node.function == "as.character"
-            _check_factor(shorten(label), value, may_be_stray=value.is_text and not is_intended)
+            _check_factor(shorten(label), value, may_be_mistake=value.is_text and not is_intended)
         elif not width(value):
             raise ValueError(f"{shorten(label)} has no columns")
         if not isinstance(value, np.ndarray):
@@ -232,9 +230,9 @@ def _codings(values: Mapping[str, Value], nodes: Mapping[str, Node]) -> dict[str
     return codings
 
 
-def _check_factor(label: str, factor: Factor, may_be_stray: bool) -> None:
+def _check_factor(label: str, factor: Factor, may_be_mistake: bool) -> None:
     n_levels, n_rows = len(factor.levels), len(factor.codes)
-    if may_be_stray:
+    if may_be_mistake:
         numeric = looks_numeric(factor)
         if numeric.mean() > 0.5 or level_counts(factor)[numeric].sum() > n_rows / 2:
             raise ValueError(

@@ -12,7 +12,7 @@ _MAX_COMPARED = 1000  # characters, since pyuca's time grows with the square of 
 
 
 def collate(labels: Iterable[str]) -> list[str]:
-    """By letter, then by accent, then lower case first; ties go by code point."""
+    """Sort by letter, then by accent, then lower case first; ties go by code point."""
     ordered = sorted(labels)
     if len(ordered) < 2:
         return ordered

@@ -16,11 +16,11 @@ from pybas.design.spelling import listing, shorten, spell_name, suggestion
 from pybas.design.syntax import deparse, parse
 from pybas.design.values import Factor, Matrix, Value, as_factor, as_matrix, cells
 
-_NAMES = ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS")
+_CONTRASTS = ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS")
 
 
 def resolve_contrasts(codings: Mapping[str, Value], contrasts: object) -> dict[str, Value]:
-    """`codings`, with each factor given the contrast that it is to have."""
+    """`codings`, with each factor's contrast set: the caller's, or else the default."""
     if contrasts is None:
         contrasts = {}
     if not isinstance(contrasts, Mapping):
@@ -50,7 +50,7 @@ def check_contrast(label: str, factor: Factor, contrast: Any) -> str | Matrix:
         contrast = "contr.poly" if factor.ordered else "contr.treatment"
     if isinstance(contrast, str):
         prefix = "" if contrast.lower().startswith("contr.") else "contr."
-        name = check_choice(argument, prefix + shorten(contrast), _NAMES)
+        name = check_choice(argument, prefix + shorten(contrast), _CONTRASTS)
         if name == "contr.poly" and n_levels > MAX_DEGREE + 1:
             raise ValueError(
                 f"{shorten(label)} has {n_levels:,} ordered levels; polynomial contrasts allow"

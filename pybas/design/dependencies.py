@@ -11,10 +11,10 @@ from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray, IntArray
 
 # Residuals are norms, as shares of a column's centred norm.
-NEARLY_DEPENDENT = 1e-3  # less inflates a standard deviation a thousandfold
+NEARLY_DEPENDENT = 1e-3  # a smaller residual inflates a standard deviation a thousandfold
 ALIASED = 1e-8  # the root of the kernels' `alias_level`
-_ARITHMETIC = 1e-12  # what the arithmetic here leaves of an exact dependency
-_SPARE_ROWS = 64  # of a sample, beyond its columns
+_ROUNDOFF = 1e-12  # the residual that floating point leaves of an exact dependency
+_SPARE_ROWS = 64  # a sample has this many more rows than columns
 _MIN_T = 6.0  # the t statistic of a column that belongs to a dependency
 _EPSILON = np.finfo(np.float64).eps
 
@@ -30,9 +30,8 @@ class Standardized:
     @classmethod
     def of(cls, x: FloatArray) -> "Standardized":
         magnitudes = np.abs(x).max(axis=0, initial=0)
-        units = np.ldexp(
-            1.0, np.frexp(magnitudes)[1].clip(-1000, 1000)
-        )  # squares must not overflow
+        # Scaled by powers of 2, so that squares do not overflow.
+        units = np.ldexp(1.0, np.frexp(magnitudes)[1].clip(-1000, 1000))
         z = np.divide(x, units, order="F")
         means = z.mean(axis=0)
         z -= means
@@ -61,12 +60,12 @@ class Dependency:
 
     @cached_property
     def null_vector(self) -> FloatArray:
-        """Aligned with `members`."""
+        """The weights, one for each of `members`, under which the columns nearly cancel."""
         return np.append(-self.coefficients, 1.0)
 
     @property
-    def least_residual(self) -> float:
-        """That of the member which the others explain best."""
+    def min_residual(self) -> float:
+        """The residual of the member that the others explain best."""
         return self.residual / np.abs(self.null_vector).max()
 
 
@@ -77,7 +76,7 @@ def sample_rows(n_rows: int, n_columns: int) -> slice:
 
 @one_blas_thread
 def is_well_conditioned(x: FloatArray, columns: IntArray) -> bool:
-    """A quick look, which may say False when only some of the rows are ill conditioned."""
+    """A quick test on a sample of rows, which may say False of well-conditioned columns."""
     z = Standardized.of(x[sample_rows(len(x), len(columns)), columns]).z
     gram = z.T @ z
     gram.flat[:: len(gram) + 1] -= (3 * NEARLY_DEPENDENT) ** 2
@@ -104,38 +103,38 @@ class Dependencies:
             step = self._inverse @ (self._inverse.T @ (basis.T @ self._residuals))
             self._coefficients += step
             self._residuals -= basis @ step
-        self._is_open = np.ones(len(self._rest), dtype=bool)
+        self._is_pending = np.ones(len(self._rest), dtype=bool)
         self._norms = np.linalg.norm(self._residuals, axis=0)
 
     def __iter__(self) -> Iterator[Dependency]:
-        while self._is_open.any():
-            self._latest = int(np.where(self._is_open, self._norms, -1).argmax())
-            self._is_open[self._latest] = False
-            yield self._fewest_columns(self._latest)
+        while self._is_pending.any():
+            self._latest = int(np.where(self._is_pending, self._norms, -1).argmax())
+            self._is_pending[self._latest] = False
+            yield self._eliminate_backward(self._latest)
 
     def admit(self) -> None:
         """Take the column of the latest dependency as a real one, which may explain the rest."""
-        place, is_open = self._latest, self._is_open
-        direction = self._residuals[:, place] / self._norms[place]
+        position, is_pending = self._latest, self._is_pending
+        direction = self._residuals[:, position] / self._norms[position]
         slopes = np.zeros(len(self._rest))
         for _ in range(2):
-            along = is_open * (direction @ self._residuals)
+            along = is_pending * (direction @ self._residuals)
             self._residuals -= np.outer(direction, along)
-            slopes += along / self._norms[place]
-        own = self._coefficients[:, place]
+            slopes += along / self._norms[position]
+        own = self._coefficients[:, position]
         self._coefficients = np.vstack([self._coefficients - np.outer(own, slopes), slopes])
-        self._basis = np.append(self._basis, self._rest[place])
+        self._basis = np.append(self._basis, self._rest[position])
         self._norms = np.linalg.norm(self._residuals, axis=0)
 
-    def _fewest_columns(self, place: int) -> Dependency:
+    def _eliminate_backward(self, position: int) -> Dependency:
         """Rounding gives the other columns coefficients too. Backward elimination drops them."""
-        column, residual = int(self._rest[place]), float(self._norms[place])
-        coefficients = self._coefficients[:, place]
+        column, residual = int(self._rest[position]), float(self._norms[position])
+        coefficients = self._coefficients[:, position]
         n = len(self.data.z) - 1
-        noise = max(residual / np.sqrt(max(n - len(self._basis), 1)), 10 * _ARITHMETIC)
+        noise = max(residual / np.sqrt(max(n - len(self._basis), 1)), 10 * _ROUNDOFF)
         is_kept = np.abs(coefficients) > min(_MIN_T * noise, NEARLY_DEPENDENT)
         others = self._basis[is_kept]
-        if residual < _ARITHMETIC and np.abs(coefficients[is_kept]).min(initial=1) > 1e-6:
+        if residual < _ROUNDOFF and np.abs(coefficients[is_kept]).min(initial=1) > 1e-6:
             errors = np.zeros(len(others))
             return Dependency(column, others, coefficients[is_kept], errors, 0.0, n - len(others))
         factor = _triangle(self.data.z[:, [*others, column]])
@@ -153,10 +152,10 @@ class Dependencies:
 
 @one_blas_thread
 def exact_dependencies(x: FloatArray) -> tuple[Standardized, list[Dependency]]:
-    """Those that make a column aliased."""
+    """The standardized columns, and the dependencies that make a column aliased."""
     found, exact = Dependencies(x), []
     for dependency in found:
-        if dependency.least_residual < ALIASED:
+        if dependency.min_residual < ALIASED:
             exact.append(dependency)
         else:
             found.admit()
@@ -165,9 +164,9 @@ def exact_dependencies(x: FloatArray) -> tuple[Standardized, list[Dependency]]:
 
 @one_blas_thread
 def residuals_given(x: FloatArray, given: IntArray) -> FloatArray:
-    """What the intercept and the `given` columns leave of each other column, if that is little.
+    """The relative residual of each column, regressed on the intercept and the `given` ones.
 
-    A residual of `NEARLY_DEPENDENT` or more is only a sample's. That of a given column is NaN.
+    One of `NEARLY_DEPENDENT` or more comes from a sample of rows. A given column gets NaN.
     """
     residuals = np.zeros(x.shape[1])
     residuals[given] = np.nan

@@ -15,8 +15,6 @@ from pybas.design.recipe import NewRows, Recipe
 from pybas.design.source import Source
 from pybas.design.spelling import listing, shorten, spell_name, suggestion
 
-__all__ = ["Design", "NewRows", "Recipe", "Term"]
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Design:
@@ -35,9 +33,9 @@ class Design:
     source: Source | None = None  # only `compare_with_r` reads it, and it is never saved
 
     def with_source(self, arguments: Mapping[str, Any]) -> Self:
-        """The same design, which remembers the arguments of the fitting function that asked for it.
+        """The same design, with a copy of the arguments of the fitting function that built it.
 
-        That function passes them itself, so that one which is lost on its way here still shows.
+        That function passes them itself, so `compare_with_r` finds one that `build_design` missed.
         """
         return replace(self, source=Source.from_arguments(arguments, self.recipe))
 
@@ -59,7 +57,7 @@ class Design:
 
         Args:
             newdata: A frame or a mapping of arrays; also a matrix if the design was built from one.
-            weights: Those of the new rows; by default the column that weighted the fit, if any.
+            weights: The new rows' weights; by default the column that weighted the fit, if any.
             offset: Stands for the fit's `offset` argument, and is needed if that was an array.
             response: Whether to read the response too.
         """

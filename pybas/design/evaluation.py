@@ -52,9 +52,9 @@ _CONSTANTS = {"pi": math.pi, "T": True, "F": False, "True": True, "False": False
 class Memory:
     """What evaluating a formula took from the fit's data and `env`, for use on new rows."""
 
-    columns: dict[str, Value] = field(default_factory=dict)  # no rows; plain numbers are left out
+    columns: dict[str, Value] = field(default_factory=dict)  # types and levels of non-numeric ones
     constants: dict[str, Value] = field(default_factory=dict)  # by name
-    learnt: dict[str, Value] = field(default_factory=dict)  # by the spelling of the call
+    learnt: dict[str, Value] = field(default_factory=dict)  # means, knots, levels; by call
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
 
 
@@ -63,7 +63,7 @@ class FormulaError(ValueError):
 
 
 class Evaluator:
-    """Given `env`, it learns and fills `memory`. Given None, it replays `memory` on new rows."""
+    """With an `env`, evaluates a fit's data and fills `memory`; with None, new rows from it."""
 
     def __init__(self, table: Table, memory: Memory, env: Mapping[str, Any] | None) -> None:
         self.table = table

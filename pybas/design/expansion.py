@@ -117,7 +117,7 @@ class _Expander:
         self.variables.setdefault(label, node)
         return (self.numbers.setdefault(label, len(self.numbers)),)
 
-    def spend(self, steps: int) -> None:
+    def count_steps(self, steps: int) -> None:
         self.steps += steps
         if self.steps > MAX_EXPANSION_STEPS:
             raise _too_many_terms()
@@ -127,7 +127,7 @@ class _Expander:
         match node:
             case Dot():
                 self.dot = self.dot or dict(self.unread_dot)
-                self.spend(len(self.dot))
+                self.count_steps(len(self.dot))
                 return {self.variable(*item): None for item in self.dot.items()}
             case Literal(value) if value in (0, 1):
                 self.has_intercept = (value == 1) == adding
@@ -154,7 +154,7 @@ class _Expander:
             if operator == "^":
                 return self.power(left, node)
             right = self.terms(operand, adding != (operator == "-"))
-            self.spend(len(right))
+            self.count_steps(len(right))
             if operator == "+":
                 left.update(right)
             elif operator == "-":
@@ -179,11 +179,11 @@ class _Expander:
 
     def merged(self, terms: _Terms) -> _Terms:
         """The one term that holds every variable of `terms`."""
-        self.spend(len(terms))
+        self.count_steps(len(terms))
         return {tuple(sorted({number for term in terms for number in term})): None}
 
     def product(self, left: _Terms, right: _Terms) -> _Terms:
-        self.spend(len(left) * len(right))
+        self.count_steps(len(left) * len(right))
         terms: _Terms = {}
         for first in left:
             for second in right:

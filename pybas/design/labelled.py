@@ -9,7 +9,7 @@ from pybas.design.spelling import listing, shorten, spell_name, suggestion
 
 
 class Labelled(tuple[Any, ...]):
-    """Values that wait for the design, to be put in the order of its columns."""
+    """Values given by name, which `in_column_order` sorts once the design is known."""
 
     labels: list[str]
 

@@ -32,7 +32,7 @@ class Layout:
     Attributes:
         codings: Each factor or matrix among the variables, without its rows.
         full: The pairs (term, factor) in which the factor has a dummy for every level.
-        renamed: The names that got a number because an earlier column had them.
+        renamed: The names that got a numeric suffix because an earlier column had them.
     """
 
     terms: tuple[Term, ...]
@@ -93,7 +93,7 @@ def _suffixes(coding: Value, is_full: bool) -> tuple[str, ...]:
 def _fully_coded(
     expansion: Expansion, codings: Mapping[str, Value]
 ) -> Iterator[tuple[tuple[str, ...], str]]:
-    """A factor has contrasts if the rest of its term is empty or lies within an earlier term."""
+    """The pairs for `Layout.full`: those whose term, less the factor, is in no earlier term."""
     factors = {label for label, coding in codings.items() if isinstance(coding, Factor)}
     if not factors:
         return

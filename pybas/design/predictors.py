@@ -14,11 +14,11 @@ from pybas.design.syntax import Name
 from pybas.design.tables import Table
 from pybas.design.values import Value, width
 
-_FEW_COLUMNS = 8  # up to here, reading columns one by one beats setting up tiles
+_MAX_UNTILED = 8  # up to here, reading columns one by one beats setting up tiles
 
 
 class Predictors:
-    """Numeric columns that enter as they are stay in the table until they are copied, in tiles.
+    """The predictors' values. Untransformed numeric columns stay in the table until copied.
 
     Attributes:
         values: The other predictors, by label.
@@ -33,7 +33,7 @@ class Predictors:
         labels = expansion.predictors
         check_size("the design", table.n_rows, len(labels))
         self.plain: dict[str, str] = {}
-        if len(labels) > _FEW_COLUMNS:
+        if len(labels) > _MAX_UNTILED:
             memory = evaluator.memory
             numeric = table.numeric_names() - memory.columns.keys() - memory.constants.keys()
             others = {label for term in expansion.terms if len(term) > 1 for label in term}
@@ -50,14 +50,14 @@ class Predictors:
                 n_columns += width(self.values[label]) - 1
                 check_size("the design", table.n_rows, n_columns)
 
-    def plain_gaps(self) -> Iterator[tuple[str, Value]]:
+    def non_finite_plain(self) -> Iterator[tuple[str, Value]]:
         """The labels and values of the plain columns that are missing or infinite somewhere."""
         labels, names = list(self.plain), list(self.plain.values())
-        has_gaps = np.zeros(len(names), dtype=bool)
+        is_non_finite = np.zeros(len(names), dtype=bool)
         for _, chosen, tile in self.table.tiles(names) if names else ():
             if not (finite := np.isfinite(tile)).all():
-                has_gaps[chosen] |= ~finite.all(axis=0)
-        for position in np.flatnonzero(has_gaps):
+                is_non_finite[chosen] |= ~finite.all(axis=0)
+        for position in np.flatnonzero(is_non_finite):
             yield labels[position], self.table.column(names[position])
 
     def matrix(self, layout: Layout, rows: IntArray | None) -> FloatArray:
@@ -82,10 +82,10 @@ class Predictors:
 
 
 def check_finite(name: str, values: FloatArray, table: Table, rows: IntArray | None) -> None:
-    """`values` has an entry, or a row, for each of `rows` of the table."""
+    """Refuse an infinity. `values` has an entry, or a row, for each of `rows` of the table."""
     if (infinite := np.isinf(values)).any():
         position = tuple(np.argwhere(infinite)[0])
-        row = table.row_name(position[0] if rows is None else rows[position[0]])
+        row = table.row_name(position[0], rows)
         raise ValueError(
             f"{shorten(name)} is infinite ({values[position]}) in {row} of {table.argument}"
         )

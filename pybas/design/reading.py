@@ -54,8 +54,7 @@ def read_value(raw: Any, name: str) -> Value:
 
 def read_missing(raw: Any) -> BoolArray:
     """Which rows are missing, whatever their cells hold."""
-    if arrow.is_arrow(raw):
-        raw = arrow.unpack(raw)
+    raw = arrow.unpacked(raw)
     missing = np.atleast_1d(pd.isna(pd.Series(raw) if isinstance(raw, list | tuple) else raw))
     return np.asarray(missing.any(axis=tuple(range(1, missing.ndim))))
 

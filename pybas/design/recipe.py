@@ -89,7 +89,7 @@ class Recipe:
 
     @property
     def response_levels(self) -> tuple[str, ...] | None:
-        """Those of a binomial response that is a factor or text. The first is failure."""
+        """The levels of a binomial response that is a factor or text. The first is failure."""
         return self.response_coding.levels if isinstance(self.response_coding, Factor) else None
 
     def new_rows(
@@ -102,9 +102,8 @@ class Recipe:
         evaluator = Evaluator(table, self.memory, env=None)
         predictors = Predictors(self.expansion, evaluator, self.layout.codings)
         for label, value in predictors.values.items():
-            predictors.values[label] = _as_in_fit(
-                label, value, self.layout.codings.get(label), table
-            )
+            coding = self.layout.codings.get(label)
+            predictors.values[label] = _as_in_fit(label, value, coding, table)
         x = predictors.matrix(self.layout, rows=None)
         if predictors.plain and np.isinf(x).any():
             for name, column in zip(self.names, x.T, strict=True):
@@ -134,11 +133,8 @@ class Recipe:
     def _offset(self, given: Any, evaluator: Evaluator) -> FloatArray | None:
         expansion = self.expansion
         if given is not None and self.offset is False:
-            reason = (
-                "its formula's offset() is read from newdata"
-                if expansion.offsets
-                else "it has none"
-            )
+            in_formula = "its formula's offset() is read from newdata"
+            reason = in_formula if expansion.offsets else "it has none"
             raise ValueError(f"offset cannot be given for new rows of this fit: {reason}")
         if given is None and self.offset is True:
             raise ValueError(
@@ -188,11 +184,8 @@ class Recipe:
             or (isinstance(coding, Factor) and len(coding.levels) < 2)
             for coding in codings.values()
         ):
-            raise damaged("'codings'")
-        if not isinstance(offset := saved.get("offset"), str | bool):
-            raise damaged("'offset'")
-        if not isinstance(weights := saved.get("weights"), str | None):
-            raise damaged("'weights'")
+            raise damaged("codings")
+        offset, weights = entry(saved, "offset", str | bool), entry(saved, "weights", str | None)
         recipe = cls(
             formula=formula,
             expansion=expansion,
@@ -210,11 +203,10 @@ class Recipe:
             is_from_arrays=entry(saved, "is_from_arrays", bool),
         )
         if len(recipe.names) != len(recipe.layout.names):
-            raise damaged("'dot'")
+            raise damaged("dot")
+        fault = entry(saved, "fault", str | None)
         if "fault" not in saved:  # format 1
             fault = find_fault(expansion, offset, recipe.layout, recipe.memory)
-        elif not isinstance(fault := saved["fault"], str | None):
-            raise damaged("'fault'")
         if fault:
             warn(f"this saved fit is shown as it was stored, but {_describe(fault)}")
         return replace(recipe, fault=fault)

@@ -11,7 +11,7 @@ _MAX_CODES = 10  # distinct whole numbers that may be the levels of an outcome
 
 
 def check_response(label: str, value: Value, is_binomial: bool) -> None:
-    """For the rows of a fit, whose factors have lost their unused levels."""
+    """Refuse a response of the wrong kind. A factor must have lost its unused levels."""
     label = shorten(label)
     if isinstance(value, Factor) and not is_binomial:
         kind = "text" if value.is_text else "a factor"
@@ -21,7 +21,7 @@ def check_response(label: str, value: Value, is_binomial: bool) -> None:
     if isinstance(value, Factor) and len(value.levels) > 2:
         levels = [repr(shorten(level)) for level in value.levels]
         raise ValueError(
-            f"the response {label} must have two values, but {_contrasts(label, levels)}"
+            f"the response {label} must have two values, but {_binary_advice(label, levels)}"
         )
     if width(value) not in (1, 1 + is_binomial):
         allowed = "one column, or cbind(successes, failures)" if is_binomial else "one column"
@@ -37,7 +37,7 @@ def trials(value: Value) -> FloatArray | None:
 def code_response(
     label: str, value: Value, is_binomial: bool, table: Table, rows: IntArray | None
 ) -> FloatArray:
-    """A fresh array. A binomial response becomes shares; a factor's first level is failure."""
+    """The response in a new array: proportions, if binomial. A factor's first level is failure."""
     if isinstance(value, Factor):
         return np.where(value.codes < 0, np.nan, value.codes > 0)
     if isinstance(value, Matrix) and (totals := trials(value)) is not None:
@@ -47,24 +47,22 @@ def code_response(
         y = np.array(vector(value))
         if not is_binomial:
             return y
-        wrong, rule = (
-            (y < 0) | (y > 1),
-            "lie between 0 and 1 (for counts, use cbind(successes, failures))",
-        )
+        wrong = (y < 0) | (y > 1)
+        rule = "lie between 0 and 1 (for counts, use cbind(successes, failures))"
     if wrong.any():
         position = int(wrong.argmax())
-        row = table.row_name(position if rows is None else rows[position])
+        row = table.row_name(position, rows)
         found = value.values[position].tolist() if isinstance(value, Matrix) else y[position]
         message = f"the binomial response {shorten(label)} must {rule}, but is {found} in {row}"
         codes = np.unique(y[~np.isnan(y)])
         if width(value) == 1 and 2 < len(codes) <= _MAX_CODES and (codes % 1 == 0).all():
-            message += f". It {_contrasts(shorten(label), [f'{code:.0f}' for code in codes])}"
+            message += f". It {_binary_advice(shorten(label), [f'{code:.0f}' for code in codes])}"
         raise ValueError(message)
     return y
 
 
-def _contrasts(label: str, levels: list[str]) -> str:
-    """The ways to a binary outcome from one with these levels, which are spelt for a formula."""
+def _binary_advice(label: str, levels: list[str]) -> str:
+    """How to make an outcome with these levels binary. They are spelt as in a formula."""
     return (
         f"has {listing(levels)}. Write the contrast that you mean: one level against the rest, as"
         f" in I({label} == {levels[-1]}) or I({label} != {levels[0]}); or two levels alone, by"

@@ -8,7 +8,7 @@ from pybas._typing import FloatArray
 
 _SAMPLE_SIZE = 256  # values whose digits are counted
 _FLOAT32_DIGITS = 7
-_MAX_STEP = 0.03  # of a range of the values; coarser ones were not rounded
+_MAX_STEP = 0.03  # as a share of the values' range; values in coarser steps were not rounded
 
 
 def rounding_errors(values: FloatArray) -> FloatArray:
@@ -31,7 +31,7 @@ def rounding_errors(values: FloatArray) -> FloatArray:
     last_place = min(int(number.exponent) for number in decimals)
 
     def steps(x: FloatArray) -> FloatArray:
-        """For significant digits or for fixed decimals, whichever is coarser."""
+        """The unit of the last digit: by significant digits or fixed decimals, the coarser."""
         with np.errstate(divide="ignore"):
             places = np.floor(np.log10(x)) + 1 - n_digits
         return (x > 0) * 10.0 ** np.maximum(places, last_place)
@@ -44,7 +44,7 @@ def rounding_errors(values: FloatArray) -> FloatArray:
         is_long = n_digits >= _FLOAT32_DIGITS and last_place < 0
         was_single = is_long and bool((is_near | is_shortest).all())
     last_bits = np.ldexp(1.0, np.frexp(magnitudes)[1] - 24) * (magnitudes > 0)
-    # Scores, counts and years are exact. The range is of the densest half, which outliers spare.
+    # Scores, counts and years are exact. The range of the densest half resists outliers.
     half = len(sample) // 2
     is_fine = steps(sample)[half // 2] < _MAX_STEP * (sample[half:] - sample[: -half or None]).min()
     return np.array([is_fine * steps(magnitudes) / np.sqrt(12), was_single * last_bits])

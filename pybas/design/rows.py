@@ -57,7 +57,7 @@ def _check_length(argument: str, size: int, table: Table) -> None:
 
 def check_weights(weights: FloatArray, table: Table, rows: IntArray | None) -> None:
     if (negative := np.flatnonzero(weights < 0)).size:
-        row = table.row_name(negative[0] if rows is None else rows[negative[0]])
+        row = table.row_name(negative[0], rows)
         raise ValueError(f"weights must not be negative, but is {weights[negative[0]]:g} in {row}")
 
 

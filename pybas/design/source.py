@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pybas.design import arrow
+from pybas.design.arrow import unpacked
 from pybas.design.recipe import Recipe
 from pybas.design.syntax import names_in, parse
 from pybas.design.tables import Table, as_table
@@ -23,7 +23,7 @@ class Source:
 
     Attributes:
         data: None if the columns that the call uses have more than `MAX_KEPT_CELLS`.
-        env: Its functions, and the values that the call names if they are small.
+        env: The functions in the call's `env`, and those of its values that are used and small.
     """
 
     data: Any = None
@@ -67,11 +67,6 @@ def used_names(recipe: Recipe, table: Table, *arguments: object) -> set[str]:
         with suppress(ValueError):  # the name of a column need not be an expression
             names |= names_in(parse(text))
     return names
-
-
-def unpacked(raw: Any) -> Any:
-    """A column of any table as one that NumPy or pandas can index."""
-    return arrow.unpack(raw) if arrow.is_arrow(raw) else raw
 
 
 def _size(value: Any) -> int:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any
 
 import numpy as np
 
@@ -11,24 +12,23 @@ from pybas.design.limits import MAX_COLUMNS
 from pybas.design.times import NOUNS, Time
 from pybas.design.values import Factor, Logical, Matrix, Value, is_binary
 
-_T = TypeVar("_T")
 _NOT_FINITE = ("nan", "inf", "-inf")  # JSON has no numbers for these
 
 
-def damaged(what: str) -> ValueError:
-    return ValueError(f"the saved formula is damaged: {what} is missing or wrong")
+def damaged(key: str) -> ValueError:
+    return ValueError(f"the saved formula is damaged: {key!r} is missing or wrong")
 
 
-def entry(saved: object, key: str, kind: type[_T]) -> _T:
+def entry(saved: object, key: str, kind: type | UnionType) -> Any:
     if not isinstance(saved, Mapping) or not isinstance(found := saved.get(key), kind):
-        raise damaged(repr(key))
+        raise damaged(key)
     return found
 
 
 def string_entries(saved: object, key: str) -> tuple[str, ...]:
     items = entry(saved, key, list)
     if not all(isinstance(item, str) for item in items):
-        raise damaged(repr(key))
+        raise damaged(key)
     return tuple(items)
 
 
@@ -39,7 +39,7 @@ def dump_values(values: Mapping[str, Value]) -> dict[str, Any]:
 def load_values(saved: object, key: str) -> dict[str, Value]:
     items = entry(saved, key, dict)
     if not all(isinstance(name, str) for name in items):
-        raise damaged(repr(key))
+        raise damaged(key)
     return {name: _load(item) for name, item in items.items()}
 
 
@@ -50,7 +50,7 @@ def _dump_numbers(values: FloatArray) -> list[float | str]:
 def _load_numbers(saved: object) -> FloatArray:
     items = entry(saved, "values", list)
     if not all(isinstance(x, float) or (isinstance(x, str) and x in _NOT_FINITE) for x in items):
-        raise damaged("'values'")
+        raise damaged("values")
     return np.array([float(x) for x in items])
 
 
@@ -83,28 +83,26 @@ def _load(saved: Any) -> Value:
     if kind == "logical" and is_binary(values := _load_numbers(saved)):
         return Logical(values)
     if kind in NOUNS:
-        zone = None if saved.get("zone") is None else entry(saved, "zone", str)
+        zone = entry(saved, "zone", str | None)
         return Time(_load_numbers(saved), kind, zone)
     if kind == "matrix":
         return _load_matrix(saved)
     if kind not in ("text", "ordered", "factor"):
-        raise damaged("'kind'")
+        raise damaged("kind")
     levels, codes = string_entries(saved, "levels"), entry(saved, "codes", list)
     if len(set(levels)) < len(levels):
-        raise damaged("'levels'")
+        raise damaged("levels")
     if not all(isinstance(code, int) and -1 <= code < len(levels) for code in codes):
-        raise damaged("'codes'")
+        raise damaged("codes")
     contrast = saved.get("contrast")
     if not isinstance(contrast, str | None):
         contrast = _load_matrix(contrast)
-    return Factor(
-        np.array(codes, dtype=np.intp), levels, kind == "ordered", kind == "text", contrast
-    )
+    return Factor(np.array(codes, np.intp), levels, kind == "ordered", kind == "text", contrast)
 
 
 def _load_matrix(saved: object) -> Matrix:
     values, width = _load_numbers(saved), int(entry(saved, "width", int))
     names = string_entries(saved, "names")
     if not 1 <= width <= MAX_COLUMNS or len(values) % width or len(names) not in (0, width):
-        raise damaged("'width'")
+        raise damaged("width")
     return Matrix(values.reshape(-1, width), names or None)

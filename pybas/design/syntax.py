@@ -94,12 +94,12 @@ def parse(text: str) -> Node:
         raise ValueError(
             f"the formula has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
         )
-    return _parse_short(text) if len(text) < 2000 else _Parser(text).whole()
+    return _parse_short(text) if len(text) < 2000 else _Parser(text).parse()
 
 
 @lru_cache(maxsize=128)
 def _parse_short(text: str) -> Node:
-    return _Parser(text).whole()
+    return _Parser(text).parse()
 
 
 def deparse(node: Node) -> str:
@@ -209,7 +209,7 @@ class _Parser:
             self.fail(hint or f"{token!r} is missing")
         self.advance()
 
-    def whole(self) -> Node:
+    def parse(self) -> Node:
         node = self.expression(0, 0)
         if self.kind is not None:
             self.fail()

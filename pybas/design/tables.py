@@ -37,6 +37,8 @@ class Table:
         self.has_labels = isinstance(index, pd.Index)
         self.index: pd.Index = pd.RangeIndex(index) if isinstance(index, int) else index
         self.n_rows = len(self.index)
+        # A fit reads its columns twice, to check and to copy. A small table does the work once.
+        self._only_tile: tuple[Sequence[str], list[_Tile]] | None = None
         self._repeated: set[str] = set()
         if len(self.positions) < len(self.names):
             self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
@@ -46,7 +48,9 @@ class Table:
             raise ValueError(f"{self.argument} has more than one column named {shorten(name)!r}")
         return self.positions[name]
 
-    def row_name(self, row: int) -> str:
+    def row_name(self, position: int, rows: IntArray | None = None) -> str:
+        """How a message names a row. `position` counts within `rows`, or else the table."""
+        row = position if rows is None else rows[position]
         return f"row {shorten(str(self.index[row]), 40)}"
 
     def raw(self, name: str) -> Any:
@@ -58,11 +62,6 @@ class Table:
     def numeric_names(self) -> set[str]:
         """Columns known to be plain numbers without reading them, which `tiles` can serve."""
         raise NotImplementedError
-
-    def tiles(self, names: Sequence[str]) -> _Tiles:
-        """Numeric columns piece by piece: rows, positions in `names`, and their values."""
-        for position, name in enumerate(names):
-            yield slice(0, self.n_rows), np.array([position]), vector(self.column(name))[:, None]
 
     def aligned(self, raw: Any, name: str) -> Any:
         """A Series or a frame from outside the table, put in the order of the table's rows."""
@@ -82,17 +81,12 @@ class Table:
             " match them by label"
         )
 
-
-class _BlockTable(Table):
-    """A table that hands out many columns at once far faster than one by one."""
-
-    # A fit reads its columns twice, to find gaps and to copy. A small table does the work once.
-    _only_tile: tuple[Sequence[str], list[_Tile]] | None = None
-
     def blocks(self, columns: IntArray, row_ranges: list[slice]) -> Iterator[FloatArray]:
+        """Many columns at once, which is far faster than one by one, for each range of rows."""
         raise NotImplementedError
 
     def tiles(self, names: Sequence[str]) -> _Tiles:
+        """Numeric columns piece by piece: rows, positions in `names`, and their values."""
         if self.n_rows * len(names) > _TILE_CELLS:
             return self._read_tiles(names)
         if self._only_tile is None or self._only_tile[0] != names:
@@ -118,7 +112,7 @@ def as_slice(positions: IntArray) -> IntArray | slice:
     return positions
 
 
-class _PandasTable(_BlockTable):
+class _PandasTable(Table):
     def __init__(self, argument: str, frame: pd.DataFrame) -> None:
         self.frame, self.labels = frame, frame.columns.tolist()
         super().__init__(argument, self.labels, frame.index)
@@ -156,12 +150,11 @@ class _PandasTable(_BlockTable):
         is_numpy = all(isinstance(self.dtypes[column], np.dtype) for column in columns.tolist())
         missing = {} if is_numpy else {"na_value": np.nan}
         for rows in row_ranges:
-            yield (part if len(row_ranges) == 1 else part.iloc[rows]).to_numpy(
-                np.float64, **missing
-            )
+            block = part if len(row_ranges) == 1 else part.iloc[rows]
+            yield block.to_numpy(np.float64, **missing)
 
 
-class ArrayTable(_BlockTable):
+class ArrayTable(Table):
     """A numeric matrix, and its response if it has one."""
 
     def __init__(
@@ -190,7 +183,7 @@ class ArrayTable(_BlockTable):
             yield self.x[rows, as_slice(columns)].astype(np.float64, copy=False)
 
 
-class _NarwhalsTable(_BlockTable):
+class _NarwhalsTable(Table):
     """A Polars frame, or another that narwhals knows."""
 
     def __init__(self, argument: str, frame: Any) -> None:
@@ -211,7 +204,7 @@ class _NarwhalsTable(_BlockTable):
             yield part[rows].to_numpy().astype(np.float64, copy=False)
 
 
-class _ArrowTable(_BlockTable):
+class _ArrowTable(Table):
     """A PyArrow table or record batch."""
 
     def __init__(self, argument: str, table: Any) -> None:
@@ -261,11 +254,14 @@ class _MappingTable(Table):
             if isinstance(raw, np.ndarray) and raw.ndim == 1 and raw.dtype.kind in "iuf"
         }
 
+    def tiles(self, names: Sequence[str]) -> _Tiles:
+        for position, name in enumerate(names):
+            yield slice(0, self.n_rows), np.array([position]), vector(self.column(name))[:, None]
+
 
 def _is_scalar(raw: Any) -> bool:
-    return (
-        isinstance(raw, str | bytes) or not hasattr(raw, "__len__") or getattr(raw, "ndim", 1) == 0
-    )
+    has_length = hasattr(raw, "__len__") and getattr(raw, "ndim", 1) > 0
+    return isinstance(raw, str | bytes) or not has_length
 
 
 def as_table(data: Any, argument: str) -> Table:

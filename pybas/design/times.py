@@ -69,14 +69,14 @@ def _day_share(hours: float, minutes: float, seconds: float) -> float:
 
 
 def _days(moments: pd.DatetimeIndex) -> FloatArray:
-    """In UTC, if they have a zone."""
+    """Days since 1970; in UTC, if the moments have a zone."""
     if moments.tz is not None:
         moments = moments.tz_convert(None)
     return (moments.to_numpy() - np.datetime64(0, "s")) / _DAY
 
 
 def microseconds(days: FloatArray) -> FloatArray:
-    """Whole numbers, so that one moment is equal to itself however it was stored or computed."""
+    """Days as whole microseconds, so that equal moments compare equal however computed."""
     return np.rint(days * _MICROSECONDS)
 
 
@@ -87,7 +87,7 @@ def _moments(days: FloatArray) -> pd.DatetimeIndex:
 
 
 def _zone_name(zone: datetime.tzinfo | None) -> str | None:
-    """Its offset if that is fixed, or else its IANA name."""
+    """The zone's offset if that is fixed, or else its IANA name."""
     if zone is None:
         return None
     if (offset := zone.utcoffset(None)) is not None:
@@ -106,7 +106,7 @@ def _zone(name: str) -> datetime.tzinfo | None:
 
 
 def wall_clock(time: Time) -> Time:
-    """What the clocks of its zone show."""
+    """The local time in its zone, as a time without a zone."""
     if time.zone is None:
         return time
     local = _moments(time.values).tz_localize("UTC").tz_convert(_zone(time.zone))
@@ -114,7 +114,7 @@ def wall_clock(time: Time) -> Time:
 
 
 def in_zone(time: Time, zone: str | None) -> Time:
-    """The same moments, or for dates without a zone those at which its clocks show them."""
+    """Convert a time to the zone, or take one that has no zone as local to it."""
     if time.zone is not None or zone is None:
         return replace(time, zone=zone)
     shown = _moments(time.values)
@@ -135,7 +135,7 @@ def check_zones(zone: str | None, other: str | None) -> None:
 
 
 def spell_times(time: Time) -> list[str]:
-    """As levels of a factor. None of them may be missing."""
+    """The times as levels of a factor. None of them may be missing."""
     if time.kind == "duration":
         return [spell_level(days) for days in time.values.tolist()]
     stamps = np.datetime_as_string(_moments(wall_clock(time).values).to_numpy()).tolist()
@@ -146,7 +146,7 @@ def spell_times(time: Time) -> list[str]:
 
 
 def date_key(label: str) -> tuple[float, ...] | None:
-    """What all ways to write one date and time of day share; None if the text is no date."""
+    """The year, month, day, hour, minute and second that a text spells; None if it is no date."""
     match = _IS_DATE(label)
     return match and tuple(float(field or 0) for field in match.groups()[:6])
 

@@ -16,7 +16,7 @@ from pybas.design.values import Factor, Value, is_missing, numbers
 
 
 def removed_variables(expansion: Expansion, evaluator: Evaluator) -> Iterator[tuple[str, Value]]:
-    """The gaps in variables that `-` took out again. As in R, they still cost their rows."""
+    """Variables that `-` removed, as 0 or NaN. As in R, their missing values still drop rows."""
     table, used = evaluator.table, {expansion.response, *expansion.offsets, *expansion.predictors}
     for label, node in expansion.variables.items():
         if label in used:
@@ -41,7 +41,7 @@ def usable_rows(
     if chosen is not None:
         wanted &= np.bincount(chosen, minlength=table.n_rows) > 0
     complete = wanted.copy()
-    gaps: dict[str, int] = {}
+    n_missing: dict[str, int] = {}
     infinite: list[tuple[str, FloatArray]] = []
     for label, value in variables:
         if not isinstance(value, Factor):
@@ -53,7 +53,7 @@ def usable_rows(
             if not may_drop:
                 row = table.row_name(int(missing.argmax()))
                 raise ValueError(f"{shorten(label)} is missing (NaN) in {row} of {table.argument}")
-            gaps[label] = int(missing.sum())
+            n_missing[label] = int(missing.sum())
             complete &= ~missing
     if chosen is None and complete.all():
         rows = None
@@ -62,16 +62,16 @@ def usable_rows(
     for label, values in infinite:
         check_finite(label, values if rows is None else values[rows], table, rows)
     where = listing(
-        f"{shorten(label, 60)} ({gaps[label]:,})"
-        for label in sorted(gaps, key=gaps.__getitem__, reverse=True)
+        f"{shorten(label, 60)} ({n_missing[label]:,})"
+        for label in sorted(n_missing, key=n_missing.__getitem__, reverse=True)
     )
     if rows is not None and not len(rows):
-        if gaps:
+        if n_missing:
             raise ValueError(f"every row has a missing value: in {where}")
         raise ValueError(
             "subset chooses no row" if is_empty is None else "no chosen row has a positive weight"
         )
-    if rows is None or not gaps:
+    if rows is None or not n_missing:
         return rows, []
     n_wanted = int(wanted.sum() if chosen is None else wanted[chosen].sum())
     return rows, [

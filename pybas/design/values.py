@@ -37,12 +37,11 @@ class Factor:
     is_text: bool = False  # strings that nobody has declared to be a factor
     contrast: str | Matrix | None = None
     n_unseen: int = 0  # so many levels, the last ones, occur in new rows only
-    assumption: str = ""  # what had to be assumed because its container did not say
+    assumption: str = ""  # a warning, if the order of the levels had to be guessed
 
 
 # Plain numbers are a one-dimensional array, with NaN where missing. A constant has length one.
 Value: TypeAlias = FloatArray | Logical | Time | Matrix | Factor
-Rows: TypeAlias = IntArray | slice
 
 NO_ROWS = np.empty(0, dtype=np.intp)
 # Also with a decimal comma, grouped thousands, a currency, a percent sign or a detection limit.
@@ -61,7 +60,7 @@ def width(value: Value) -> int:
     return value.values.shape[1] if isinstance(value, Matrix) else 1
 
 
-def take(value: Value, rows: Rows) -> Value:
+def take(value: Value, rows: IntArray | slice) -> Value:
     if isinstance(value, np.ndarray):
         return value[rows]
     if isinstance(value, Factor):
@@ -110,14 +109,11 @@ def example_cell(factor: Factor) -> str:
     """For a message: the cell most likely to have kept a column from being numeric."""
     if not factor.levels:
         return ""
-    worst = min(
-        factor.levels,
-        key=lambda level: (
-            bool(_LOOKS_NUMERIC(level)),
-            level.replace(".", "", 1).lstrip("-").isdigit(),
-        ),
-    )
-    return f", with cells such as {shorten(worst, 40)!r}"
+
+    def how_numeric(level: str) -> tuple[bool, bool]:
+        return bool(_LOOKS_NUMERIC(level)), level.replace(".", "", 1).lstrip("-").isdigit()
+
+    return f", with cells such as {shorten(min(factor.levels, key=how_numeric), 40)!r}"
 
 
 def map_codes(factor: Factor, new_codes: Sequence[int] | IntArray) -> IntArray:
@@ -176,9 +172,9 @@ def as_times(factor: Factor, kind: Kind, zone: str | None) -> Time:
     return replace(parsed, values=np.append(parsed.values, np.nan)[factor.codes])
 
 
-def measured_like(model: Value, values: FloatArray) -> Value:
-    """Numbers as times of the model's kind, if it has one."""
-    return replace(model, values=values) if isinstance(model, Time) else values
+def measured_like(template: Value, values: FloatArray) -> Value:
+    """Numbers as times of the template's kind, if it has one."""
+    return replace(template, values=values) if isinstance(template, Time) else values
 
 
 def like_training(factor: Factor, training: Factor) -> Factor:

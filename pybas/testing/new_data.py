@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from pybas._typing import FloatArray, IntArray
+from pybas.design.arrow import unpacked
 from pybas.design.design import Design
-from pybas.design.source import Source, unpacked, used_names
+from pybas.design.source import Source, used_names
 from pybas.design.syntax import Name
 from pybas.design.tables import as_table
 from pybas.testing.r_design import RDesign
@@ -26,7 +27,7 @@ class NewData:
 
 
 def rows_of_data(design: Design, source: Source, built: RDesign, rows: IntArray) -> NewData:
-    """From the caller's data, with R's design."""
+    """These rows of the fit from the caller's data, with the design that R built of them."""
     table, recipe, positions = as_table(source.data, "data"), design.recipe, built.rows[rows]
     names, env, data = used_names(recipe, table, source.offset), source.env or {}, {}
     for name in sorted(names - recipe.memory.constants.keys()):
@@ -39,7 +40,7 @@ def rows_of_data(design: Design, source: Source, built: RDesign, rows: IntArray)
 
 
 def rows_of_design(design: Design, rows: IntArray) -> NewData | None:
-    """The design holds the caller's columns if each of its own is a numeric one as it came."""
+    """These rows from the design itself, if its columns are the data's, untransformed."""
     recipe = design.recipe
     nodes = [recipe.expansion.variables.get(term.label) for term in design.terms]
     names = [node.name for node in nodes if isinstance(node, Name)]

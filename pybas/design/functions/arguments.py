@@ -1,4 +1,4 @@
-"""What a function of the table receives besides its arguments, and checks of those arguments."""
+"""What a formula's function receives besides its arguments, and checks of those arguments."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ def labels_of(value: Value) -> list[str]:
 
 
 def common_length(*values: Value) -> int:
-    """Constants are repeated to this length. R would repeat any shorter vector, in silence."""
+    """The one length of all values but constants. R would silently repeat a shorter vector."""
     lengths = {length(value) for value in values} - {1}
     if len(lengths) > 1:
         raise ValueError(f"the lengths {min(lengths):,} and {max(lengths):,} do not match")
@@ -67,7 +67,7 @@ def common_length(*values: Value) -> int:
 
 
 def observed(value: Value) -> FloatArray:
-    """The numbers that constants are learnt from."""
+    """The numbers that are not missing, from which means, knots and the like are learnt."""
     values = numbers(value)
     if np.isinf(values).any():
         raise InfiniteValueError(int(np.nonzero(np.isinf(values))[0][0]), len(values))

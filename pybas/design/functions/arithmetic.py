@@ -140,8 +140,8 @@ def _ranks(left: Value, right: Value, need_order: bool) -> list[FloatArray]:
                 + ("; as.Date() makes dates of text or of days" if is_dates else "")
             )
         check_seen(scale)
-        if strangers := set(levels) - set(scale.levels):
-            raise ValueError(f"{shorten(min(strangers))!r} is not a level of the ordered factor")
+        if unknown := set(levels) - set(scale.levels):
+            raise ValueError(f"{shorten(min(unknown))!r} is not a level of the ordered factor")
         levels = scale.levels
     codes = [with_levels(side, levels).codes for side in sides]
     return [np.where(side < 0, np.nan, side) for side in codes]
@@ -191,7 +191,7 @@ def _round(context: Context, x: Value, digits: Value | None = None) -> Value:
     places = 0 if digits is None else whole("digits", digits, -22, 22)
 
     def nearest(x: FloatArray) -> FloatArray:
-        """Whichever neighbour is nearer as a double, and the even one in a tie (R's ?Round)."""
+        """Round to the neighbour that is nearer as a double; in a tie, to even (R's ?Round)."""
         if places == 0:
             return np.rint(x)
         scale = 10.0**places

@@ -20,7 +20,7 @@ def _scale(
     width = values.shape[1]
 
     def given(name: str, value: Value | None, neutral: float) -> FloatArray | None:
-        """None if the constants are to be learnt."""
+        """The caller's centres or scales; None if they are to be learnt from the data."""
         if value is None or isinstance(value, Logical):
             return None if flag(name, value, default=True) else np.full(width, neutral)
         if length(value) != width:
@@ -61,7 +61,7 @@ def _orthogonal_powers(x: FloatArray, degree: int, constants: FloatArray) -> Flo
 
 
 def _exponents(n_variables: int, degree: int) -> list[tuple[int, ...]]:
-    """Those of every monomial up to `degree`, the first variable's varying fastest."""
+    """The exponents of every monomial up to `degree`, the first variable's varying fastest."""
     found: list[tuple[int, ...]] = [()]
     for _ in range(n_variables):
         found = [(k, *rest) for rest in found for k in range(degree + 1 - sum(rest))]
@@ -107,11 +107,7 @@ def _knots(
 
     def learn() -> FloatArray:
         values = observed(vector(x))
-        ends = (
-            np.array([values.min(), values.max()])
-            if boundary is None
-            else np.sort(vector(boundary))
-        )
+        ends = np.sort([values.min(), values.max()] if boundary is None else vector(boundary))
         if len(ends) != 2 or not (inside := values[(values >= ends[0]) & (values <= ends[1])]).size:
             raise ValueError("Boundary.knots must be two numbers with data between them")
         shares = np.linspace(0, 1, n_inner + 2)[1:-1]
@@ -148,8 +144,8 @@ def _bs(
 ) -> Value:
     order = 3 if degree is None else whole("degree", degree, 1, MAX_DEGREE)
     keeps_first = flag("intercept", intercept)
-    fewest = order + keeps_first
-    n_inner = 0 if df is None else whole("df", df, fewest, MAX_KNOTS) - fewest
+    min_df = order + keeps_first
+    n_inner = 0 if df is None else whole("df", df, min_df, MAX_KNOTS) - min_df
     basis = _b_splines(_knots(context, x, n_inner, knots, Boundary_knots), order)
     return Matrix(basis(vector(x))[:, 1 - keeps_first :])
 
@@ -164,8 +160,8 @@ def _ns(
 ) -> Value:
     """Cubic B-splines with no curvature at the boundary, continued beyond it as straight lines."""
     keeps_first = flag("intercept", intercept)
-    fewest = 1 + keeps_first
-    n_inner = 0 if df is None else whole("df", df, fewest, MAX_KNOTS) - fewest
+    min_df = 1 + keeps_first
+    n_inner = 0 if df is None else whole("df", df, min_df, MAX_KNOTS) - min_df
     all_knots = _knots(context, x, n_inner, knots, Boundary_knots)
     basis, ends, first = _b_splines(all_knots, 3), all_knots[[0, -1]], 1 - keeps_first
     inside = np.clip(vector(x), *ends)

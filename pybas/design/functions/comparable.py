@@ -7,7 +7,7 @@ from pybas.design.spelling import shorten, spell_level
 from pybas.design.times import EXAMPLES, NOUNS, Time, date_key, microseconds
 from pybas.design.values import Factor, Logical, Value, is_missing, length, numbers, vector
 
-# The numbers that pass for days. Outside these lie years, 20210304, an unquoted 2021-03-04, hours.
+# Numbers that can be counts of days. Others are years, 20210304, an unquoted 2021-03-04, or hours.
 _PLAUSIBLE_DAYS = {"date": (3000, 40_000), "clock": (0, 1), "duration": (-np.inf, np.inf)}
 
 

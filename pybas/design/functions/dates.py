@@ -35,24 +35,24 @@ _TIME_OF_DAY = re.compile(r"(?<=\d)[T ]\d\d?:.*")
 def on_one_scale(*parts: Value) -> list[Time]:
     """Values, of which some are times, as times of one kind and zone. Numbers are days."""
     times = [part for part in parts if isinstance(part, Time)]
-    model = next((time for time in times if time.zone), times[0])
+    template = next((time for time in times if time.zone), times[0])
 
     def convert(part: Value) -> Time:
         if isinstance(part, Factor):
-            return as_times(part, model.kind, model.zone)
+            return as_times(part, template.kind, template.zone)
         if not isinstance(part, Time):
-            return replace(model, values=vector(part))
-        if (part.kind == "date") != (model.kind == "date"):
-            raise ValueError(f"{NOUNS[model.kind]} and {NOUNS[part.kind]} are not on one scale")
+            return replace(template, values=vector(part))
+        if (part.kind == "date") != (template.kind == "date"):
+            raise ValueError(f"{NOUNS[template.kind]} and {NOUNS[part.kind]} are not on one scale")
         if part.zone is None and (part.values % 1 > 0).any():  # a whole day is that of any zone
-            check_zones(model.zone, None)
-        return replace(in_zone(part, model.zone), kind=model.kind)
+            check_zones(template.zone, None)
+        return replace(in_zone(part, template.zone), kind=template.kind)
 
     return list(map(convert, parts))
 
 
 def keeping_times(operation: Callable[..., Value], *parts: Value) -> Value:
-    """An operation that picks among numbers, which gives times if it is given some."""
+    """Apply a numeric operation such as `pmin`, and return times if any part is a time."""
     if not any(isinstance(part, Time) for part in parts):
         return operation(*parts)
     times = on_one_scale(*parts)
@@ -69,12 +69,11 @@ def add_times(operator: str, left: Value, right: Value) -> Value:
         end, start = on_one_scale(left, right)
         return Time(end.values - start.values, "duration")
     days = vector(left) + sign * vector(right)
-    for kind in ("date", "clock", "duration"):  # a date plus any other time is a date, and so on
-        if kind in kinds:
-            if kinds[0] == kind:
-                return measured_like(left, days)
-            return measured_like(right, days) if sign > 0 or kind == "duration" else days
-    return days
+    # A date plus any other time is a date, and a clock time plus a duration is a clock time.
+    kind = next(kind for kind in ("date", "clock", "duration") if kind in kinds)
+    if kinds[0] == kind:
+        return measured_like(left, days)
+    return measured_like(right, days) if sign > 0 or kind == "duration" else days
 
 
 def _one_text(name: str, value: Value) -> str:
@@ -94,8 +93,11 @@ def _parse_with_format(x: Factor, form: str) -> Time:
     return Time(np.append(dates.values, np.nan)[x.codes], zone="UTC" if "%z" in form else None)
 
 
-def _read(x: Value, format: Value | None, zone: str | None) -> Time:
-    """Text or dates as dates, in `zone` if one is given."""
+def _as_posixct(
+    context: Context, x: Value, tz: Value | None = None, *, format: Value | None = None
+) -> Time:
+    """Text or dates as dates, in the zone `tz` if one is given."""
+    zone = None if tz is None else _one_text("tz", tz)
     if isinstance(x, Factor):
         if format is None:
             return as_times(x, "date", zone)
@@ -117,15 +119,9 @@ def _as_date(
     if isinstance(x, Factor) and format is None and tz is None:  # the day as it is written
         x = replace(x, levels=tuple(_TIME_OF_DAY.sub("", level) for level in x.levels))
     elif not isinstance(x, Factor | Time):
-        x = Time(vector(x) + (0 if origin is None else _read(origin, None, None).values[:1]))
-    dates = wall_clock(_read(x, format, None if tz is None else _one_text("tz", tz)))
+        x = Time(vector(x) + (0 if origin is None else _as_posixct(context, origin).values[:1]))
+    dates = wall_clock(_as_posixct(context, x, tz, format=format))
     return Time(microseconds(dates.values) // microseconds(np.ones(1)))
-
-
-def _as_posixct(
-    context: Context, x: Value, tz: Value | None = None, *, format: Value | None = None
-) -> Value:
-    return _read(x, format, None if tz is None else _one_text("tz", tz))
 
 
 FUNCTIONS: dict[str, Function] = {"as.Date": _as_date, "as.POSIXct": _as_posixct}

@@ -1,4 +1,4 @@
-"""R's functions that build vectors and matrices, and those that sum a column up."""
+"""R's functions that build vectors and matrices, and those that summarise a column."""
 
 from collections.abc import Callable
 from typing import Any
@@ -64,9 +64,8 @@ def _seq(
         if to is None:
             return start + (1 if step is None else step) * np.arange(size, dtype=np.float64)
         return np.linspace(start, scalar("to", to), size)
-    if to is None:
-        return sequence(1, start, step, context.n_rows)
-    return sequence(start, scalar("to", to), step, context.n_rows)
+    start, stop = (1, start) if to is None else (start, scalar("to", to))
+    return sequence(start, stop, step, context.n_rows)
 
 
 def _rep(
@@ -98,11 +97,7 @@ def _c(context: Context, first: Value, *more: Value) -> Value:
             for part, factor in zip(parts, factors, strict=True)
         ]
         levels = list(dict.fromkeys(level for factor in factors for level in factor.levels))
-        position = {level: code for code, level in enumerate(levels)}
-        codes = [
-            np.array([*(position[level] for level in factor.levels), -1])[factor.codes]
-            for factor in factors
-        ]
+        codes = [with_levels(factor, levels).codes for factor in factors]
         return text(np.concatenate(codes), levels)
     joined = np.concatenate([vector(part) for part in parts])
     return Logical(joined) if all(isinstance(part, Logical) for part in parts) else joined
@@ -134,17 +129,15 @@ def pick_columns(matrix: Value, columns: Value) -> Value:
     check_size("the matrix", length(matrix), length(columns))
     if isinstance(columns, Factor):
         position = {name: j for j, name in enumerate(matrix.names or ())}
-        if strangers := [name for name in labels_of(columns) if name not in position]:
-            raise ValueError(f"the matrix has no column {shorten(strangers[0])!r}")
+        if unknown := [name for name in labels_of(columns) if name not in position]:
+            raise ValueError(f"the matrix has no column {shorten(unknown[0])!r}")
         chosen = np.array([position[name] for name in labels_of(columns)], dtype=np.intp)
     elif isinstance(columns, Logical) and length(columns) == n_columns:
         chosen = np.flatnonzero(columns.values == 1)
     else:
         given = vector(columns)
-        if (
-            not np.isin(np.abs(given), np.arange(1, n_columns + 1)).all()
-            or len(set(np.sign(given))) != 1
-        ):
+        are_in_range = np.isin(np.abs(given), np.arange(1, n_columns + 1)).all()
+        if not are_in_range or len(set(np.sign(given))) != 1:
             raise ValueError(f"columns count from 1 to {n_columns}, all negative to leave them out")
         chosen = np.abs(given).astype(np.intp) - 1
         if given[0] < 0:
