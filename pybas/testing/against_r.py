@@ -13,7 +13,7 @@ from pybas.space.index_sets import IndexSets
 from pybas.testing import session
 from pybas.testing.causes import STUDIED_VERSION
 from pybas.testing.comparison import Comparison
-from pybas.testing.default_results import Candidates, DefaultResults
+from pybas.testing.default_results import DefaultResults, ModelAverage
 from pybas.testing.design_checks import check_design, source_of
 from pybas.testing.findings import Findings
 from pybas.testing.judge import Judge
@@ -58,7 +58,7 @@ def compare_with_r(
 
     Args:
         fit: A result of `bas_lm` or `bas_glm`.
-        data: That of the fit. A fit remembers up to 131,072 cells of it until it is saved or
+        data: The fit's data. A fit remembers up to 131,072 cells of it until it is saved or
             pickled. Without data, the design, the weights and the rows are not checked.
         n_models: How many of the best models BAS scores when it cannot enumerate.
         tolerances: Replacements for the usual ones, by field, as in `{"logmarg": 1e-6}`. "se_fit"
@@ -93,7 +93,7 @@ def compare_with_r(
     new = check_design(findings, fit.design, source, rows, limits["design"])
     new = _if_predictable(findings, fit, new)
 
-    plan = Plan.of(fit, problem, n_models, findings)
+    plan = Plan(fit, problem, n_models, findings)
     run = plan.run(rows, new)
     if not run.versions.startswith(f"BAS {STUDIED_VERSION} "):
         findings.notes.append(f"The known causes are those of BAS {STUDIED_VERSION}.")
@@ -130,7 +130,7 @@ def assert_matches_r(fit: Fit, data: Any = None, **arguments: Any) -> Comparison
 
 
 def _predicted_rows(n: int) -> IntArray:
-    """Not all, and out of order, so that new rows must be given the constants of the fit."""
+    """Some rows in reverse, which come out right only with the means and knots of the fit."""
     return np.linspace(n - 1, 0, min(_PREDICTED_ROWS, max(2 * n // 3, 2))).round().astype(int)
 
 
@@ -146,32 +146,28 @@ def _if_predictable(findings: Findings, fit: Fit, new: NewData | None) -> NewDat
     return None
 
 
-def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int) -> Candidates:
+def _average(judge: Judge, fit: Fit, problem: Problem, plan: Plan, n_models: int) -> ModelAverage:
     """All the models that the fit averages over if the reference can fit them, or else the best."""
     reference, posterior = judge.reference, fit.posterior
     stored = shared_models(fit, judge.run.which, plan.columns)[1]
     if plan.same_models and len(stored):
-        return Candidates(reference, plan.columns, reference.models["postprobs"], stored)
+        return ModelAverage(reference, plan.columns, reference.models["postprobs"], stored)
     reason = "There are too many"
-    if _has_rare_columns(fit):
+    if len(fit.state.whole.rare.units):  # their moments come from models outside the sample
         reason = "The sample holds too few with some columns"
     elif not fit.exact:
         sample = fit.state.whole.summed
         models = IndexSets.concatenate([posterior.models, sample.models])
         if _reference_can_fit(problem, models):
             judge.findings.notes.append("Averages were taken over the fit's own sample of models.")
-            pool = Candidates.of(problem, models, np.append(np.zeros(fit.n_models), sample.weights))
-            return replace(pool, stored=np.arange(fit.n_models))
+            weights = np.append(np.zeros(fit.n_models), sample.weights)
+            average = ModelAverage.of(problem, models, weights)
+            return replace(average, stored=np.arange(fit.n_models))
     top = min(n_models, fit.n_models)
     judge.findings.unchecked["averages over all the models"] = (
         f"{reason}, so coef and predict were compared over the best {top:,}."
     )
-    return Candidates.of(problem, posterior.models.take(slice(top)), fit.postprobs[:top], top)
-
-
-def _has_rare_columns(fit: Fit) -> bool:
-    """Their moments come from models that are built for them, and not from the sample."""
-    return len(fit.state.whole.rare.units) > 0
+    return ModelAverage.of(problem, posterior.models.take(slice(top)), fit.postprobs[:top], top)
 
 
 def _reference_can_fit(problem: Problem, models: IndexSets) -> bool:

@@ -12,7 +12,7 @@ from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.models import ModelPrior
 from pybas.testing import session
-from pybas.testing.reference.problem import Table
+from pybas.testing.reference.problem import Fields
 
 # The R names that are not the Python names with dots for underscores.
 _R_NAMES = {
@@ -45,7 +45,7 @@ class Query:
     type: str | None = None
     newdata: pd.DataFrame | None = None
     rows: IntArray | None = None  # training rows: to predict, or that `newdata` stands for
-    in_pybas: Mapping[str, Any] | None = None  # its arguments, if `newdata` has design columns
+    in_pybas: Mapping[str, Any] | None = None  # pybas's arguments, if `newdata` is a design
 
     def arguments(self) -> dict[str, Any]:
         """The arguments that pybas and BAS share, but for the rows."""
@@ -60,8 +60,13 @@ class Query:
 
     def __str__(self) -> str:
         rows = None if self.newdata is None else "new rows"
-        parts = [self.estimator, self.top and f"top {self.top}", self.type, rows]
-        return f"{self.method}({', '.join(str(part) for part in parts if part)})"
+        return call_name(self.method, self.estimator, self.top, self.type, rows)
+
+
+def call_name(method: str, estimator: str, top: int | None, *details: str | None) -> str:
+    """A call as the report names it, such as "predict(BMA, top 5, new rows)"."""
+    parts = [estimator, f"top {top}" if top else None, *details]
+    return f"{method}({', '.join(filter(None, parts))})"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -72,12 +77,12 @@ class BasRun:
     names: list[str]
     which: BoolArray  # models x columns, without the intercept
     priorprobs: FloatArray
-    models: Table  # for the models in `detailed`
-    detailed: IntArray  # every model, except in a recording of a large run
+    models: Fields  # the fields of the models in `detailed`
+    detailed: IntArray  # positions: every model, but only some in a recording of a large run
     misaligned: bool  # some fields still list models that the others have dropped
     probne0: FloatArray
     g: FloatArray | None
-    answers: dict[Query, Table]  # or {"error": R's message}
+    answers: dict[Query, Fields]  # or {"error": R's message}
 
 
 def run_bas(
@@ -144,8 +149,7 @@ def _r_call(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _r_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in arguments.items() if value is not None}
-    return {r_name(name): _r_value(value) for name, value in given.items()}
+    return {r_name(name): _r_value(value) for name, value in arguments.items() if value is not None}
 
 
 def _r_value(value: Any) -> Any:

@@ -19,7 +19,7 @@ class Difference:
     """How one quantity differs between pybas and R.
 
     Attributes:
-        quantity: Its name in pybas.
+        quantity: The quantity's name in pybas.
         count: How many numbers were compared.
         largest: The largest difference among them all; infinite where only one side has a number.
         largest_unexplained: The largest that no cause accounts for.
@@ -55,7 +55,7 @@ class Comparison:
     """pybas beside R's BAS, quantity by quantity. Print it for the report.
 
     Attributes:
-        versions: Those of BAS and R.
+        versions: The versions of BAS and R.
         differences: One for each quantity.
         causes: The name and the explanation of each defect or convention that was met.
         notes: What was compared, and what could not be.

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.fit.base import Fit
 from pybas.space.index_sets import IndexSets
+from pybas.testing.bas import call_name
 from pybas.testing.findings import Findings
 from pybas.testing.new_data import NewData
 from pybas.testing.reference.averages import Reference, mixture
@@ -22,19 +24,19 @@ _TIE = 1e-6  # models whose distances differ by less, relatively, are both a rig
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class ModelAverage:
     """Models, fitted by the reference, and the weights with which an average takes them."""
 
     reference: Reference
-    columns: IntArray  # those of the design that the reference has
+    columns: IntArray  # the design's columns that the reference has
     weights: FloatArray
     stored: IntArray  # the positions of the models that the fit stores, from which the BPM comes
-    top: int | None = None  # what asks the fit for this average
+    top: int | None = None  # the argument `top` with which the fit gives this average
 
     @classmethod
     def of(
         cls, problem: Problem, models: IndexSets, weights: FloatArray, top: int | None = None
-    ) -> "Candidates":
+    ) -> "ModelAverage":
         """`problem` has all the columns, and a g that does not depend on the list of models."""
         columns = np.union1d(models.indices, [0])
         which: BoolArray = np.zeros((len(models), len(columns)), dtype=bool)
@@ -51,7 +53,7 @@ class Candidates:
         """Models x rows: the linear predictor without an offset. x has all the columns."""
         return self.reference.linear_predictors(np.arange(len(self.weights)), x[:, self.columns])
 
-    def best_predictive(self, x: FloatArray, preferred: int) -> IndexSets:
+    def best_predictive(self, x: FloatArray, preferred: int) -> IntArray:
         """The stored model nearest to the average on the rows x; in a tie, the preferred one."""
         # These few rows have the mean and the cross-products of x, and so the same distances.
         mean = (x := x[:, self.columns]).mean(axis=0)
@@ -61,7 +63,7 @@ class Candidates:
         distances = len(x) * gaps[:, 0] ** 2 + np.sum((gaps[:, 1:] - gaps[:, :1]) ** 2, axis=1)
         ties = np.flatnonzero(distances <= distances.min() * (1 + _TIE) + _TIE**3 * distances.max())
         best = self.stored[preferred if preferred in ties else distances.argmin()]
-        return _one_model(self.columns[self.reference.which[best]])
+        return self.columns[self.reference.which[best]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,89 +72,75 @@ class DefaultResults:
 
     findings: Findings
     fit: Fit
-    problem: Problem  # as for `Candidates.of`
+    problem: Problem  # as for `ModelAverage.of`
     rows: IntArray
     new: NewData | None
     tolerances: dict[str, float]
 
-    def compare(self, average: Candidates) -> None:
+    def compare(self, average: ModelAverage) -> None:
         fit, new, top = self.fit, self.new, average.top
-        most_probable = fit.posterior.models.take(np.array([fit.postprobs.argmax()]))
-        median = _one_model(np.flatnonzero(fit.probne0.to_numpy()[1:] > 0.5))
-        for estimator, pool, limit in (
+        most_probable = fit.posterior.models[int(fit.postprobs.argmax())]
+        median = np.flatnonzero(fit.probne0.to_numpy()[1:] > 0.5)
+        for estimator, models, limit in (
             ("BMA", average, top),
             ("HPM", self._alone(most_probable), None),
             ("MPM", self._alone(median), None),
             ("BPM", self._best_predictive(average, None), top),
         ):
-            self._coefficients(pool, estimator, limit)
-            self._fitted(pool, estimator, limit)
+            self._coefficients(models, estimator, limit)
+            self._fitted(models, estimator, limit)
             if estimator == "BPM" and new is not None:
-                pool = self._best_predictive(average, new)
-            self._predictions(pool, estimator, limit)
+                models = self._best_predictive(average, new)
+            self._predictions(models, estimator, limit)
 
-    def _best_predictive(self, average: Candidates, new: NewData | None) -> Candidates:
+    def _best_predictive(self, average: ModelAverage, new: NewData | None) -> ModelAverage:
         x, given = (self.problem.x, {}) if new is None else (new.x, new.arguments())
         chosen = self.fit.predict(estimator="BPM", top=average.top, **given).best
         assert chosen is not None
         return self._alone(average.best_predictive(x, int(chosen[0])))
 
-    def _alone(self, model: IndexSets) -> Candidates:
-        return Candidates.of(self.problem, model, np.ones(1))
+    def _alone(self, columns: IntArray) -> ModelAverage:
+        return ModelAverage.of(self.problem, IndexSets.from_lists([columns]), np.ones(1))
 
-    def _coefficients(self, pool: Candidates, estimator: str, top: int | None) -> None:
-        moments, every = pool.moments, np.arange(len(pool.weights))
+    def _coefficients(self, average: ModelAverage, estimator: str, top: int | None) -> None:
+        moments, every = average.moments, np.arange(len(average.weights))
         variances = moments.predictor_variances(moments.origin[None]), moments.slope_variances()
         mean, sd = np.zeros((2, self.fit.n_vars))
-        held = np.append(0, pool.columns + 1)
+        held = np.append(0, average.columns + 1)
         mean[held], sd[held] = mixture(
-            pool.weights, pool.reference.coefficients(every), np.hstack(variances)
+            average.weights, average.reference.coefficients(every), np.hstack(variances)
         )
-        ours, call = self.fit.coef(top, estimator), f"coef({_listed(estimator, top)})"
+        ours, call = self.fit.coef(top, estimator), call_name("coef", estimator, top)
         sizes = np.maximum(np.abs(mean), np.where(np.isfinite(sd), sd, 0))
         self._check(f"{call}.postmean", ours.postmean, mean, "postmean", sizes)
         self._check(f"{call}.postsd", ours.postsd, sd, "postsd", sd)
 
-    def _fitted(self, pool: Candidates, estimator: str, top: int | None) -> None:
+    def _fitted(self, average: ModelAverage, estimator: str, top: int | None) -> None:
         problem, rows = self.problem, self.rows
-        right = pool.weights @ pool.predictors(problem.x[rows]) + problem.offset[rows]
+        expected = average.weights @ average.predictors(problem.x[rows]) + problem.offset[rows]
         ours = self.fit.fitted(estimator=estimator, top=top).iloc[rows]
-        sizes = np.maximum(np.abs(right), np.std(problem.y) if problem.is_linear else 1)
-        self._check(f"fitted({_listed(estimator, top)})", ours, right, "fit", sizes)
+        sizes = np.maximum(np.abs(expected), np.std(problem.y) if problem.is_linear else 1)
+        self._check(call_name("fitted", estimator, top), ours, expected, "fit", sizes)
 
-    def _predictions(self, pool: Candidates, estimator: str, top: int | None) -> None:
+    def _predictions(self, average: ModelAverage, estimator: str, top: int | None) -> None:
         problem, rows, new = self.problem, self.rows, self.new
         x, given = (problem.x[rows], {}) if new is None else (new.x, new.arguments())
-        eta = pool.predictors(x) + problem.offset[rows]
-        variances = pool.moments.predictor_variances(x[:, pool.columns])
-        means, variances, noise = pool.moments.responses(eta, variances)
-        mean, of_mean = mixture(pool.weights, means, variances)
-        _, of_response = mixture(pool.weights, means, variances + noise / problem.weights[rows])
+        eta = average.predictors(x) + problem.offset[rows]
+        variances = average.moments.predictor_variances(x[:, average.columns])
+        means, variances, noise = average.moments.responses(eta, variances)
+        mean, of_mean = mixture(average.weights, means, variances)
+        _, of_response = mixture(average.weights, means, variances + noise / problem.weights[rows])
 
         ours = self.fit.predict(se_fit=True, estimator=estimator, top=top, **given)
         frame = ours.to_frame().iloc[rows if new is None else slice(None)]
-        call = f"predict({_listed(estimator, top, None if new is None else 'new rows')})"
+        call = call_name("predict", estimator, top, None if new is None else "new rows")
         sizes = np.maximum(np.abs(mean), np.std(problem.y))
         self._check(f"{call}.fit", frame["fit"], mean, "fit", sizes)
-        for field, right in zip(frame.columns[1:], (of_mean, of_response), strict=True):
-            self._check(f"{call}.{field}", frame[field], right, "se_fit", right)
+        for field, expected in zip(frame.columns[1:], (of_mean, of_response), strict=True):
+            self._check(f"{call}.{field}", frame[field], expected, "se_fit", expected)
 
     def _check(
-        self, quantity: str, ours: object, right: FloatArray, tolerance: str, scale: FloatArray
+        self, quantity: str, ours: ArrayLike, expected: FloatArray, field: str, scale: FloatArray
     ) -> None:
-        self.findings.check(
-            f"default {quantity}",
-            np.asarray(ours),
-            right,
-            self.tolerances[tolerance],
-            scale=scale,
-            other="the reference",
-        )
-
-
-def _one_model(columns: IntArray) -> IndexSets:
-    return IndexSets.from_sizes([len(columns)], columns)
-
-
-def _listed(estimator: str, top: int | None, rows: str | None = None) -> str:
-    return ", ".join(str(part) for part in (estimator, top and f"top {top}", rows) if part)
+        name, tolerance = f"default {quantity}", self.tolerances[field]
+        self.findings.check(name, ours, expected, tolerance, scale=scale, other="the reference")

@@ -25,7 +25,7 @@ from pybas.testing.session import RError
 _WHOLE_DESIGN = "the design, the weights and the rows"
 _is_contrast = re.compile(r"(contr\.)?(treatment|sum|helmert|poly|sas)", re.I).fullmatch  # in C()
 _MAX_VARIABLES = 2000  # R's terms() makes a table of variables by terms
-_MAX_ROUNDING = 2e-3  # of the SD of a dependency's widest column; pybas goes to about half of it
+_MAX_ROUNDING = 2e-3  # in SDs of a dependency's widest column; pybas moves one by about half that
 
 
 def source_of(design: Design, given: Mapping[str, Any]) -> Source:
@@ -87,7 +87,7 @@ def check_design(
 
 
 def _compare(findings: Findings, design: Design, built: RDesign, tolerance: float) -> bool:
-    """Returns whether R has a design of the same shape, with the same response."""
+    """Compare, and return whether R has a design of the same shape, with the same response."""
     findings.notes.append("R built the design from your columns and formula.")
     for expression in built.given:
         findings.unchecked[expression] = (
@@ -107,9 +107,8 @@ def _compare(findings: Findings, design: Design, built: RDesign, tolerance: floa
 
     if has_same_rows:
         if design.x.shape == built.x.shape:
-            check(
-                "x", design.x, built.x, **_excuse_rounding(findings, design.x, built.x, tolerance)
-            )
+            excuses = _excuse_rounding(findings, design.x, built.x, tolerance)
+            check("x", design.x, built.x, **excuses)
         has_same_rows = check("y", design.y, built.y)
         ones, zeros = np.ones(len(design.y)), np.zeros(len(design.y))
         check("weights", _or(design.weights, ones), built.weights)
@@ -125,7 +124,7 @@ def _or(values: FloatArray | None, default: FloatArray) -> FloatArray:
 
 
 def _sizes(values: FloatArray) -> FloatArray:
-    """A cell that is near 0 by cancellation is measured against its column."""
+    """The scale of each cell: its size or, if it is near 0, the mean size in its column."""
     return np.maximum(np.abs(values), np.abs(values).mean(axis=0))
 
 
@@ -155,7 +154,7 @@ def _excuse_rounding(
             "With so few rows, every column depends exactly on the others."
         )
     return {
-        "right": lambda: np.where(moved, ours, theirs),
+        "reference": lambda: np.where(moved, ours, theirs),
         "suspects": lambda: [(MADE_EXACT, moved)],
     }
 

@@ -12,23 +12,22 @@ from pybas.fit.base import Fit
 from pybas.testing.comparison import MAX_TELLING_TOLERANCE
 from pybas.testing.judge import Judge
 
-# An estimate may miss by so many of its own errors; but batch means can understate that of a
-# column which rarely moves, so also by a multiple of the largest error, or by the floor.
-_OWN_ERRORS, _MAX_ERRORS, _FLOOR = 5, 3, 0.01
+# An estimate may miss by so many of its standard errors. Batch means can understate that of a
+# column which rarely moves, so it may also miss by a multiple of the largest, or by the floor.
+_OWN_ERRORS, _LARGEST_ERRORS, _FLOOR = 5, 3, 0.01
 _COVERAGE_ERROR = 0.25  # allowed for an estimate of `coverage`, which has no standard error
 
 
 def compare_estimates(
     judge: Judge, fit: Fit, ours: IntArray, rows: IntArray, covers_space: bool
 ) -> None:
-    """The fit's models at `ours` are those at `rows` of `judge.run.models`."""
+    """Compare probabilities. The fit's models at `ours` are at `rows` of `judge.run.models`."""
     _compare_shares(judge, "postprobs_rn", fit.postprobs_rn[ours], rows, np.zeros(len(ours)))
-    estimator = fit.posterior.diagnostics.estimator
+    record = fit.posterior.diagnostics
+    estimator = record.estimator
     if estimator == "frequency":
         assert fit.freq is not None
-        visits = fit.freq[ours] / (
-            fit.posterior.diagnostics.iterations // fit.settings.options.thin
-        )
+        visits = fit.freq[ours] / (record.iterations // fit.settings.options.thin)
         tolerance = judge.tolerances["postprobs"]
         judge.findings.check(
             "postprobs, from freq", fit.postprobs[ours], visits, tolerance, other="freq"
@@ -45,7 +44,7 @@ def compare_estimates(
 
 
 def _log_chances(fit: Fit) -> FloatArray:
-    """That each model is drawn at all: Horvitz and Thompson divide by it."""
+    """The log probability that each model is drawn at all, for the Horvitz-Thompson weights."""
     assert fit.sampleprobs is not None
     return np.log(-np.expm1(fit.posterior.diagnostics.iterations * np.log1p(-fit.sampleprobs)))
 
@@ -53,7 +52,7 @@ def _log_chances(fit: Fit) -> FloatArray:
 def _compare_shares(
     judge: Judge, field: str, probabilities: FloatArray, rows: IntArray, log_chances: FloatArray
 ) -> None:
-    """Probabilities renormalised over some models, which do not depend on the others."""
+    """Compare probabilities renormalised over some models, which the others do not affect."""
     positions = judge.run.detailed[rows]
     log_factors = np.log(judge.run.priorprobs[positions]) - log_chances
     judge.probabilities(
@@ -66,7 +65,7 @@ def _compare_shares(
 
 
 def _compare_sums(judge: Judge, fit: Fit, is_sum: bool) -> None:
-    """A column has the probability of the stored models that hold it, and some of the rest."""
+    """Check that `probne0` is the stored models' sum, plus at most the mass of the others."""
     stored = np.append(1, fit.posterior.models.sum_by_index(fit.postprobs, fit.n_vars - 1))
     rest = max(1 - fit.postprobs.sum(), 0)
     slack = judge.tolerances["probne0"] if is_sum else _COVERAGE_ERROR + _allowed_errors(fit).max()
@@ -94,7 +93,7 @@ def _compare_sample(judge: Judge, fit: Fit) -> None:
 
 
 def _counting_error(fit: Fit) -> float:
-    """What is allowed for a share of visits, where `probne0_se` is that of a better estimate."""
+    """The error allowed in a visit frequency, if `probne0_se` is a Rao-Blackwell estimate's."""
     record = fit.posterior.diagnostics
     is_better = record.estimator == "Rao-Blackwell"
     return _OWN_ERRORS * 0.5 / record.iterations**0.5 if is_better else 0.0
@@ -125,4 +124,4 @@ def _compare_with_enumeration(judge: Judge, fit: Fit, ours: IntArray, rows: IntA
 
 def _allowed_errors(fit: Fit) -> FloatArray:
     errors = np.nan_to_num(fit.probne0_se.to_numpy())
-    return np.maximum(_OWN_ERRORS * errors, max(_MAX_ERRORS * errors.max(), _FLOOR))
+    return np.maximum(_OWN_ERRORS * errors, max(_LARGEST_ERRORS * errors.max(), _FLOOR))

@@ -1,8 +1,8 @@
 """What a comparison has found so far."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,12 @@ from pybas._typing import BoolArray, FloatArray
 from pybas.testing.comparison import Comparison, Difference, distance
 
 
-class Cause(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def explanation(self) -> str: ...
+@dataclass(frozen=True)
+class Cause:
+    """A known reason why a number of BAS or R differs from that of pybas."""
+
+    name: str
+    explanation: str
 
 
 Suspects: TypeAlias = Iterable[tuple[Cause, BoolArray | bool]]
@@ -43,7 +44,7 @@ class Findings:
         tolerance: float | FloatArray,
         *,
         scale: ArrayLike = 1.0,
-        right: Callable[[], FloatArray] | None = None,
+        reference: Callable[[], FloatArray] | None = None,
         suspects: Callable[[], Suspects] = tuple,
         label: Callable[[int], str] = "position {}".format,
         other: str = "R",
@@ -51,24 +52,24 @@ class Findings:
         """Compare numbers, and return whether they agree or a cause accounts for them.
 
         Args:
-            quantity: Its name in the report.
-            ours: From pybas.
-            theirs: From `other`.
-            tolerance: For all the numbers, or for each.
+            quantity: The name of the numbers in the report.
+            ours: The numbers from pybas.
+            theirs: The numbers from `other`.
+            tolerance: One for all the numbers, or one for each.
             scale: The unit of the differences.
-            right: Gives the independent calculation. Only where pybas agrees can a cause apply.
+            reference: Gives the independent calculation. A cause applies only where pybas agrees.
             suspects: Gives each cause with the numbers that it could disturb.
             label: Names a position on the first axis.
-            other: What `theirs` are from.
+            other: What the report calls the source of `theirs`.
         """
         ours, theirs = np.broadcast_arrays(np.atleast_1d(ours), np.atleast_1d(theirs))
         distances = distance(ours, theirs, scale)
         agrees = distances <= tolerance
         unexplained, counts, failure = ~agrees, {}, ""
-        if right is not None and unexplained.any():
-            vindicated = distance(ours, right(), scale) <= tolerance
+        if reference is not None and unexplained.any():
+            confirmed = distance(ours, reference(), scale) <= tolerance
             for cause, applies in suspects():
-                if (explained := unexplained & vindicated & applies).any():
+                if (explained := unexplained & confirmed & applies).any():
                     counts[cause.name] = int(explained.sum())
                     self.causes[cause.name] = cause.explanation
                     unexplained &= ~explained
@@ -78,8 +79,8 @@ class Findings:
                 f"{unexplained.sum()} unexplained; at {label(int(worst[0]))}, pybas has "
                 f"{ours[worst]:.12g} and {other} {theirs[worst]:.12g}"
             )
-            if right is not None:
-                failure += f" (reference {right()[worst]:.12g})"
+            if reference is not None:
+                failure += f" (reference {reference()[worst]:.12g})"
         without_cause = distances[unexplained | agrees]
         largest = float(distances.max(initial=0)), float(without_cause.max(initial=0))
         self.differences.append(

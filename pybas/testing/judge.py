@@ -16,14 +16,14 @@ from pybas.testing.causes.linear import LINEAR_CAUSES
 from pybas.testing.comparison import distance
 from pybas.testing.findings import Findings, Suspects
 from pybas.testing.reference.averages import Reference
-from pybas.testing.reference.problem import Problem, Table
+from pybas.testing.reference.problem import Fields, Problem
 
 # The fields of single models that go into an average, the most telling first.
-_INGREDIENTS = ("logmarg", "shrinkage", "intercept", "df", "r2", "mle", "mle_se")
+_AVERAGED_FIELDS = ("logmarg", "shrinkage", "intercept", "df", "r2", "mle", "mle_se")
 
 
 class Judge:
-    """For one run of BAS. The reference is computed only if it is needed."""
+    """Compares with one run of BAS. The reference is computed only if it is needed."""
 
     def __init__(
         self, problem: Problem, run: BasRun, tolerances: Mapping[str, float], findings: Findings
@@ -31,7 +31,7 @@ class Judge:
         self.run, self.tolerances, self.findings = run, tolerances, findings
         self.reference = Reference(problem, run.which, run.priorprobs)
 
-    def model_field(self, field: str, ours: Table, rows: IntArray) -> None:
+    def model_field(self, field: str, ours: Fields, rows: IntArray) -> None:
         """Compare a field of the models at these rows of `run.models`."""
         self.findings.check(
             field,
@@ -39,7 +39,7 @@ class Judge:
             self.run.models[field][rows],
             self.tolerances[field],
             scale=_model_scale(field, ours),
-            right=lambda: self._facts.right(field)[rows],
+            reference=lambda: self._facts.expected(field)[rows],
             suspects=lambda: ((cause, mask[rows]) for cause, mask in self._model_suspects(field)),
             label=lambda row: f"the model {self.model_name(self.run.detailed[rows[row]])}",
         )
@@ -49,7 +49,7 @@ class Judge:
         quantity: str,
         ours: ArrayLike,
         theirs: ArrayLike,
-        right: Callable[[], FloatArray],
+        expected: Callable[[], FloatArray],
         tolerance: float | FloatArray | None = None,
     ) -> None:
         """Compare probabilities, which inherit the defects of the log marginals."""
@@ -58,7 +58,7 @@ class Judge:
             ours,
             theirs,
             self.tolerances[quantity] if tolerance is None else tolerance,
-            right=right,
+            reference=expected,
             suspects=lambda: self._inherited(["logmarg"], np.arange(0)),
         )
 
@@ -68,9 +68,9 @@ class Judge:
         field: str,
         ours: FloatArray,
         scale: FloatArray,
-        right: Callable[[], tuple[IntArray, Table]],
+        expected: Callable[[], tuple[IntArray, Fields]],
     ) -> None:
-        """Compare a field of a call's result. `right` gives the models used, and the reference."""
+        """Compare a field of a result. `expected` gives the models used, and the reference."""
 
         def suspects() -> Suspects:
             for cause in CALL_CAUSES:
@@ -78,8 +78,8 @@ class Judge:
                     applies = cause.condition(self._facts, query)
                     # An interval has a row for each coefficient; the other fields have a column.
                     yield cause, np.reshape(applies, (-1, 1)) if field == "interval" else applies
-            chosen = right()[0]
-            yield from self._inherited(_INGREDIENTS, chosen[: query.top or 1])
+            chosen = expected()[0]
+            yield from self._inherited(_AVERAGED_FIELDS, chosen[: query.top or 1])
             if field in CANCELLATION.fields:
                 yield CANCELLATION, CANCELLATION.condition(self._facts, query)
 
@@ -90,7 +90,7 @@ class Judge:
             np.reshape(theirs, ours.shape) if np.size(theirs) == ours.size else np.nan,
             self.tolerances[_tolerance_name(query, field)],
             scale=scale,
-            right=lambda: right()[1][field].reshape(ours.shape),
+            reference=lambda: expected()[1][field].reshape(ours.shape),
             suspects=suspects,
         )
 
@@ -104,8 +104,8 @@ class Judge:
 
     def _bas_error(self, field: str) -> FloatArray:
         """How far BAS is from the reference, by model."""
-        right = {name: self._facts.right(name) for name in (field, "mle_se")}
-        errors = distance(self.run.models[field], right[field], _model_scale(field, right))
+        expected = {name: self._facts.expected(name) for name in (field, "mle_se")}
+        errors = distance(self.run.models[field], expected[field], _model_scale(field, expected))
         return errors.reshape(len(errors), -1).max(axis=1)
 
     def _model_suspects(self, field: str) -> Iterator[tuple[ModelCause, BoolArray]]:
@@ -119,7 +119,7 @@ class Judge:
         """The cause that most disturbs an average, if any disturbs it by a tenth of a tolerance."""
         # A model can matter to the coefficient of a column that is itself improbable.
         held = np.where(self.run.which[self.run.detailed], self.reference.probne0[1:], 1)
-        shares = self._facts.right("postprobs") / np.maximum(held.min(axis=1), 1e-300)
+        shares = self._facts.expected("postprobs") / np.maximum(held.min(axis=1), 1e-300)
         in_bas = np.nan_to_num(self.run.models["postprobs"], nan=1)
         weights = np.max([shares, in_bas, np.isin(self.run.detailed, chosen)], axis=0)
         for field in (field for field in fields if field in self.run.models):
@@ -139,7 +139,7 @@ def _tolerance_name(query: Query, field: str) -> str:
     return "postmean" if query.method == "coef" else "fit"
 
 
-def _model_scale(field: str, models: Table) -> Any:
+def _model_scale(field: str, models: Fields) -> Any:
     if field == "mle":
         return np.maximum(np.abs(models["mle"]), models["mle_se"])
     if field in ("q", "deviance", "intercept"):

@@ -1,6 +1,6 @@
 """How BAS is to reach the models of a fit, and what it is asked about them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,45 +25,37 @@ _MAX_MODELS_WITH_ERRORS = 1024
 _MAX_COLUMNS = 100  # beyond this, BAS gets only those of the models that it scores
 
 
-@dataclass(kw_only=True)
 class Plan:
     """One run of BAS on the design of a fit. What it cannot check goes into `findings`."""
 
-    fit: Fit
-    problem: Problem  # as BAS gets it
-    findings: Findings
-    columns: IntArray  # those that BAS gets
-    admitted: BoolArray | None = None  # the models, if BAS's own arguments cannot describe them
-    same_models: bool = False  # whether these are all that the fit averages over
-    borrows_prior: bool = False
-    search: dict[str, Any] = field(default_factory=dict)  # arguments for an enumeration
-    skip: list[str] = field(default_factory=list)  # fields that BAS does not compute as the fit did
-
-    @classmethod
-    def of(cls, fit: Fit, problem: Problem, n_models: int, findings: Findings) -> "Plan":
-        plan = cls(fit=fit, problem=problem, findings=findings, columns=np.arange(fit.n_vars - 1))
-        plan.borrows_prior = _lacks_model_prior(fit)
+    def __init__(self, fit: Fit, problem: Problem, n_models: int, findings: Findings) -> None:
+        self.fit, self.problem, self.findings = fit, problem, findings
+        self.columns: IntArray = np.arange(fit.n_vars - 1)  # the design's columns that BAS gets
+        self.admitted: BoolArray | None = None  # the models, if BAS's arguments cannot say which
+        self.same_models = False  # whether BAS has all the models that the fit averages over
+        self.borrows_prior = _lacks_model_prior(fit)  # whether BAS is given pybas's priorprobs
+        self.search: dict[str, Any] = {}  # arguments for an enumeration
+        self.skip: list[str] = []  # fields that BAS does not compute as the fit did
         if _bas_can_enumerate(fit, problem):
-            plan._enumerate()
+            self._enumerate()
         else:
-            plan._score_best(min(n_models, fit.n_models))
-        plan.problem = replace(problem, x=problem.x[:, plan.columns])
+            self._score_best(min(n_models, fit.n_models))
+        self.problem = replace(problem, x=problem.x[:, self.columns])
         ran_chains = fit.method not in ("enumerate", "BAS", "deterministic")
-        if problem.prior == "EB-global" and (ran_chains or not plan.same_models):
-            plan.problem = at_estimated_g(fit, plan.problem)
-            plan.skip.append("shrinkage")  # the two priors differ in that of the null model
+        if problem.prior == "EB-global" and (ran_chains or not self.same_models):
+            self.problem = at_estimated_g(fit, self.problem)
+            self.skip.append("shrinkage")  # the two priors differ in that of the null model
             findings.unchecked["g"] = "BAS was given the g that pybas estimated."
-        if plan.borrows_prior:
-            plan.skip.append("priorprobs")
+        if self.borrows_prior:
+            self.skip.append("priorprobs")
             findings.unchecked["priorprobs"] = "BAS cannot compute them, and was given pybas's."
         if fit.design.offset is not None and problem.is_linear:
             findings.notes.append(
                 "BAS ignores a linear model's offset, so it got y less the offset."
             )
-        return plan
 
     def run(self, rows: IntArray, new: NewData | None) -> BasRun:
-        """BAS predicts these rows, which pybas gets as new data if there is any."""
+        """Run BAS. It predicts these rows, which pybas gets as new data if there is any."""
         fit, options = self.fit, dict[str, Any](admitted=self.admitted, one_by_one=not self.search)
         fitter, data, arguments = bas_call(fit, self.problem)
         if self.problem.prior == "EB-global" and self.admitted is not None:
@@ -150,7 +142,7 @@ class Plan:
         return queries
 
     def _bas_can_fit_median_model(self) -> bool:
-        """It fails with weights or with no column. In a tie it could choose another model."""
+        """BAS's MPM fails with weights or with no column, and in a tie could be another model."""
         inclusion = self.fit.posterior.inclusion[self.columns]
         is_stored = (model_matrix(self.fit, self.columns) == (inclusion > 0.5)).all(axis=1).any()
         is_clear = inclusion.max() > 0.5 and np.abs(inclusion - 0.5).min() > 1e-6

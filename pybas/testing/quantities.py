@@ -14,7 +14,7 @@ from pybas.testing.comparison import Comparison
 from pybas.testing.estimates import compare_estimates
 from pybas.testing.findings import Findings
 from pybas.testing.judge import Judge
-from pybas.testing.reference.problem import Problem, Table
+from pybas.testing.reference.problem import Fields, Problem
 from pybas.testing.tolerances import tolerances
 
 _LINEAR_FIELDS = ("logmarg", "shrinkage", "r2", "mse", "mle", "mle_se", "size", "rank", "df")
@@ -42,9 +42,9 @@ def compare_run(
     """Compare the models that both hold, their averages, and the run's queries.
 
     Args:
-        judge: Has the run of BAS, and collects what is found.
-        fit: From pybas.
-        columns: Those that BAS was given.
+        judge: Holds the run of BAS, and collects what is found.
+        fit: The fit from pybas.
+        columns: The design's columns that BAS was given.
         same_models: Whether both average over the same models.
         covers_space: If not, whether BAS has enumerated the models that pybas has sampled.
         skip: Fields that BAS did not compute as the fit did.
@@ -105,10 +105,10 @@ def shared_models(fit: Fit, which: BoolArray, columns: IntArray) -> tuple[IntArr
 
 def model_matrix(fit: Fit, columns: IntArray) -> BoolArray:
     """Stored models x the given columns."""
-    return _spread(fit.which, fit.which, columns + 1, bool)
+    return _dense(fit.which, fit.which, columns + 1, bool)
 
 
-def _spread(which: Ragged, values: Ragged, columns: IntArray, dtype: type = float) -> Any:
+def _dense(which: Ragged, values: Ragged, columns: IntArray, dtype: type = float) -> Any:
     """A ragged field as a matrix on the given columns, with zeros where a model lacks one."""
     kept = np.isin(which.values, columns)
     owners = np.repeat(np.arange(len(which)), np.diff(which.offsets))
@@ -119,7 +119,7 @@ def _spread(which: Ragged, values: Ragged, columns: IntArray, dtype: type = floa
 
 def _model_field(fit: Fit, field: str, positions: IntArray, columns: IntArray) -> FloatArray:
     values = getattr(fit, field)[positions]
-    return _spread(fit.which[positions], values, columns) if isinstance(values, Ragged) else values
+    return _dense(fit.which[positions], values, columns) if isinstance(values, Ragged) else values
 
 
 def _compare_answers(judge: Judge, fit: Fit, query: Query, columns: IntArray) -> None:
@@ -135,7 +135,7 @@ def _compare_answers(judge: Judge, fit: Fit, query: Query, columns: IntArray) ->
     scale = query.type or ("link" if query.method == "fitted" else "response")
 
     @cache
-    def right() -> tuple[IntArray, Table]:
+    def expected() -> tuple[IntArray, Fields]:
         selection = reference.select(query.estimator, query.top, x)
         if query.method == "coef":
             return selection[0], reference.coef(*selection)
@@ -155,10 +155,10 @@ def _compare_answers(judge: Judge, fit: Fit, query: Query, columns: IntArray) ->
         is_spread = field.startswith("se_") or field.endswith("sd")
         by_row = np.reshape(unit, (-1, 1)) if "interval" in field else unit
         size = values if is_spread else np.maximum(np.abs(values), by_row)
-        judge.answer(query, field, values, size, right)
+        judge.answer(query, field, values, size, expected)
 
 
-def _coefficients(fit: Fit, query: Query, columns: IntArray) -> tuple[Table, Any]:
+def _coefficients(fit: Fit, query: Query, columns: IntArray) -> tuple[Fields, Any]:
     result = fit.coef(**query.arguments(), variance="bas")
     fields = {
         field: result.confint().to_numpy()[columns, :2]
@@ -169,7 +169,7 @@ def _coefficients(fit: Fit, query: Query, columns: IntArray) -> tuple[Table, Any
     return fields, result.postsd.to_numpy()[columns]
 
 
-def _predictions(fit: Fit, query: Query, shift: FloatArray) -> Table:
+def _predictions(fit: Fit, query: Query, shift: FloatArray) -> Fields:
     rows = slice(None) if query.rows is None or query.in_pybas else query.rows
     if query.method == "fitted":
         return {"fit": fit.fitted(**query.arguments()).to_numpy() - shift}

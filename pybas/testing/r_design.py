@@ -1,4 +1,4 @@
-"""Has R build a design from the caller's formula and columns, all of which it gets as data."""
+"""R's own design for the caller's formula and columns, which reach R as data, never as code."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ def build_in_r(
     variables: Iterable[Node] = (),
     is_binomial: bool = False,
 ) -> RDesign:
-    """Of `source.data` and `source.env`, R gets only what has one of the `names`.
+    """Build the design in R, which gets only these `names` of `source.data` and `source.env`.
 
     Those of the formula's `variables` that R has no way to compute are computed here.
 
@@ -107,11 +107,8 @@ def _tree(node: Node) -> dict[str, Any]:
             return _call([operator], [(None, operand)])
         case Chain(_, rest):
             operators = np.array([operator for operator, _ in rest])
-            return {
-                "kind": "chain",
-                "operators": operators,
-                "parts": list(map(_tree, children(node))),
-            }
+            parts = list(map(_tree, children(node)))
+            return {"kind": "chain", "operators": operators, "parts": parts}
         case ColumnIndex(matrix, columns):
             return {"kind": "index", "parts": [_tree(matrix), _tree(columns)]}
         case Call(function, arguments):
@@ -126,7 +123,7 @@ def _call(path: list[str], arguments: Sequence[tuple[str | None, Node]]) -> dict
 
 
 class _Encoder:
-    """Decides what R evaluates. `times` has "date" for each name of whole dates, and "days"."""
+    """Decides what R evaluates. `times` marks each name of times as "date" or "days"."""
 
     def __init__(self, table: Table, env: Mapping[str, Any], times: Mapping[str, str]) -> None:
         self.table, self.env, self.times = table, env, times
@@ -165,7 +162,7 @@ class _Encoder:
         return _column(_aligned(self.table, given))
 
     def _positions(self, subset: Any) -> IntArray | None:
-        """None if the subset is True or False for each row."""
+        """The rows that a subset chooses; None if it is True or False for each row."""
         if isinstance(subset, slice):
             return np.arange(self.table.n_rows)[subset]
         if isinstance(subset, pd.Index) and subset.dtype.kind != "b" and self.table.has_labels:
@@ -205,10 +202,8 @@ def _of_value(value: Value) -> dict[str, Any]:
     if isinstance(value, Factor):
         factor = pd.Categorical.from_codes(value.codes, value.levels, ordered=value.ordered)
         contrast = None if value.contrast is None else _contrast(value.contrast)
-        return {
-            "values": pd.Series(cells(value)) if value.is_text else factor,
-            "contrast": contrast,
-        }
+        column = pd.Series(cells(value)) if value.is_text else factor
+        return {"values": column, "contrast": contrast}
     if isinstance(value, Time):
         are_dates = value.kind == "date" and not (value.zone or (value.values % 1 > 0).any())
         return {"values": value.values, "time": "date" if are_dates else "days"}

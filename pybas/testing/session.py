@@ -67,8 +67,8 @@ class _Worker:
             self._console.seek(0)
             lines = self._console.read().decode(errors="replace").strip().splitlines()
             self.stop()
-            last_words = lines[-1].strip() if lines else "it gave no reason"
-            raise RError(f"R's process ended: {last_words}") from None
+            reason = lines[-1].strip() if lines else "it gave no reason"
+            raise RError(f"R's process ended: {reason}") from None
         except BaseException:
             self._process.kill()  # its answer would be taken for the next one
             self.stop()

@@ -19,7 +19,7 @@ _GLM = {"mle": 4e-6, "mle_se": 2e-4, "q": 3e-7, "intercept": 2e-7, "deviance": 1
 
 
 def tolerances(problem: Problem, logmarg: FloatArray, r2: FloatArray) -> dict[str, float]:
-    """By field, for a fit with these models. "postsd" and "se_fit" also cover intervals."""
+    """The tolerance of each field for these models. "postsd" and "se_fit" cover intervals too."""
     if problem.is_linear:
         of_logmarg, of_shrinkage = _LINEAR_SCORES.get(problem.prior, (1e-8, 1e-8))
         fits = dict.fromkeys(("mle", "mle_se", "mse"), 1e-8)

@@ -19,7 +19,7 @@ _BAS_LINEAR_PRIORS = (
 
 
 def problem_of(fit: Fit) -> Problem:
-    """Raises a ValueError if BAS lacks the fit's prior or family."""
+    """The fit's analysis in BAS's terms. Raises a ValueError if BAS lacks its prior or family."""
     design, n = fit.design, fit.n
     offset = np.zeros(n) if design.offset is None else design.offset
     if is_linear := isinstance(fit.coefficient_prior, LinearPrior):

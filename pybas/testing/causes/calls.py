@@ -20,17 +20,14 @@ def _is_shrunken_intercept(facts: Facts, query: Query) -> BoolArray | bool:
 def _residual_shares_differ(facts: Facts) -> bool:
     theirs = 1 - facts.bas["shrinkage"] * facts.bas["r2"]
     errors = np.abs(theirs / facts.reference.residual_shares[facts.run.detailed] - 1)
-    return bool(facts.right("postprobs") @ errors > 1e-9)
+    return bool(facts.expected("postprobs") @ errors > 1e-9)
 
 
 def _refit_differs(facts: Facts) -> bool:
     default_alpha = {"g-prior": facts.n, "JZS": 1}.get(facts.prior, 3)
     uses_alpha = facts.prior in ("g-prior", "JZS") or facts.prior.startswith("hyper-g")
-    return (uses_alpha and facts.alpha != default_alpha) or facts.prior in (
-        "EB-global",
-        "AIC",
-        "BIC",
-    )
+    always_differs = facts.prior in ("EB-global", "AIC", "BIC")
+    return always_differs or (uses_alpha and facts.alpha != default_alpha)
 
 
 CALL_CAUSES = (

@@ -6,19 +6,18 @@
 import re
 from dataclasses import dataclass
 
+from pybas.testing.findings import Cause
+
 
 @dataclass(frozen=True)
-class DesignCause:
-    name: str
-    explanation: str
-    quantity: str  # the line of the report in which it shows
+class DesignCause(Cause):
+    quantity: str = "x"  # the line of the report in which it shows
 
 
 MADE_EXACT = DesignCause(
     "dependency made exact",
     "A column is a combination of others up to the rounding of the data. pybas makes that exact, "
     "and BAS was given the same column.",
-    "x",
 )
 _CAUSES = (
     MADE_EXACT,
@@ -31,34 +30,28 @@ _CAUSES = (
         "missing values are skipped",
         "In R, one missing value spoils mean(), poly() and the like. pybas uses the other rows, "
         "and so R was made to.",
-        "x",
     ),
     DesignCause(
         "ifelse keeps labels",
         "R's ifelse() gives a factor's codes. pybas gives its labels, and so R was made to.",
-        "x",
     ),
     DesignCause(
         "C() outlasts unused levels",
         "R forgets the contrast of a factor that loses a level. pybas keeps it, and so R was made "
         "to.",
-        "x",
     ),
     DesignCause(
         "times are days",
         "R counts times in seconds. pybas counts them in days, and R was given those.",
-        "x",
     ),
     DesignCause(
         "dates are found among text",
         "In R a date is never %in% quoted dates. pybas finds it, and so R was made to.",
-        "x",
     ),
     DesignCause(
         "dates are cut as numbers",
         "R cuts dates into intervals that include their start. pybas cuts their days like other "
         "numbers, and so R was made to.",
-        "x",
     ),
     DesignCause("whole numbers in full", "R writes a level such as 100000 as 1e+05.", "names"),
     DesignCause(
@@ -69,5 +62,5 @@ DESIGN_CAUSES = {cause.name: cause for cause in _CAUSES}
 
 
 def in_full(name: str) -> str:
-    """With numbers such as 1e+05 written out."""
+    """The name with numbers such as 1e+05 written out."""
     return re.sub(r"\d(\.\d+)?e\+\d\d", lambda number: f"{float(number[0]):.0f}", name)

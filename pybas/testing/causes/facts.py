@@ -8,6 +8,7 @@ import numpy as np
 
 from pybas._typing import BoolArray, FloatArray
 from pybas.testing.bas import BasRun, Query
+from pybas.testing.findings import Cause
 from pybas.testing.reference.averages import Reference
 
 
@@ -19,12 +20,13 @@ class Facts:
         self.bas = run.models
         self.prior, self.n = self.problem.prior, len(self.problem.y)
         self.alpha = self.problem.parameters.get("alpha", np.nan)
-        self.k = self.right("rank") - 1
-        self.e = reference.fits.unexplained[run.detailed]
-        self.aliased = self.right("rank") < self.right("size")
+        self.k = self.expected("rank") - 1
+        self.unexplained = reference.fits.unexplained[run.detailed]
+        self.aliased = self.expected("rank") < self.expected("size")
         self.weighted = bool(np.any(self.problem.weights != 1))
 
-    def right(self, field: str) -> Any:
+    def expected(self, field: str) -> Any:
+        """A field of the independent calculation."""
         return self.reference.models[field][self.run.detailed]
 
     def rounding(self) -> FloatArray:
@@ -32,28 +34,24 @@ class Facts:
         fits, problem = self.reference.fits, self.problem
         uncentred = problem.weights @ problem.y**2 / fits.norms[-1] ** 2
         amplification = (uncentred + fits.inflation[self.run.detailed]) * np.sqrt(self.n)
-        return 10 * np.finfo(float).eps * amplification / np.maximum(self.e, 1e-300)
+        return 10 * np.finfo(float).eps * amplification / np.maximum(self.unexplained, 1e-300)
 
 
 @dataclass(frozen=True)
-class ModelCause:
+class ModelCause(Cause):
     """A cause of differences in the given fields of single models.
 
     `bound`, if given, is the largest difference in a field that the cause can produce.
     """
 
-    name: str
-    explanation: str
     fields: tuple[str, ...]
     condition: Callable[[Facts], BoolArray | bool]
     bound: Callable[[Facts, str], FloatArray | float] = lambda facts, field: np.inf
 
 
 @dataclass(frozen=True)
-class CallCause:
+class CallCause(Cause):
     """A cause of differences in the given fields of `coef`, `predict` or `fitted`."""
 
-    name: str
-    explanation: str
     fields: tuple[str, ...]
     condition: Callable[[Facts, Query], BoolArray | bool]

@@ -13,11 +13,11 @@ _KUMMER_PRIORS = ("CCH", "hyper.g", "beta.prime", "Jeffreys")
 
 def _gaps(facts: Facts) -> FloatArray:
     """How far BAS's estimates are from the maximum, in standard errors."""
-    return distance(facts.bas["mle"], facts.right("mle"), facts.right("mle_se")).max(axis=1)
+    return distance(facts.bas["mle"], facts.expected("mle"), facts.expected("mle_se")).max(axis=1)
 
 
 def _diverges(facts: Facts) -> BoolArray:
-    has_worse_fit = ~(facts.bas["r2"] >= facts.right("r2") - 1e-8)
+    has_worse_fit = ~(facts.bas["r2"] >= facts.expected("r2") - 1e-8)
     return has_worse_fit & (_gaps(facts) >= 1e-2)
 
 
@@ -29,7 +29,7 @@ def _has_b_of_2(facts: Facts) -> bool:
 def _stopping_bound(facts: Facts, field: str) -> FloatArray:
     gaps = _gaps(facts)
     # Its standard errors are one step older still, and Newton's method squares the error.
-    bound = np.sqrt(gaps) if field == "mle_se" else gaps * np.sqrt(1 + facts.right("q"))
+    bound = np.sqrt(gaps) if field == "mle_se" else gaps * np.sqrt(1 + facts.expected("q"))
     return np.where(gaps < 1e-2, 3 * bound, 0)
 
 
@@ -52,7 +52,7 @@ GLM_CAUSES = (
         "The likelihood has no maximum. BAS reports where its iteration happened to stop; pybas "
         "scores the supremum and reports a finite estimate.",
         _FIELDS,
-        lambda f: f.right("separated"),
+        lambda f: f.expected("separated"),
     ),
     ModelCause(
         "iteration diverges",
@@ -87,20 +87,20 @@ GLM_CAUSES = (
         "EB.local at g = 0",
         "When Q <= k, BAS leaves -Q/2 out of the log marginal, which favours useless models.",
         ("logmarg",),
-        lambda f: (f.prior == "EB.local") & (f.k > 0) & (f.right("q") <= f.k),
+        lambda f: (f.prior == "EB.local") & (f.k > 0) & (f.expected("q") <= f.k),
     ),
     ModelCause(
         "Q = 0",
         "Under robust and TG, BAS gives NaN for a model whose slopes are all zero.",
         _SCORES,
-        lambda f: (f.prior in ("robust", "TG")) & (f.k > 0) & (f.right("q") < 1e-12),
+        lambda f: (f.prior in ("robust", "TG")) & (f.k > 0) & (f.expected("q") < 1e-12),
     ),
     ModelCause(
         "1F1 series cut short",
         "BAS stops the series of Kummer's function after 200 terms, which is too few once the Wald "
         "statistic Q passes about 250. Beyond that it may turn to a wrong Laplace formula.",
         _SCORES,
-        lambda f: (f.prior in _KUMMER_PRIORS) & (f.right("q") > 200),
+        lambda f: (f.prior in _KUMMER_PRIORS) & (f.expected("q") > 200),
     ),
     ModelCause(
         "1F1 at b = 2",

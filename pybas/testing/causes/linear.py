@@ -24,13 +24,13 @@ def _misses_g(facts: Facts) -> bool:
 def _misjudges_rank(facts: Facts) -> BoolArray:
     fits, rows = facts.reference.fits, facts.run.detailed
     is_delicate = (fits.variances[rows].max(axis=1) > 1e6) | (fits.inflation[rows] > 1e13)
-    misjudged = (facts.bas["rank"] != facts.right("rank")) & (is_delicate | facts.aliased)
+    misjudged = (facts.bas["rank"] != facts.expected("rank")) & (is_delicate | facts.aliased)
     # ZS-full scores every model against the full one.
     return misjudged | (facts.prior == "ZS-full" and misjudged.any())
 
 
 def _nearly_perfect(facts: Facts) -> BoolArray:
-    e = full_model(facts.problem).unexplained if facts.prior == "ZS-full" else facts.e
+    e = full_model(facts.problem).unexplained if facts.prior == "ZS-full" else facts.unexplained
     return (facts.prior in LAPLACE_PRIORS) & (e < max(1e-3, facts.n / 1e6))
 
 
@@ -112,13 +112,16 @@ LINEAR_CAUSES = (
         "hyper-g turns to Laplace",
         "When its 2F1 function overflows, BAS silently uses a Laplace approximation.",
         _SCORES,
-        lambda f: (f.prior == "hyper-g") & (f.right("logmarg") > np.where(f.e < 0.1, 300, 600)),
+        lambda f: (
+            (f.prior == "hyper-g")
+            & (f.expected("logmarg") > np.where(f.unexplained < 0.1, 300, 600))
+        ),
     ),
     ModelCause(
         "hyper-g at high R2",
         "BAS's 2F1 function loses digits when R2 exceeds 0.9.",
         _SCORES,
-        lambda f: (f.prior == "hyper-g") & (f.e < 0.1),
+        lambda f: (f.prior == "hyper-g") & (f.unexplained < 0.1),
     ),
     ModelCause(
         "hyper-g-n with few rows",

@@ -9,7 +9,7 @@ from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.testing.reference.glm import glm_table, inverse_link
 from pybas.testing.reference.least_squares import LeastSquares
 from pybas.testing.reference.linear import linear_table
-from pybas.testing.reference.problem import Problem, Table
+from pybas.testing.reference.problem import Fields, Problem
 
 
 class Reference:
@@ -23,7 +23,7 @@ class Reference:
         return LeastSquares(self.problem.x, self.problem.y, self.problem.weights, self.which)
 
     @cached_property
-    def models(self) -> Table:
+    def models(self) -> Fields:
         if self.problem.is_linear:
             table = linear_table(self.problem, self.fits, self.priorprobs)
         else:
@@ -54,7 +54,7 @@ class Reference:
             chosen = chosen[np.argsort(np.sum((eta - weights @ eta) ** 2, axis=1), kind="stable")]
         return chosen[:1], np.ones(len(chosen[:1]))
 
-    def coef(self, chosen: IntArray, weights: FloatArray) -> Table:
+    def coef(self, chosen: IntArray, weights: FloatArray) -> Fields:
         """The fields of BAS's `coef`, with the intercept that goes with the shrunken slopes."""
         shrinkage = self.models["shrinkage"][chosen, None]
         means = self.coefficients(chosen)
@@ -72,7 +72,7 @@ class Reference:
 
     def predict(
         self, chosen: IntArray, weights: FloatArray, x: FloatArray, offset: FloatArray, scale: str
-    ) -> Table:
+    ) -> Fields:
         """The point predictions of BAS's `predict`, on the scale "link" or "response"."""
         eta = self.linear_predictors(chosen, x) + offset
         on_link_scale = self.problem.is_linear or scale == "link"
@@ -81,7 +81,7 @@ class Reference:
 
     def prediction_errors(
         self, chosen: IntArray, weights: FloatArray, x: FloatArray, row_weights: FloatArray
-    ) -> Table:
+    ) -> Fields:
         """The standard errors and intervals of BAS's `predict`, for a linear model."""
         s, df = self.models["shrinkage"][chosen, None], self.models["df"][chosen, None]
         noise = self.fits.norms[-1] ** 2 * self.residual_shares[chosen, None] / df
@@ -113,7 +113,7 @@ class Reference:
         return coefficients[:, :1] + coefficients[:, 1:] @ (x - origin).T
 
     def _interval(self, chosen: IntArray, centre: FloatArray, scale: FloatArray) -> FloatArray:
-        """95%, for a single model."""
+        """The 95% t interval of a single model; NaN for several."""
         quantile = stdtrit(self.models["df"][chosen[0]], 0.975) if len(chosen) == 1 else np.nan
         return centre[:, None] + quantile * scale[:, None] * [-1, 1]
 
@@ -121,7 +121,7 @@ class Reference:
 def mixture(
     weights: FloatArray, means: FloatArray, variances: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """Its mean and standard deviation. The first axis runs over the components."""
+    """A mixture's mean and standard deviation. The first axis runs over the components."""
     offsets = means - means[:1]  # exactly 0 where the models agree, however large the mean
     variances = np.where(weights[:, None] > 0, variances, 0)  # they can be infinite
     return weights @ means, np.sqrt(weights @ (variances + (offsets - weights @ offsets) ** 2))

@@ -8,12 +8,12 @@ from scipy.special import expit, gammaln, xlogy
 
 from pybas._typing import BoolArray, FloatArray
 from pybas.testing.reference.integrals import integrate, softplus
-from pybas.testing.reference.problem import Problem, Table
+from pybas.testing.reference.problem import Fields, Problem
 
 INFORMATION_CRITERIA = ("aic.prior", "bic.prior", "IC.prior")
 
 
-def glm_table(problem: Problem, active: BoolArray) -> Table:
+def glm_table(problem: Problem, active: BoolArray) -> Fields:
     """BAS's fields for each model, and `separated`. `active` leaves out aliased columns."""
     fits = [_fit(problem, columns) for columns in active]
     table = {name: np.array([fit[name] for fit in fits]) for name in fits[0]}
@@ -46,7 +46,7 @@ def _rows(family: str, y: FloatArray, eta: FloatArray) -> tuple[FloatArray, Floa
     return 2 * (eta - np.log(y) + y / mu - 1), y / mu - 1, y / mu
 
 
-def _fit(problem: Problem, columns: BoolArray) -> Table:
+def _fit(problem: Problem, columns: BoolArray) -> Fields:
     family, y, w, x = problem.family, problem.y, problem.weights, problem.x[:, columns]
     n, k = x.shape
     scales = x.std(axis=0)
@@ -115,9 +115,7 @@ def _firth(problem: Problem, z: FloatArray) -> FloatArray:
     theta = np.zeros(z.shape[1])
     for _ in range(5000):
         eta = problem.offset + z @ theta
-        _, scores, information = (
-            problem.weights * a for a in _rows(problem.family, problem.y, eta)
-        )
+        _, scores, information = problem.weights * np.array(_rows(problem.family, problem.y, eta))
         leverages = np.sum(np.linalg.qr(np.sqrt(information)[:, None] * z).Q ** 2, axis=1)
         tilt = 0.5 - expit(eta) if problem.family == "binomial" else 0.5
         damped = z.T * (information * (1 + leverages / problem.weights)) @ z
@@ -137,7 +135,7 @@ def _is_separated(family: str, y: FloatArray, z: FloatArray) -> bool:
 
 
 def _scores(
-    problem: Problem, table: Table, k: FloatArray, null_deviance: float
+    problem: Problem, table: Fields, k: FloatArray, null_deviance: float
 ) -> tuple[FloatArray, FloatArray]:
     prior, given = problem.prior, {"n": len(problem.y), **problem.parameters}
     loglik, q = table["loglik"], table["q"]

@@ -11,14 +11,14 @@ from scipy.special import expit, logsumexp, softmax
 from pybas._typing import FloatArray
 from pybas.testing.reference.integrals import integrate, peak, softplus
 from pybas.testing.reference.least_squares import LeastSquares
-from pybas.testing.reference.problem import Problem, Table
+from pybas.testing.reference.problem import Fields, Problem
 
 LAPLACE_PRIORS = ("ZS-null", "ZS-full", "hyper-g-laplace", "hyper-g-n")
 _MIXTURES = ("JZS", "ZS-null", "hyper-g", "hyper-g-laplace", "hyper-g-n")
 _BATCH = 1024  # models integrated at once
 
 
-def linear_table(problem: Problem, fits: LeastSquares, priorprobs: FloatArray) -> Table:
+def linear_table(problem: Problem, fits: LeastSquares, priorprobs: FloatArray) -> Fields:
     """BAS's fields for each model."""
     n, k, e = len(problem.y), fits.active.sum(axis=1), fits.unexplained
     ssy = fits.norms[-1] ** 2
@@ -40,7 +40,7 @@ def linear_table(problem: Problem, fits: LeastSquares, priorprobs: FloatArray) -
 
 def _scores(
     problem: Problem, k: FloatArray, e: FloatArray, ssy: float, priorprobs: FloatArray
-) -> Table:
+) -> Fields:
     """Log marginals, and the complement of the shrinkage, which keeps its digits near 0."""
     n, prior, alpha = len(problem.y), problem.prior, problem.parameters["alpha"]
     zeros = np.zeros(len(k))

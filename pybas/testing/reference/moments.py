@@ -14,7 +14,7 @@ _POINT_PRIORS = ("aic.prior", "bic.prior", "IC.prior", "g.prior", "testBF.prior"
 
 
 class LinearMoments:
-    """For each of the reference's models. Arrays are models x rows, or models x columns."""
+    """The moments within each linear model. Arrays are models x rows, or models x columns."""
 
     def __init__(self, reference: Reference):
         self.reference, self.problem, self.models = reference, reference.problem, reference.models
@@ -26,19 +26,19 @@ class LinearMoments:
         e = np.where(self.models["rank"] < n, fits.unexplained, 0)
         self.noise = (per_df * (e + (1 - e) * mean))[:, None]
         self._scale = (per_df * (e * (1 - mean) + (1 - e) * (mean - square)))[:, None]
-        self._spread = (square - mean**2)[:, None]
+        self._shrinkage_variance = (square - mean**2)[:, None]
         self.origin = fits.means[:-1]  # where the intercept is taken
 
     def slope_variances(self) -> FloatArray:
         fits = self.reference.fits
-        return _times(self._scale, fits.variances) + self._spread * fits.slopes**2
+        return _times(self._scale, fits.variances) + self._shrinkage_variance * fits.slopes**2
 
     def predictor_variances(self, x: FloatArray) -> FloatArray:
         fits = self.reference.fits
         leverages = fits.leverages(np.arange(len(fits.active)), x)
         effects = fits.slopes @ (x - self.origin).T
         of_level = self.noise / self.problem.weights.sum()
-        return of_level + _times(self._scale, leverages) + self._spread * effects**2
+        return of_level + _times(self._scale, leverages) + self._shrinkage_variance * effects**2
 
     def responses(self, eta: FloatArray, variances: FloatArray) -> tuple[FloatArray, ...]:
         """The mean response, its variance, and that of a new response of weight 1 about it."""
@@ -54,10 +54,10 @@ class GlmMoments:
 
     def slope_variances(self) -> FloatArray:
         shrunken = self.models["shrinkage"][:, None] * self.models["mle_se"][:, 1:] ** 2
-        return shrunken + self._spread[:, None] * self.models["mle"][:, 1:] ** 2
+        return shrunken + self._shrinkage_variance[:, None] * self.models["mle"][:, 1:] ** 2
 
     def predictor_variances(self, x: FloatArray) -> FloatArray:
-        variances = np.empty((len(self._spread), len(x)))
+        variances = np.empty((len(self._shrinkage_variance), len(x)))
         for i, used in enumerate(self.reference.fits.active):
             columns, slopes = self.problem.x[:, used], self.models["mle"][i, 1:][used]
             eta = self.problem.offset + self.models["mle"][i, 0] + columns @ slopes
@@ -69,12 +69,12 @@ class GlmMoments:
             leverages = np.sum(np.linalg.solve(factor.T, (x[:, used] - centre).T) ** 2, axis=0)
             variances[i] = (
                 self.models["centre_variance"][i] * (1 + self.models["shrinkage"][i] * leverages)
-                + self._spread[i] * ((x[:, used] - centre) @ slopes) ** 2
+                + self._shrinkage_variance[i] * ((x[:, used] - centre) @ slopes) ** 2
             )
         return variances
 
     def responses(self, eta: FloatArray, variances: FloatArray) -> tuple[FloatArray, ...]:
-        """By the delta method."""
+        """As `LinearMoments.responses`, by the delta method."""
         mean, slope, variance = self._curves(eta)
         variances = slope**2 * variances
         bend = {"binomial": -1, "poisson": 0, "gamma": 1}[self.problem.family]
@@ -91,8 +91,7 @@ class GlmMoments:
         return mean, slope, mean**2 if family == "gamma" else slope
 
     @cached_property
-    def _spread(self) -> FloatArray:
-        """The variance of the shrinkage."""
+    def _shrinkage_variance(self) -> FloatArray:
         k, q = self.models["rank"][:, None] - 1, self.models["q"][:, None]
         if self.problem.prior in _POINT_PRIORS:
             return np.zeros(len(k))

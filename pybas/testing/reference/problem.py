@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from pybas._typing import FloatArray
 
-Table: TypeAlias = dict[str, Any]  # arrays by field; the first axis runs over models
+Fields: TypeAlias = dict[str, Any]  # arrays by field; the first axis runs over models
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
