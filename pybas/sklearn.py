@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -51,14 +52,22 @@ _EXACT_FIT = (
 )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _BASEstimator(BaseEstimator):
-    """The steps from arrays and parameters to a fit, and from a fit to attributes."""
+    """The shared parameters, and the steps from arrays to a fit and from a fit to attributes."""
 
-    estimator: str
-    include_always: Features | None
-    groups: Iterable[Features] | None
-    random_state: RandomState
-    n_jobs: int | None
+    modelprior: ModelPrior | None = None
+    include_always: Features | None = None
+    groups: Iterable[Features] | None = None
+    estimator: str = "BMA"
+    method: str = "auto"
+    n_models: int | None = None
+    keep: int | None = None
+    mcmc_iterations: int | None = None
+    chains: int = 4
+    mc_error: float | None = None
+    random_state: RandomState = None
+    n_jobs: int | None = None
 
     def _design(self, x: Any, y: Any, weights: FloatArray | None, response: str) -> Design:
         names = getattr(self, "feature_names_in_", None)
@@ -74,15 +83,15 @@ class _BASEstimator(BaseEstimator):
         elif not isinstance(seed, np.random.Generator):
             seed = int(check_random_state(seed).randint(2**31 - 1))
         arguments = self.get_params(deep=False) | {
-            "include_always": _named("include_always", self.include_always, names),
-            "groups": _named("groups", self.groups, names),
+            "include_always": _with_names("include_always", self.include_always, names),
+            "groups": _with_names("groups", self.groups, names),
             "seed": seed,
             "threads": effective_n_jobs(self.n_jobs),
             "progress": False,
         }
         return Settings.from_arguments(arguments)
 
-    def _keep(self, fit: Fit) -> FloatArray:
+    def _set_attributes(self, fit: Fit) -> FloatArray:
         """Set the attributes that both estimators have, and return the coefficients."""
         coefficients = fit.coef(estimator=self.estimator, centered=False).postmean
         self.fit_ = fit
@@ -94,6 +103,7 @@ class _BASEstimator(BaseEstimator):
         return validate_data(self, x, reset=False)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BASRegressor(RegressorMixin, _BASEstimator):
     """`bas_lm` for arrays: an average over the linear models that use some of the features.
 
@@ -109,7 +119,7 @@ class BASRegressor(RegressorMixin, _BASEstimator):
 
     Attributes:
         coef_: The posterior means of the slopes.
-        intercept_: That of the intercept, at x = 0.
+        intercept_: The posterior mean of the intercept, at x = 0.
         feature_importances_: The posterior inclusion probabilities.
         fit_: The whole result, as from `bas_lm`.
         n_features_in_: The number of features.
@@ -122,38 +132,8 @@ class BASRegressor(RegressorMixin, _BASEstimator):
         0.65
     """
 
-    def __init__(
-        self,
-        *,
-        prior: str | CoefficientPrior = "ZS-null",
-        alpha: float | None = None,
-        modelprior: ModelPrior | None = None,
-        include_always: Features | None = None,
-        groups: Iterable[Features] | None = None,
-        estimator: str = "BMA",
-        method: str = "auto",
-        n_models: int | None = None,
-        keep: int | None = None,
-        mcmc_iterations: int | None = None,
-        chains: int = 4,
-        mc_error: float | None = None,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-    ):
-        self.prior = prior
-        self.alpha = alpha
-        self.modelprior = modelprior
-        self.include_always = include_always
-        self.groups = groups
-        self.estimator = estimator
-        self.method = method
-        self.n_models = n_models
-        self.keep = keep
-        self.mcmc_iterations = mcmc_iterations
-        self.chains = chains
-        self.mc_error = mc_error
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    prior: str | CoefficientPrior = "ZS-null"
+    alpha: float | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Search the models.
@@ -171,7 +151,7 @@ class BASRegressor(RegressorMixin, _BASEstimator):
         except ExactFitError:
             warn(_EXACT_FIT)
             fit = linear.fit_design(design, "g-prior", _NOISELESS_G, settings, [_EXACT_FIT])
-        coefficients = self._keep(fit)
+        coefficients = self._set_attributes(fit)
         self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:]
         return self
 
@@ -196,6 +176,7 @@ class BASRegressor(RegressorMixin, _BASEstimator):
         return mean, np.array(prediction.se_bma_pred)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BASClassifier(ClassifierMixin, _BASEstimator):
     """`bas_glm` for arrays and two classes. For more, wrap it in `OneVsRestClassifier`.
 
@@ -207,7 +188,7 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
     Attributes:
         classes_: The two labels. The models are for the probability of the second.
         coef_: The posterior means of the slopes, of shape (1, n_features).
-        intercept_: That of the intercept at x = 0, of shape (1,).
+        intercept_: The posterior mean of the intercept at x = 0, of shape (1,).
         feature_importances_: The posterior inclusion probabilities.
         fit_: The whole result, as from `bas_glm`.
         n_features_in_: The number of features.
@@ -220,38 +201,8 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
         array([[0.93, 0.07]])
     """
 
-    def __init__(
-        self,
-        *,
-        betaprior: str | CoefficientPrior | None = None,
-        link: str = "logit",
-        modelprior: ModelPrior | None = None,
-        include_always: Features | None = None,
-        groups: Iterable[Features] | None = None,
-        estimator: str = "BMA",
-        method: str = "auto",
-        n_models: int | None = None,
-        keep: int | None = None,
-        mcmc_iterations: int | None = None,
-        chains: int = 4,
-        mc_error: float | None = None,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-    ):
-        self.betaprior = betaprior
-        self.link = link
-        self.modelprior = modelprior
-        self.include_always = include_always
-        self.groups = groups
-        self.estimator = estimator
-        self.method = method
-        self.n_models = n_models
-        self.keep = keep
-        self.mcmc_iterations = mcmc_iterations
-        self.chains = chains
-        self.mc_error = mc_error
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    betaprior: str | CoefficientPrior | None = None
+    link: str = "logit"
 
     def fit(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Search the models.
@@ -278,7 +229,7 @@ class BASClassifier(ClassifierMixin, _BASEstimator):
         design = self._design(x, labels == classes[1], row_weights, "binomial")
         family = resolve_family("binomial", self.link, None, None)
         fit = glm.fit_design(design, family, self.betaprior, self._settings(design.names), [])
-        coefficients = self._keep(fit)
+        coefficients = self._set_attributes(fit)
         self.classes_ = classes
         self.intercept_, self.coef_ = coefficients[:1], coefficients[None, 1:]
         return self
@@ -313,10 +264,10 @@ def _weights(weights: ArrayLike | None, n_rows: int) -> FloatArray | None:
     return checked
 
 
-def _named(argument: str, features: Any, names: tuple[str, ...]) -> Any:
+def _with_names(argument: str, features: Any, names: tuple[str, ...]) -> Any:
     """Features, or lists of them, with names in place of positions."""
     if isinstance(features, Iterable) and not isinstance(features, str | bytes | dict):
-        return [_named(argument, item, names) for item in features]
+        return [_with_names(argument, item, names) for item in features]
     if isinstance(features, Integral) and not isinstance(features, bool):
         last = len(names) - 1
         return names[check_count(f"a position in {argument}", features, at_least=0, at_most=last)]
