@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from pybas.design.labelled import chosen_names
 from pybas.design.spelling import suggestion
 from pybas.plots.labels import MAX_NAMES
 from pybas.plots.style import as_list
+
+Subset: TypeAlias = str | int | Iterable[str | int] | None
 
 _SHOWN_OF_MANY = 30
 
@@ -29,20 +32,22 @@ class Shown:
 
 def choose_columns(
     names: pd.Index,
-    subset: str | int | Iterable[str | int] | None,
+    subset: Subset,
     importance: ArrayLike,
     *,
     dropped: ArrayLike = (),
     superlative: str = "most probable",
+    max_columns: int = MAX_NAMES,
 ) -> Shown:
     """The columns of `subset`; by default all or, of too many to read, the most important.
 
     Args:
-        names: Of all the columns.
+        names: The names of all the columns.
         subset: Names, 0-based positions, or a boolean for each column.
-        importance: By column.
+        importance: For each column, the number by which it is ranked.
         dropped: Positions that `drop_always_included` leaves out.
         superlative: What the remark calls the most important.
+        max_columns: With more and no `subset`, the best are shown: up to `_SHOWN_OF_MANY`.
     """
     positions = np.arange(len(names)) if subset is None else _positions(names, subset)
     if not len(positions):
@@ -51,9 +56,10 @@ def choose_columns(
     if not len(positions):
         raise ValueError("drop_always_included leaves no column to show")
     remark = ""
-    if subset is None and len(positions) > MAX_NAMES:
-        remark = f"The {_SHOWN_OF_MANY} {superlative} of {len(positions):,} columns"
-        best = np.argsort(-np.asarray(importance)[positions], kind="stable")[:_SHOWN_OF_MANY]
+    if subset is None and len(positions) > max_columns:
+        count = min(max_columns, _SHOWN_OF_MANY)
+        remark = f"The {count} {superlative} of {len(positions):,} columns"
+        best = np.argsort(-np.asarray(importance)[positions], kind="stable")[:count]
         positions = positions[np.sort(best)]
     return Shown(positions, list(names[positions]), remark)
 

@@ -16,7 +16,7 @@ from pybas.plots.columns import choose_columns
 _PANEL_SIZE = (2.5, 1.9)  # inches
 _TITLE_WIDTH = 26  # characters
 _MAX_PANELS = 200
-_FLAT = 5e-4  # of the peak
+_MIN_HEIGHT = 5e-4  # as a share of the peak; lower tails are cut off
 _MIN_SPIKE = 1e-3  # a lower one is under a pixel high, and must not stretch the axis to zero
 
 
@@ -54,7 +54,7 @@ def _draw(ax: Axes, x: FloatArray, density: FloatArray, spike: float) -> None:
     if len(x):
         curve = density * ((1 - spike) / (density.max() or 1))
         # Long, flat tails would squeeze the peak until it looked like a spike.
-        visible = np.flatnonzero(curve >= _FLAT * curve.max())
+        visible = np.flatnonzero(curve >= _MIN_HEIGHT * curve.max())
         span = slice(visible[0], visible[-1] + 1)
         x, curve = x[span], curve[span]
         ax.plot(x, curve, color=style.BLUE, linewidth=1.4, label="density")

@@ -19,14 +19,14 @@ from pybas.search.summary import Diagnostics, Traces
 _NOTABLE_GAP = 0.05  # between two estimates of an inclusion probability
 _MAX_NAMED = 3
 _DASHES = ("-", "--", "-.")
-_BY_DEFAULT = ("pip", "model", "trace", "running")
+_DEFAULT_PANELS = ("pip", "model", "trace", "running")
 
 
 def plot_diagnostics(
     record: Diagnostics, names: pd.Index, type: str | Iterable[str] | None, ax: style.AxesLike
 ) -> Any:
     """See `Fit.diagnostics`."""
-    asked, is_single = style.as_list("type", _BY_DEFAULT if type is None else type)
+    asked, is_single = style.as_list("type", _DEFAULT_PANELS if type is None else type)
     chosen = [check_choice("type", one, _PANELS) for one in asked]
     axes = style.panels(ax, len(chosen), columns=3 if len(chosen) == 3 else 2)
     for one, name in zip(axes, chosen, strict=True):
@@ -43,15 +43,8 @@ def _inclusion(record: Diagnostics, names: pd.Index, ax: Axes) -> None:
     gaps = np.abs(sampled - renormalised)
     worst = np.argsort(-gaps, kind="stable")[:_MAX_NAMED]
     worst = worst[gaps[worst] > _NOTABLE_GAP]
-    size = labels.scaled_font(0.75)
-    labels.label_points(
-        ax,
-        renormalised[worst],
-        sampled[worst],
-        labels.short_names(names[worst], 24),
-        size=size,
-        avoid=np.column_stack([renormalised, sampled]),
-    )
+    short, points = labels.short_names(names[worst], 24), np.column_stack([renormalised, sampled])
+    labels.label_points(ax, renormalised[worst], sampled[worst], short, avoid=points)
 
 
 def _models(record: Diagnostics, names: pd.Index, ax: Axes) -> None:

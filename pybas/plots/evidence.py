@@ -1,6 +1,6 @@
 """The pictures of inclusion, jointness, model size, shrinkage and leave-one-out scores."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from pybas._checks import check_count
 from pybas._typing import FloatArray
 from pybas.plots import labels, style
-from pybas.plots.columns import choose_columns
-
-Subset = str | int | Iterable[str | int] | None
+from pybas.plots.columns import Subset, choose_columns
 
 _CURVE_POINTS = 400
 _LINEAR_UP_TO = 5  # a log Bayes factor; beyond a few times this, the axis turns logarithmic
@@ -24,7 +22,7 @@ _JOINTNESS_LABELS = {
     "ley_steel_share": "Ley and Steel's P(both) / P(at least one)",
     "doppelhofer_weeks": "Doppelhofer and Weeks's log odds ratio",
 }
-_WIDEST_LOG_MEASURE = 6.0  # one extreme pair must not bleach the others
+_MAX_LOG_MEASURE = 6.0  # one extreme pair must not bleach the others
 
 
 def plot_inclusion(table: pd.DataFrame, subset: Subset, ax: Axes | None) -> Axes:
@@ -55,14 +53,14 @@ def plot_inclusion(table: pd.DataFrame, subset: Subset, ax: Axes | None) -> Axes
     if len(places) <= labels.MAX_NAMES:
         pairs = zip(table["prior"], table["posterior"], strict=True)
         side = ax.secondary_yaxis("right")
-        side.set_yticks(places, [f"{_chance(a)} → {_chance(b)}" for a, b in pairs])
+        side.set_yticks(places, [f"{_rounded(a)} → {_rounded(b)}" for a, b in pairs])
         side.tick_params(length=0, labelsize=ax.get_yticklabels()[0].get_fontsize())
         side.spines[:].set_visible(False)
         side.set_ylabel("Prior → posterior probability")
     return ax
 
 
-def _chance(value: float) -> str:
+def _rounded(value: float) -> str:
     return f"{value:.0e}" if 0 < value < 0.005 else f"{value:.2f}"
 
 
@@ -80,13 +78,10 @@ def plot_jointness(
         with np.errstate(divide="ignore"):
             values = np.log(values) if measure == "ley_steel" else values
         sizes = np.abs(values[is_below & ~np.isnan(values)])
-        reach = float(np.clip(sizes[np.isfinite(sizes)].max(initial=0), 1, _WIDEST_LOG_MEASURE))
-        extend = "both" if (sizes > reach).any() else "neither"
-        colormap, norm, values = (
-            colormaps["RdBu"],
-            Normalize(-reach, reach),
-            values.clip(-reach, reach),
-        )
+        limit = float(np.clip(sizes[np.isfinite(sizes)].max(initial=0), 1, _MAX_LOG_MEASURE))
+        extend = "both" if (sizes > limit).any() else "neither"
+        colormap, norm = colormaps["RdBu"], Normalize(-limit, limit)
+        values = values.clip(-limit, limit)
 
     width = labels.size_for_names(shown.names, "x")[0] + labels.size_for_names(shown.names, "y")[0]
     ax = style.panel(ax, (width - 3.6, max(4.4, width - 5)))
@@ -175,6 +170,5 @@ def plot_loo(table: pd.DataFrame, id_n: int, ax: Axes | None) -> Axes:
     ax.set(xlabel="Position of the row", ylabel="Log density, given the other rows")
     worst = np.argsort(values, kind="stable")[: min(id_n, np.isfinite(values).sum())]
     if len(worst):
-        size = labels.scaled_font(0.75)
-        labels.label_points(ax, places[worst], values[worst], table.index[worst], size=size)
+        labels.label_points(ax, places[worst], values[worst], table.index[worst])
     return ax

@@ -15,7 +15,7 @@ from pybas.plots import labels, style
 from pybas.plots.models import ModelTables
 
 _EXCLUDED = "#F0F0F0"
-_NARROWEST = 0.2  # of the mean band: in BAS the last model has no width at all
+_MIN_BAND = 0.2  # as a share of the mean band: in BAS the last model has no width at all
 _MAX_COLUMNS = 400  # more would be thinner than a pixel, and vanish
 _MAX_CELLS = 10**7
 _MAX_RULES = 100
@@ -60,7 +60,7 @@ def plot_image(
     held = _membership(tables, count, shown.positions)
     cells = np.ma.masked_array(np.broadcast_to(values[:, None], held.shape), ~held)
     shares = values / values.sum() if prob and values.any() else np.full(count, 1 / count)
-    bands = np.cumsum(np.append(0, np.maximum(shares, _NARROWEST / count)))
+    bands = np.cumsum(np.append(0, np.maximum(shares, _MIN_BAND / count)))
     bands /= bands[-1]
     strips = np.arange(len(shown.names) + 1) - 0.5
 
@@ -77,11 +77,9 @@ def plot_image(
         norm=scale,
         rasterized=cells.size > style.MAX_VECTOR_MARKS,
     )
-    for edges, rule in zip(
-        (strips, bands), (ax.vlines, ax.hlines)[:: 1 if rotate else -1], strict=True
-    ):
+    rules = (ax.vlines, ax.hlines)[:: 1 if rotate else -1]
+    for rule, edges, across in zip(rules, (strips, bands), (bands, strips), strict=True):
         if len(edges) <= _MAX_RULES:
-            across = bands if edges is strips else strips
             rule(edges[1:-1], across[0], across[-1], color="white", linewidth=0.6)
     if intensity:
         bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.05, pad=0.03, aspect=30)
@@ -92,14 +90,14 @@ def plot_image(
         bar.formatter = FuncFormatter(lambda value, _: _number(value, digits))
         bar.outline.set_visible(False)
         bar.ax.tick_params(labelsize="small")
-        _turn(bar.ax.yaxis, plas)
+        _rotate_labels(bar.ax.yaxis, plas)
 
     labels.name_axis(ax, "x" if rotate else "y", shown.names, shown.remark)
     name_axis, rank_axis = (ax.xaxis, ax.yaxis) if rotate else (ax.yaxis, ax.xaxis)
     _rank_ticks(rank_axis, bands)
-    _turn(rank_axis, rlas)
+    _rotate_labels(rank_axis, rlas)
     if vlas is not None:
-        _turn(name_axis, vlas)
+        _rotate_labels(name_axis, vlas)
     if rotate:
         ax.set(xlim=(strips[0], strips[-1]), ylim=(1, 0))
     else:
@@ -111,7 +109,7 @@ def plot_image(
 
 
 def _log_odds(tables: ModelTables, count: int) -> FloatArray:
-    """Against the last model shown."""
+    """The log posterior odds of each model against the last one shown."""
     if tables.postprobs[count - 1] > 1e-300:
         logs = np.log(tables.postprobs[:count])
     else:  # the probabilities have underflowed
@@ -160,7 +158,7 @@ def _rank_ticks(axis: Axis, bands: FloatArray) -> None:
 
 
 def _number(value: float, digits: int) -> str:
-    """To so many decimal places or, if that would leave only zeros, significant figures."""
+    """Format to so many decimals or, if that would leave only zeros, significant figures."""
     return f"{round(value, digits):g}" if value >= 10.0 ** (1 - digits) else f"{value:.{digits}g}"
 
 
@@ -168,7 +166,7 @@ def _las(name: str, las: int) -> int:
     return check_count(name, las, at_least=0, at_most=3)
 
 
-def _turn(axis: Axis, las: int) -> None:
+def _rotate_labels(axis: Axis, las: int) -> None:
     """R's `las`: 0 is along the axis, 1 horizontal, 2 across the axis and 3 vertical."""
     upright = (2, 3) if axis is axis.axes.xaxis else (0, 3)
     axis.set_tick_params(labelrotation=90 if las in upright else 0)

@@ -45,12 +45,12 @@ def plot_intervals(table: pd.DataFrame, horizontal: bool | None, ax: Axes | None
         clear = np.flatnonzero((lower > 0) | (upper < 0))
         named = clear[np.argsort(-np.abs(estimate[clear]), kind="stable")[:_MAX_NAMED]]
         x, y = (values[named] for values in coordinates)
-        labels.label_points(ax, x, y, names[named], size=labels.scaled_font(0.75))
+        labels.label_points(ax, x, y, names[named])
     return ax
 
 
 def _bars(lower: FloatArray, upper: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Places and ends. Bars that would be thinner than a pixel share one that spans them."""
+    """Each bar's position and ends. Those thinner than a pixel share one that spans them."""
     places = np.flatnonzero(upper > lower)
     groups = places if len(places) <= _MAX_BARS else places * _MAX_BARS // len(lower)
     starts = np.flatnonzero(np.diff(groups, prepend=-1))

@@ -25,27 +25,27 @@ from pybas.plots.style import BLUE, GREY, PANEL_SIZE
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 MAX_NAMES = 60  # on one axis
 
-_LONGEST = 40  # characters
-_LONGEST_UPRIGHT = 14  # longer names are tiring to read with a tilted head
-_SMALLEST_FONT = 6.0  # points
+_MAX_LENGTH = 40  # characters
+_MAX_UPRIGHT_LENGTH = 14  # longer names are tiring to read with a tilted head
+_MIN_FONT = 6.0  # points
 _CHARACTER_WIDTH, _LINE_HEIGHT = 0.6, 1.25  # in font sizes
 _NAME_PITCH = 0.17  # inches
 _QUOTED = re.compile(r"(?<!\w)`((?:[^`\\]|\\.)+)`")
 _ESCAPED = re.compile(r"\\([`\\])")
 
 
-def short_names(names: Iterable[object], longest: int = _LONGEST) -> list[str]:
-    """Names on one line, cut to about `longest` characters. Different names stay different."""
+def short_names(names: Iterable[object], max_length: int = _MAX_LENGTH) -> list[str]:
+    """Names on one line, cut to about `max_length` characters. Different names stay different."""
     given = [str(name) for name in names]
     full = [_readable(name) for name in given]
     alike = defaultdict(list)
     for name in dict.fromkeys(full):
-        alike[_cut(name, longest)].append(name)
+        alike[_cut(name, max_length)].append(name)
     short = {}
     for cut, group in alike.items():
         shared = len(os.path.commonprefix(group))  # noqa: RUF071 (names, not paths)
         for name in group:
-            short[name] = cut if len(group) == 1 else _cut_around(name, shared, longest)
+            short[name] = cut if len(group) == 1 else _cut_around(name, shared, max_length)
     uses = Counter(short.values())
     shown = [short[name] if uses[short[name]] == 1 else name for name in full]
     meanings = Counter(label for label, _ in set(zip(shown, given, strict=True)))
@@ -62,7 +62,7 @@ def titles(names: Iterable[object], width: int) -> list[str]:
 
 def are_long(names: Sequence[object]) -> bool:
     """Whether the names read better down the side of a picture than along its foot."""
-    return any(len(name) > _LONGEST_UPRIGHT for name in short_names(names[:: _step(names)]))
+    return any(len(name) > _MAX_UPRIGHT_LENGTH for name in short_names(names[:: _step(names)]))
 
 
 def axis_for_names(names: Sequence[object], horizontal: bool | None) -> str:
@@ -89,10 +89,10 @@ def name_axis(ax: Axes, axis: str, names: Sequence[object], remark: str = "") ->
     The font shrinks to fit. If that is not enough, only every so many names are shown.
     """
     room = 72 * (ax.bbox.width if axis == "x" else ax.bbox.height) / ax.figure.dpi
-    step = _step(names, max(1, int(room / _SMALLEST_FONT / 1.1)))
+    step = _step(names, max(1, int(room / _MIN_FONT / 1.1)))
     shown = short_names(names[::step])
     pitch = room / max(len(shown), 1)
-    size = float(np.clip(pitch / _LINE_HEIGHT, _SMALLEST_FONT, max(_small_font(), _SMALLEST_FONT)))
+    size = float(np.clip(pitch / _LINE_HEIGHT, _MIN_FONT, max(_small_font(), _MIN_FONT)))
     places, margin = np.arange(0, len(names), step), max(0.6, 0.01 * len(names))
     limits = -margin, max(len(names) - 1, 0) + margin
     if axis == "x":
@@ -110,9 +110,7 @@ def name_axis(ax: Axes, axis: str, names: Sequence[object], remark: str = "") ->
 def legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object], **options: Any) -> Legend:
     """A legend of names. `options` go to `Axes.legend`."""
     # Matplotlib may drop an entry that starts with an underscore, so the names go in afterwards.
-    options.setdefault("frameon", False)
-    options.setdefault("fontsize", "small")
-    box = ax.legend(handles, ["name"] * len(handles), **options)
+    box = ax.legend(handles, ["name"] * len(handles), frameon=False, fontsize="small", **options)
     for text, name in zip(box.get_texts(), short_names(names), strict=True):
         text.set(text=name, **PLAIN)
     return box
@@ -124,7 +122,7 @@ def label_points(
     y: ArrayLike,
     names: Iterable[object],
     *,
-    size: float,
+    cex: float = 0.75,
     color: Any = BLUE,
     avoid: ArrayLike = (),
     above: bool = False,
@@ -135,10 +133,10 @@ def label_points(
     Args:
         ax: Axes whose limits are final.
         x: The points' first coordinates.
-        y: Their second.
+        y: Their second coordinates.
         names: Their names.
-        size: Of the font, in points.
-        color: Of the points, which are drawn again in case they are faint.
+        cex: The size of the font, as a multiple of the default.
+        color: The colour of the points, which are drawn again in case they are faint.
         avoid: Other points, as rows of (x, y), that the names should not cover.
         above: Whether to keep the names over the points, as for the top of a dense cloud.
         sides: Where a name goes, for a point in the left half and for one in the right half.
@@ -150,6 +148,7 @@ def label_points(
     others = ax.transData.transform(np.reshape(avoid, (-1, 2))) * to_points
     centre = ax.transAxes.transform((0.5, 0.5)) * to_points
     taken = [Bbox.from_bounds(left - 2, bottom - 2, 4, 4) for left, bottom in places]
+    size = scaled_font(cex)
     height = size * _LINE_HEIGHT
     for point, place, name in zip(np.column_stack([x, y]), places, short_names(names), strict=True):
         width = len(name) * _CHARACTER_WIDTH * size
@@ -193,35 +192,35 @@ def label_points(
 
 
 def _readable(name: str) -> str:
-    """On one line, and without the backticks and escapes that a formula needs."""
+    """The name on one line, without the backticks and escapes that a formula needs."""
     name = _QUOTED.sub(lambda quoted: _ESCAPED.sub(r"\1", quoted[1]), name)
     return "".join(letter if letter.isprintable() else " " for letter in name)
 
 
-def _cut(name: str, longest: int) -> str:
-    """Both ends stay: the start names the variable, and the end its level or power."""
-    if len(name) <= longest:
+def _cut(name: str, max_length: int) -> str:
+    """Cut out the middle: the start names the variable, and the end its level or power."""
+    if len(name) <= max_length:
         return name
-    tail = (longest - 1) // 2
-    return f"{name[: longest - 1 - tail]}…{name[-tail:]}"
+    tail = (max_length - 1) // 2
+    return f"{name[: max_length - 1 - tail]}…{name[-tail:]}"
 
 
-def _cut_around(name: str, position: int, longest: int) -> str:
-    head = longest // 3
+def _cut_around(name: str, position: int, max_length: int) -> str:
+    head = max_length // 3
     start = max(head, position - head // 2)
-    stop = start + longest - head - 2
+    stop = start + max_length - head - 2
     return name[:head] + "…" * (start > head) + name[start:stop] + "…" * (stop < len(name))
 
 
 def _step(names: Sequence[object], room_for: int = MAX_NAMES) -> int:
-    """Show every name if they fit; otherwise a sparse selection, at a round step."""
+    """The step between the names shown: 1 if all fit, and otherwise a round number."""
     are_row_numbers = isinstance(names, pd.RangeIndex)  # the reader can fill in the gaps
-    count, most = len(names), min(room_for, MAX_NAMES // 2 if are_row_numbers else MAX_NAMES)
-    if count <= most:
+    count, max_shown = len(names), min(room_for, MAX_NAMES // 2 if are_row_numbers else MAX_NAMES)
+    if count <= max_shown:
         return 1
-    least = count / max(1, most // (4 if are_row_numbers and count > 100 else 3))
-    power = 10 ** math.floor(math.log10(least))
-    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+    min_step = count / max(1, max_shown // (4 if are_row_numbers and count > 100 else 3))
+    power = 10 ** math.floor(math.log10(min_step))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= min_step)
 
 
 def _small_font() -> float:

@@ -13,7 +13,7 @@ from pybas.space.index_sets import IndexSets
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ModelTables:
-    """Each field is as the one of `Fit` with its name."""
+    """What a picture needs of a `Fit`. Each field means what it does there."""
 
     probne0: pd.Series
     include_always: IntArray

@@ -24,16 +24,6 @@ _CAPTIONS = {
     "complexity": "Model Complexity",
     "inclusion": "Inclusion Probabilities",
 }
-_R_PALETTE = (
-    "black",
-    style.VERMILION,
-    style.GREEN,
-    style.BLUE,
-    style.SKY,
-    style.PURPLE,
-    style.ORANGE,
-    style.GREY,
-)
 _NEIGHBOURS = 200  # points that the names of rows keep clear of
 _R_SIDES = ("below", "left", "above", "right")
 
@@ -44,7 +34,7 @@ class _Marking:
 
     color: Any
     count: int
-    size: float
+    cex: float
     sides: tuple[str, str]
 
 
@@ -54,7 +44,7 @@ class Residuals:
 
     y: pd.Series
     fitted: Callable[[], pd.Series]
-    is_symmetric: bool  # if not, a smoother that discounted the large ones would bend
+    is_symmetric: bool  # if the residuals are skewed, a robust smoother would be biased
 
 
 def plot_fit(
@@ -87,15 +77,13 @@ def plot_fit(
     marking = _Marking(
         _color("col_pch", col_pch, style.BLUE),
         0 if id_n is None else check_count("id_n", id_n, at_least=0, at_most=1000),
-        labels.scaled_font(check_number("cex_id", cex_id, above=0)),
+        check_number("cex_id", cex_id, above=0),
         _sides(label_pos),
     )
     label_size = labels.scaled_font(check_number("cex_lab", cex_lab, above=0))
     colors = _color("col_in", col_in, style.VERMILION), _color("col_ex", col_ex, style.GREY)
-    add_smooth, row_names = (
-        check_flag("add_smooth", add_smooth),
-        _row_names(rows.y.index, labels_id),
-    )
+    add_smooth = check_flag("add_smooth", add_smooth)
+    row_names = _row_names(rows.y.index, labels_id)
     if panel is not None and not callable(panel):
         raise TypeError(f"panel must be a function of (ax, fitted, residuals), not {panel!r}")
 
@@ -154,7 +142,7 @@ def _residuals(
         fitted[worst],
         residuals[worst],
         row_names[worst],
-        size=marking.size,
+        cex=marking.cex,
         color=marking.color,
         avoid=np.column_stack([fitted[next_worst], residuals[next_worst]]),
         sides=marking.sides,
@@ -164,12 +152,10 @@ def _residuals(
 def _probabilities(tables: ModelTables, color: Any, ax: Axes) -> None:
     order = tables.search_order
     cumulative = np.cumsum(tables.postprobs if order is None else tables.postprobs[order])
-    marker = "o" if len(tables.models) <= 70 else ""
-    ax.plot(
-        np.arange(1, len(tables.models) + 1), cumulative, color=color, marker=marker, markersize=3
-    )
+    ranks = np.arange(1, len(cumulative) + 1)
+    ax.plot(ranks, cumulative, color=color, marker="o" if len(ranks) <= 70 else "", markersize=3)
     ax.axhline(1, **style.GUIDE)
-    if order is None and len(tables.models) > 200:  # the first few hold most of the mass
+    if order is None and len(ranks) > 200:  # the first few hold most of the mass
         ax.set_xscale("log")
         ax.xaxis.set_minor_formatter(NullFormatter())
     else:
@@ -184,26 +170,20 @@ def _probabilities(tables: ModelTables, color: Any, ax: Axes) -> None:
 
 
 def _complexity(tables: ModelTables, marking: _Marking, ax: Axes) -> None:
-    sizes = tables.models.sizes + 1
-    style.points(ax, sizes, tables.logmarg, marking.color)
+    sizes, logmarg = tables.models.sizes + 1, tables.logmarg
+    style.points(ax, sizes, logmarg, marking.color)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     xlabel = "Model dimension"
     if len(tables.models) < tables.n_unique:
         xlabel += f"\nThe {len(tables.models):,} most probable of {tables.n_unique:,} models"
     ax.set(xlabel=xlabel, ylabel="Log marginal likelihood")
     ax.set_xlim(sizes.min() - 0.7, sizes.max() + 0.7)
-    best = np.argsort(-tables.logmarg, kind="stable")[: marking.count]
+    best = np.argsort(-logmarg, kind="stable")[: marking.count]
     if len(best):
         low, high = ax.get_ylim()
         ax.set_ylim(low, high + 0.1 * (high - low))
     labels.label_points(
-        ax,
-        sizes[best],
-        tables.logmarg[best],
-        best + 1,
-        size=marking.size,
-        color=marking.color,
-        above=True,
+        ax, sizes[best], logmarg[best], best + 1, cex=marking.cex, color=marking.color, above=True
     )
 
 
@@ -252,11 +232,11 @@ def _titles(caption: str | Sequence[str] | None, chosen: list[str]) -> list[str]
 
 
 def _color(name: str, color: Any, default: str) -> Any:
-    """Numbers count through the hues of R's palette."""
+    """A matplotlib colour. The numbers 1 to 8 stand for the hues of R's palette."""
     if color is None:
         return default
     if isinstance(color, int | np.integer):
-        return _R_PALETTE[check_count(name, color, at_most=8) - 1]
+        return style.R_PALETTE[check_count(name, color, at_most=8) - 1]
     if not is_color_like(color):
         raise ValueError(
             f"{name} must be a matplotlib colour or a number from 1 to 8, not {color!r}"

@@ -20,10 +20,10 @@ _TRACE_SIZE = (6.8, 3.8)  # inches, with the legend
 
 @dataclass(frozen=True, eq=False)
 class PathTables:
-    """The functions are called only for the pictures that need them."""
+    """What a picture needs of a `RidgePath`. Each function is called only if it is drawn."""
 
     effective_df: pd.Series  # by penalty
-    criterion: Callable[[str], pd.Series]  # "loo" or "logmarg", likewise
+    criterion: Callable[[str], pd.Series]  # "loo" or "logmarg", by penalty
     best_kappa: Callable[[str], float]
     slopes: Callable[[], pd.DataFrame]  # penalties x columns, on the scale of the penalty
     slope_label: str

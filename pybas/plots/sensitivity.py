@@ -1,14 +1,12 @@
 """`Sensitivity.plot`: inclusion probabilities under many priors."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from pybas._typing import FloatArray
 from pybas.plots import labels, style
-from pybas.plots.columns import Shown, choose_columns
+from pybas.plots.columns import Shown, Subset, choose_columns
 
 _MAX_CURVES = 12
 _MAX_NUMBERED = 20, 40  # columns and settings whose cells have room for their values
@@ -16,22 +14,16 @@ _ROW_HEIGHT, _CHARACTER_WIDTH = 0.2, 0.07  # inches
 
 
 def plot_sensitivity(
-    table: pd.DataFrame,
-    wide: pd.DataFrame,
-    subset: str | int | Iterable[str | int] | None,
-    ax: Axes | None,
+    table: pd.DataFrame, wide: pd.DataFrame, subset: Subset, ax: Axes | None
 ) -> Axes:
     """See `Sensitivity.plot`."""
-    shown = choose_columns(wide.index, subset, wide.max(axis=1))
     settings = table.drop_duplicates(["modelprior", "prior"])
     g = settings["g"].to_numpy()
     if len(g) > 2 and (g > 0).all() and settings["modelprior"].nunique() == 1:
-        if subset is None and len(wide) > _MAX_CURVES:
-            best = np.sort(np.argsort(-wide.max(axis=1).to_numpy(), kind="stable")[:_MAX_CURVES])
-            remark = f"The {_MAX_CURVES} most probable of {len(wide):,} columns"
-            shown = Shown(best, list(wide.index[best]), remark)
+        shown = choose_columns(wide.index, subset, wide.max(axis=1), max_columns=_MAX_CURVES)
         return _curves(g, wide.to_numpy()[shown.positions], shown, ax)
-    return _cells(wide.iloc[shown.positions], shown, ax)
+    shown = choose_columns(wide.index, subset, wide.max(axis=1))
+    return _heatmap(wide.iloc[shown.positions], shown, ax)
 
 
 def _curves(g: FloatArray, values: FloatArray, shown: Shown, ax: Axes | None) -> Axes:
@@ -54,7 +46,7 @@ def _curves(g: FloatArray, values: FloatArray, shown: Shown, ax: Axes | None) ->
     return ax
 
 
-def _cells(wide: pd.DataFrame, shown: Shown, ax: Axes | None) -> Axes:
+def _heatmap(wide: pd.DataFrame, shown: Shown, ax: Axes | None) -> Axes:
     values = wide.to_numpy().T
     on_models, on_slopes = (list(wide.columns.get_level_values(level)) for level in (0, 1))
     margins = sum(max(map(len, labels.short_names(names))) for names in (on_models, on_slopes))

@@ -41,13 +41,13 @@ def lowess(x: FloatArray, y: FloatArray, iterations: int) -> tuple[FloatArray, F
 
 def _tricube(distances: FloatArray) -> FloatArray:
     last = min(max(int(_SPAN * distances.shape[1] + 1e-7), 2), distances.shape[1]) - 1
-    reach = np.partition(distances, last, axis=1)[:, last, None]
-    ratios = np.divide(distances, reach, out=(distances > 0) * 1.0, where=distances < reach)
+    bandwidth = np.partition(distances, last, axis=1)[:, last, None]
+    ratios = np.divide(distances, bandwidth, out=(distances > 0) * 1.0, where=distances < bandwidth)
     return (1 - ratios**3) ** 3
 
 
 def _local_lines(
-    gaps: FloatArray, weights: FloatArray, weighted_y: FloatArray, least_spread: float
+    gaps: FloatArray, weights: FloatArray, weighted_y: FloatArray, min_spread: float
 ) -> FloatArray:
     """Each knot's weighted least-squares line at gap 0; its mean, if x hardly varies there."""
     total = weights.sum(axis=1)
@@ -55,6 +55,6 @@ def _local_lines(
     centre = (weights * gaps).sum(axis=1) / total
     centred = gaps - centre[:, None]
     variance = (weights * centred**2).sum(axis=1) / total
-    variance[variance <= least_spread**2] = np.inf
+    variance[variance <= min_spread**2] = np.inf
     slope = (weighted_y * centred).sum(axis=1) / total / variance
     return weighted_y.sum(axis=1) / total - slope * centre

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#7F7F7F"
 COLORS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
+R_PALETTE = ("black", VERMILION, GREEN, BLUE, SKY, PURPLE, ORANGE, GREY)  # R's col = 1 to 8
 MARKERS = ("o", "s", "^", "D", "v", "P")
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": ":", "zorder": 1}
 
@@ -35,7 +36,7 @@ def panels(
         ax: The `ax` argument of a picture. Axes beyond `count` are left alone.
         count: How many are needed.
         size: The width and height of each new panel, in inches.
-        columns: Of the new grid, which by default is nearly square.
+        columns: The number of columns of the new grid, which by default is nearly square.
     """
     if ax is None:
         columns = min(count, columns or math.ceil(math.sqrt(count)))
