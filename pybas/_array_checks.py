@@ -37,8 +37,8 @@ def check_numbers(
 def broadcast(**arrays: FloatArray) -> tuple[FloatArray, ...]:
     shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
     try:
-        whole = np.broadcast_arrays(*arrays.values())
+        result = np.broadcast_arrays(*arrays.values())
     except ValueError:
         raise ValueError(f"these shapes do not broadcast: {shapes}") from None
-    check_table("the broadcast arguments", len(whole), whole[0].size, f"the shapes are {shapes}")
-    return whole
+    check_table("the broadcast arguments", len(result), result[0].size, f"the shapes are {shapes}")
+    return result

@@ -38,10 +38,10 @@ _process_limit = _ProcessLimit()
 
 
 def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Decorate a function that multiplies or factors arrays which may be large. Not a generator."""
+    """Run a function with one BLAS thread. It has no effect on the body of a generator."""
 
     @wraps(function)
-    def held(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         with _process_limit:
             earlier = _limit(_libraries(per_thread=True))
             try:
@@ -49,7 +49,7 @@ def one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments
             finally:
                 _set_threads(earlier)
 
-    return held
+    return limited
 
 
 def _limit(libraries: Iterable[Any]) -> dict[Any, int]:

@@ -29,14 +29,14 @@ def check_writable(name: str, path: object) -> Path:
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A new file, which takes the place of `path` once it is whole and on disk."""
     path = path.resolve()  # a link stays a link
-    partial = path.with_name(f".pybas-{secrets.token_hex(6)}.partial")
+    temporary = path.with_name(f".pybas-{secrets.token_hex(6)}.partial")
     try:
-        with partial.open("xb") as file:
+        with temporary.open("xb") as file:
             if path.exists():
-                partial.chmod(path.stat().st_mode)
+                temporary.chmod(path.stat().st_mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        temporary.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ MAX_NUMBERS = 2**29  # in one table of results: 4 GiB
 
 
 def check_magnitudes(what: str, names: Sequence[str], values: FloatArray) -> None:
-    """Refuse the first value whose square cannot be held. `what` has a place for its name."""
+    """Refuse the first value whose square cannot be held. `what` has a {} for its name."""
     if not (fits := (values >= 1 / MAX_MAGNITUDE) & (values <= MAX_MAGNITUDE)).all():
         raise ValueError(
             f"{what.format(names[int(fits.argmin())])} is outside {1 / MAX_MAGNITUDE:g} to "

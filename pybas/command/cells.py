@@ -28,7 +28,7 @@ _DECIMAL = {
     ",": r"[+-]?(\d{1,3}([. ']\d{3})+|\d*),\d+([eE][+-]?\d+)?",
 }
 _GROUPED = re.compile(r"[+-]?\d{1,3}([.,\s'\u2019])\d{3}(\1\d{3})*([.,]\d+)?")
-_DRESSED = re.compile(r"""[-+(<>~='"\s]*[$€£¥₹]?[-\s]*[.,]?\d[\d.,\s'\u2019]*[-%)$€£¥₹"*\s]*""")
+_WITH_UNIT = re.compile(r"""[-+(<>~='"\s]*[$€£¥₹]?[-\s]*[.,]?\d[\d.,\s'\u2019]*[-%)$€£¥₹"*\s]*""")
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _NO_RESULT = (
     "a formula without a result: mend it, or have a spreadsheet program compute and save it, or "
@@ -40,20 +40,20 @@ _ANY_DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2,4}"
     r"|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d\d?:[\d:]+ ?[AaPp][Mm]"
 )
-# How a column is used: as what it spells; inside factor(), where it may be anything; or as text.
-Kind = Literal["value", "factor", "text"]
+# How a column is used: as the values that it spells, inside factor(), or as plain text.
+Role = Literal["value", "factor", "text"]
 Refuse = Callable[[pd.Series, Callable[[str], str]], None]
 
 
 def tidy(cell: str) -> str:
-    """Without what nobody sees: spaces at the ends, and the choice of how to encode an accent."""
+    """Strip spaces and invisible characters, and normalise the encoding of accents."""
     if cell.isascii():
         return cell.strip()
     return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).strip()
 
 
 def find_decimal_mark(columns: list[tuple[str, ...]], used: list[int], separator: str) -> str:
-    """The mark that some cell in use proves. "" is a point that may also mark thousands."""
+    """The decimal mark, if a used cell proves it; else ".", or "" if "." may mark thousands."""
 
     def has(pattern: str, chosen: Iterable[int]) -> bool:
         return any(re.search(rf"(?m)^(?:{pattern})\s*$", "\n".join(columns[j])) for j in chosen)
@@ -76,14 +76,14 @@ class Notation:
     date_format: str | None
 
     def numbers(self, column: pd.Series) -> FloatArray:
-        """NaN for each cell that is no number."""
+        """The cells as numbers, with NaN for each that is none."""
         codes, distinct = pd.factorize(column)
         return np.array([*(self._number(tidy(str(cell))) for cell in distinct), np.nan])[codes]
 
     def read(
-        self, name: str, column: pd.Series, numbers: FloatArray, kind: Kind, missing: Sequence[str]
+        self, name: str, column: pd.Series, numbers: FloatArray, role: Role, missing: Sequence[str]
     ) -> Any:
-        """A column of text, whose index has the lines, as what it spells."""
+        """Convert a text column, indexed by line, to numbers, truth values, times or levels."""
         codes, distinct = pd.factorize(column.to_numpy(object, na_value=""))
         cells = pd.Series([tidy(str(cell)) for cell in distinct], dtype=object)
         cells = cells.where(~cells.isin(missing))
@@ -96,22 +96,22 @@ class Notation:
                 raise ValueError(f"{found}, {problem(cell)}{advice}")
 
         refuse(cells.dropna().str.fullmatch(_SHEET_ERROR), _NO_RESULT.format, advice="")
-        if kind != "text":
+        if role != "text":
             parsed = pd.Series(numbers[np.unique(codes, return_index=True)[1]]).where(cells.notna())
-            cells = self._convert(cells, parsed, np.bincount(codes), kind, refuse)
+            cells = self._convert(cells, parsed, np.bincount(codes), role, refuse)
         return cells.to_numpy()[codes]
 
     def _convert(
-        self, cells: pd.Series, numbers: pd.Series, counts: IntArray, kind: Kind, refuse: Refuse
+        self, cells: pd.Series, numbers: pd.Series, counts: IntArray, role: Role, refuse: Refuse
     ) -> pd.Series:
         filled = cells[[isinstance(c, str) and c.lower() not in _USUALLY_MISSING for c in cells]]
         if (is_number := numbers[filled.index].notna()).all():
             return numbers
 
-        def must_be(chosen: pd.Series) -> bool:
-            """Whether most cells are of a kind, so that the rest are mistakes and not levels."""
+        def is_majority(chosen: pd.Series) -> bool:
+            """Whether most cells are of one type, so that the rest are mistakes and not levels."""
             share = max(chosen.mean(), np.average(chosen, weights=counts[filled.index]))
-            return share > 0.5 and kind != "factor"
+            return share > 0.5 and role != "factor"
 
         if (truths := filled.str.lower().map(_TRUTH)).notna().all():
             return truths.astype(object).reindex(cells.index)
@@ -120,17 +120,17 @@ class Notation:
             spelt = filled.where(filled.str.fullmatch(_ISO_DATE)) if form == "ISO8601" else filled
             dates = pd.to_datetime(spelt, format=form, errors="coerce", utc=True)
             is_date = dates.notna()
-            if is_date.all() or (is_date.any() and must_be(is_date | is_like_date)):
+            if is_date.all() or (is_date.any() and is_majority(is_date | is_like_date)):
                 refuse(~is_date, lambda cell: "no date like the others: see --date-format")
                 return dates.dt.tz_localize(None).reindex(cells.index)
-        if must_be(is_like_date):
+        if is_majority(is_like_date):
             advice = "a date: give its form, as in --date-format %d/%m/%Y or %m/%d/%Y"
             refuse(is_like_date, lambda cell: advice)
-        if must_be(is_time := filled.str.fullmatch(_CLOCK)):
+        if is_majority(is_time := filled.str.fullmatch(_CLOCK)):
             colons = filled.str.count(":")  # 59:30 beside 1:02:10 may be minutes or hours
             refuse(~is_time | (colons < colons.max()), lambda cell: "unlike the other times")
             return pd.to_timedelta(filled.where(colons > 1, filled + ":00")).reindex(cells.index)
-        if must_be(is_number | filled.str.fullmatch(_DRESSED)):
+        if is_majority(is_number | filled.str.fullmatch(_WITH_UNIT)):
             refuse(~is_number, self._why_no_number)
         # Levels that differ only as slips of typing do.
         levels = filled.iloc[np.argsort(-counts[filled.index], kind="stable")]

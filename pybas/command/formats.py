@@ -19,7 +19,7 @@ from pybas.command.table_layout import Text
 from pybas.design.reading import read_arrow_table
 from pybas.design.spelling import listing
 
-Source = Path | io.BytesIO
+File = Path | io.BytesIO
 _COMPRESSIONS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 
 
@@ -42,7 +42,7 @@ def read_file(path: Path, options: Namespace) -> Text | pd.DataFrame:
         raise ValueError(f"this is not a readable {path.suffix} file: {error}") from None
 
 
-def _unpack(path: Path) -> tuple[Source, str]:
+def _unpack(path: Path) -> tuple[File, str]:
     """The contents, and the name that tells their format."""
     if compression := _COMPRESSIONS.get(path.suffix.lower()):
         return io.BytesIO(compression.decompress(path.read_bytes())), path.stem
@@ -55,7 +55,7 @@ def _unpack(path: Path) -> tuple[Source, str]:
         return io.BytesIO(archive.read(names[0])), names[0]
 
 
-def _read_text(source: Source, options: Namespace) -> Text:
+def _read_text(source: File, options: Namespace) -> Text:
     binary = source.open("rb") if isinstance(source, Path) else source
     encoding = "utf-8-sig" if options.encoding == "utf-8" else options.encoding
     with io.TextIOWrapper(binary, encoding) as file:
@@ -67,7 +67,7 @@ def _read_text(source: Source, options: Namespace) -> Text:
     return Text(lines, options.sep)
 
 
-def _read_xlsx(source: Source, options: Namespace) -> Text:
+def _read_xlsx(source: File, options: Namespace) -> Text:
     """Not through pandas, to which errors, uncomputed formulas and merged cells are all empty."""
     from openpyxl import load_workbook  # type: ignore[import-untyped]
 
@@ -95,7 +95,7 @@ def _read_xlsx(source: Source, options: Namespace) -> Text:
     return _sheet_as_text(grid.reindex(index=rows, columns=columns), options)
 
 
-def _read_workbook(source: Source, options: Namespace) -> Text:
+def _read_workbook(source: File, options: Namespace) -> Text:
     grids = pd.read_excel(source, None, header=None, dtype=object, keep_default_na=False)
     filled = [name for name, grid in grids.items() if grid.size]
     return _sheet_as_text(grids[_choose_sheet(list(grids), filled, options.sheet)], options)
@@ -121,13 +121,13 @@ def _sheet_as_text(grid: pd.DataFrame, options: Namespace) -> Text:
     return Text(io.StringIO(text, newline=None).readlines(), "\t")
 
 
-def _read_parquet(source: Source, options: Namespace) -> pd.DataFrame:
+def _read_parquet(source: File, options: Namespace) -> pd.DataFrame:
     from pyarrow.parquet import read_table
 
     return read_arrow_table(read_table(source))
 
 
-def _read_labelled(reader: str, source: Source, options: Namespace) -> pd.DataFrame:
+def _read_labelled(reader: str, source: File, options: Namespace) -> pd.DataFrame:
     """Codes that the file declares missing are NaN. The labels of the others are in `attrs`."""
     import pyreadstat
 
@@ -138,7 +138,7 @@ def _read_labelled(reader: str, source: Source, options: Namespace) -> pd.DataFr
     return frame
 
 
-_READERS: dict[str, Callable[[Source, Namespace], Text | pd.DataFrame]] = {
+_READERS: dict[str, Callable[[File, Namespace], Text | pd.DataFrame]] = {
     **dict.fromkeys([".xlsx", ".xlsm"], _read_xlsx),
     **dict.fromkeys([".xls", ".xlsb", ".ods"], _read_workbook),
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),

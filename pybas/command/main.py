@@ -9,7 +9,7 @@ from typing import Any
 
 from pybas._checks import check_count, check_number
 from pybas.command import writing
-from pybas.command.cells import Kind
+from pybas.command.cells import Role
 from pybas.command.options import UsageError, parse_options
 from pybas.command.reading import read_table
 from pybas.design.expansion import Expansion, expand_model
@@ -21,7 +21,7 @@ from pybas.glm import bas_glm
 from pybas.linear import bas_lm
 from pybas.results.printing import printable
 
-_OF_A_FAMILY = ("link", "theta", "dispersion")
+_FAMILY_OPTIONS = ("link", "theta", "dispersion")
 _PASSED_ON = (
     "modelprior", "include_always", "force_heredity", "groups", "size_by", "weights", "offset",
     "subset", "na_action", "method", "n_models", "keep", "mcmc_iterations", "burnin_iterations",
@@ -69,7 +69,7 @@ def _fit(options: Namespace) -> None:
     outputs |= {f"--plots ({name})": path for name, path in pictures.items()}
     writing.check_outputs(outputs, [options.data])
 
-    def choose(names: list[str]) -> dict[str, Kind]:
+    def choose(names: list[str]) -> dict[str, Role]:
         expansion = expand_model(options.formula, names)
         expressions = [options.weights, options.offset, options.subset]
         return _columns_used(expansion, [str(expansion.response)], expressions, names)
@@ -89,7 +89,7 @@ def _fit(options: Namespace) -> None:
 def _fit_arguments(options: Namespace) -> dict[str, Any]:
     arguments = {name: getattr(options, name) for name in _PASSED_ON}
     if options.family is None or options.family.lower() == "gaussian":
-        if any(getattr(options, name) is not None for name in _OF_A_FAMILY):
+        if any(getattr(options, name) is not None for name in _FAMILY_OPTIONS):
             raise UsageError("--link, --theta and --dispersion need --family")
         arguments |= {"prior": options.prior, "alpha": options.alpha}
     else:
@@ -97,7 +97,7 @@ def _fit_arguments(options: Namespace) -> dict[str, Any]:
             raise UsageError(
                 "--alpha is for linear models: for a GLM, write --prior 'g_prior(100)'"
             )
-        arguments |= {name: getattr(options, name) for name in ("family", *_OF_A_FAMILY)}
+        arguments |= {name: getattr(options, name) for name in ("family", *_FAMILY_OPTIONS)}
         arguments["betaprior"] = options.prior
     return {name: value for name, value in arguments.items() if value is not None}
 
@@ -105,15 +105,14 @@ def _fit_arguments(options: Namespace) -> dict[str, Any]:
 def _predict(options: Namespace) -> None:
     if options.level is not None and not options.interval:
         raise UsageError("--level needs --interval")
-    level = check_number(
-        "--level", 0.95 if options.level is None else options.level, above=0, below=1
-    )
+    level = 0.95 if options.level is None else options.level
+    check_number("--level", level, above=0, below=1)
     writing.check_outputs({"--output": options.output}, [options.fit, options.data])
     fit = load(options.fit).using(threads=options.threads)
     recipe = fit.design.recipe
     factors = [name for name, kind in recipe.memory.columns.items() if isinstance(kind, Factor)]
 
-    def choose(names: list[str]) -> dict[str, Kind]:
+    def choose(names: list[str]) -> dict[str, Role]:
         offset = options.offset or (recipe.offset if isinstance(recipe.offset, str) else None)
         weights = options.weights or (recipe.weights if recipe.weights in names else None)
         used = _columns_used(recipe.expansion, [], [weights, offset], names)
@@ -136,22 +135,22 @@ def _predict(options: Namespace) -> None:
 
 def _columns_used(
     expansion: Expansion, also: list[str], expressions: Iterable[str | None], names: list[str]
-) -> dict[str, Kind]:
+) -> dict[str, Role]:
     """The columns read by the predictors, the offsets, `also` and the expressions."""
     nodes = [
         expansion.variables[label] for label in (*expansion.predictors, *expansion.offsets, *also)
     ]
     nodes += [Name(text) if text in names else parse(text) for text in filter(None, expressions)]
-    factors = set().union(*map(_made_factors, nodes))
+    factors = set().union(*map(_names_in_factors, nodes))
     return {
         name: "factor" if name in factors else "value" for node in nodes for name in names_in(node)
     }
 
 
-def _made_factors(node: Node) -> set[str]:
+def _names_in_factors(node: Node) -> set[str]:
     """The names that a call turns into factors, as relevel(factor(k), "1") does with k."""
     if not isinstance(node, Call):
         return set()
     values = [value for _, value in node.arguments]
     names = {v.name for v in values if isinstance(v, Name) and node.function in _FACTOR_MAKERS}
-    return names.union(*map(_made_factors, values))
+    return names.union(*map(_names_in_factors, values))

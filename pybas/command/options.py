@@ -151,15 +151,15 @@ def _encoding(text: str) -> str:
 
 def _prior(text: str) -> Any:
     is_name = text.lower() in map(str.lower, NAMES)
-    return text if is_name else _make(text, coefficients.MAKERS, NAMES)
+    return text if is_name else _call(text, coefficients.MAKERS, NAMES)
 
 
 def _modelprior(text: str) -> Any:
-    return _make(text, models.MAKERS, ())
+    return _call(text, models.MAKERS, ())
 
 
-def _make(text: str, makers: Mapping[str, Callable[..., Any]], names: tuple[str, ...]) -> Any:
-    """A prior from its maker's name, in our spelling or BAS's, and arguments that are literals."""
+def _call(text: str, makers: Mapping[str, Callable[..., Any]], names: tuple[str, ...]) -> Any:
+    """A prior from a call such as "g_prior(100)", in our spelling or BAS's. No code is run."""
     name, bracket, rest = text.partition("(")
     maker = makers.get(name.strip().lower().replace(".", "_").replace("-", "_"))
     if maker is None:

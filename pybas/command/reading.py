@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._warnings import warn
-from pybas.command.cells import MISSING, Kind, Notation, find_decimal_mark, tidy
+from pybas.command.cells import MISSING, Notation, Role, find_decimal_mark, tidy
 from pybas.command.formats import read_file
 from pybas.command.table_layout import TableLayout, Text, find_footer, find_layout
 from pybas.design.reading import read_value
@@ -23,14 +23,14 @@ from pybas.design.values import as_factor
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
-Kinds = Mapping[str, Kind]  # of the columns whose values matter
-Chooser = Callable[[list[str]], Kinds]  # given the names of all
+Roles = Mapping[str, Role]  # by name, for the columns that the model reads
+Chooser = Callable[[list[str]], Roles]  # picks those columns from the names of all
 
 
 def read_table(path: Path, options: Namespace, choose: Chooser) -> pd.DataFrame:
     """The table, with its rows numbered from 1 unless it has labels for them."""
 
-    def kinds_of(names: list[str]) -> Kinds:
+    def roles_of(names: list[str]) -> Roles:
         index = [] if options.index is None else [options.index]
         for option, given in {"text": options.text, "codes": options.codes, "index": index}.items():
             for name in (name for name in given if names.count(name) != 1):
@@ -45,23 +45,23 @@ def read_table(path: Path, options: Namespace, choose: Chooser) -> pd.DataFrame:
     try:
         if isinstance(table := read_file(path, options), Text):
             layout = find_layout(table, options.skip_rows, options.skip_footer)
-            table = _parse(table, layout, kinds := kinds_of(layout.names), options)
+            table = _parse(table, layout, roles := roles_of(layout.names), options)
         else:
             table = table.reset_index() if options.index in {*table.index.names} - {None} else table
-            kinds = kinds_of(list(map(str, table.columns)))
-        return _apply_options(table, options, kinds)
+            roles = roles_of(list(map(str, table.columns)))
+        return _apply_options(table, options, roles)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _parse(text: Text, layout: TableLayout, kinds: Kinds, options: Namespace) -> pd.DataFrame:
+def _parse(text: Text, layout: TableLayout, roles: Roles, options: Namespace) -> pd.DataFrame:
     names, missing = layout.names, [*MISSING, *options.na]
-    used = [j for j, name in enumerate(names) if kinds.get(name, "text") != "text"]
+    used = [j for j, name in enumerate(names) if roles.get(name, "text") != "text"]
     sample = list(zip_longest(*layout.sample, fillvalue=""))
     decimal = options.decimal or find_decimal_mark(sample, used, layout.separator)
     notation = Notation(decimal, options.thousands, options.date_format)
     # pandas reads plain numbers itself, and leaves any other column as text.
-    as_text = [j for j, name in enumerate(names) if not name or kinds.get(name) == "text"]
+    as_text = [j for j, name in enumerate(names) if not name or roles.get(name) == "text"]
     cells = pd.read_csv(
         io.BytesIO(b"".join(map(str.encode, text.lines[layout.top :]))),
         sep=layout.separator,
@@ -81,7 +81,7 @@ def _parse(text: Text, layout: TableLayout, kinds: Kinds, options: Namespace) ->
     is_plain = np.array([dtype.kind in "biuf" for dtype in cells.dtypes])
     numbers = np.full(cells.shape, np.nan, order="F")
     numbers[:, is_plain] = cells.loc[:, is_plain]
-    unread = [j for j, name in enumerate(names) if name in kinds and not is_plain[j]]
+    unread = [j for j, name in enumerate(names) if name in roles and not is_plain[j]]
     for j in {*unread} & {*used}:
         numbers[:, j] = notation.numbers(cells[j])
     if options.skip_footer != 0 and (line := find_footer(cells, numbers)):
@@ -93,7 +93,7 @@ def _parse(text: Text, layout: TableLayout, kinds: Kinds, options: Namespace) ->
             raise ValueError(message)
         warn(message)
     for j in unread:
-        cells[j] = notation.read(names[j], cells[j], numbers[:, j], kinds[names[j]], missing)
+        cells[j] = notation.read(names[j], cells[j], numbers[:, j], roles[names[j]], missing)
 
     table = cells.set_axis(names, axis=1).loc[:, list(map(bool, names))].reset_index(drop=True)
     unnamed = [j for j, name in enumerate(names) if not name and cells[j].count()]
@@ -104,14 +104,14 @@ def _parse(text: Text, layout: TableLayout, kinds: Kinds, options: Namespace) ->
     return table
 
 
-def _apply_options(table: pd.DataFrame, options: Namespace, kinds: Kinds) -> pd.DataFrame:
+def _apply_options(table: pd.DataFrame, options: Namespace, roles: Roles) -> pd.DataFrame:
     labels = table.attrs.pop("value_labels", {})
     if options.na:
         is_numeric = np.array([dtype.kind in "iuf" for dtype in table.dtypes])
         is_code = table.isin(pd.to_numeric(options.na, errors="coerce")).to_numpy(bool) & is_numeric
         table = table.mask(is_code | table.isin(options.na).to_numpy(bool))
-    for name in sorted({*labels} & {*kinds} - {*options.codes}):
-        table[name] = _with_labels(name, table[name], labels[name], kinds[name], options)
+    for name in sorted({*labels} & {*roles} - {*options.codes}):
+        table[name] = _with_labels(name, table[name], labels[name], roles[name], options)
     for name in options.text:
         factor = as_factor(read_value(table[name], name))
         table[name] = pd.Categorical.from_codes(factor.codes, factor.levels, factor.ordered)
@@ -122,16 +122,16 @@ def _apply_options(table: pd.DataFrame, options: Namespace, kinds: Kinds) -> pd.
 
 
 def _with_labels(
-    name: str, column: pd.Series, labels: dict[Any, str], kind: Kind, options: Namespace
+    name: str, column: pd.Series, labels: dict[Any, str], role: Role, options: Namespace
 ) -> pd.Series:
-    """Codes that all have labels are a factor, in their own order; codes without any, numbers."""
+    """Apply Stata's or SPSS's value labels: a factor in the codes' order, if any has a label."""
     column = column.mask(column.map(labels).isin(options.na))
     codes = sorted(column.dropna().unique())
     labelled = [code for code in codes if code in labels]
     if not labelled:
         return column
     spelt = {code: code if isinstance(code, str) else spell_level(code) for code in codes}
-    if len(labelled) < len(codes) and kind == "value" and column.dtype.kind in "if":
+    if len(labelled) < len(codes) and role == "value" and column.dtype.kind in "if":
         code = labelled[-1]
         raise ValueError(
             f"{shorten(name)} has a label for {spelt[code]}, {shorten(labels[code], 40)!r}, but "

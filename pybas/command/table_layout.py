@@ -18,7 +18,7 @@ from pybas.design.spelling import shorten
 _SEPARATORS = "\t;,|"  # the earlier wins a tie, since commas are also found within numbers
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _MAX_FOOTER_ROWS, _MIN_BODY_ROWS = 10, 4
-_MAX_CHANCE = 3e-5  # that a row of data matches the sums or means as closely as a footer does
+_MAX_CHANCE = 3e-5  # probability that a row of data matches the sums or means as a footer does
 
 
 class Text(NamedTuple):
@@ -30,14 +30,14 @@ class TableLayout(NamedTuple):
     separator: str
     names: list[str]  # "" for a column without one
     top: int  # the header's last line, counted from 1
-    records: IntArray  # those that are rows of the table, counted from 0 below the header
-    lines: IntArray  # where each of them ends
+    records: IntArray  # which CSV records are rows of the table, from 0 below the header
+    lines: IntArray  # the line on which each of them ends
     width: int  # the most cells in a record
     sample: list[list[str]]  # the cells of the first rows
 
 
 def find_layout(text: Text, skip_rows: int | None, skip_footer: int | None) -> TableLayout:
-    """Check that the text holds one table. None asks for what the text itself shows."""
+    """Locate the one table in the text. With `skip_rows` None, title lines are detected."""
     skipped = skip_rows or 0
     sep = text.separator or max(_SEPARATORS, key=lambda s: _regularity(text.lines[skipped:], s))
     head = list(islice((r for r in _records(text.lines, sep, skipped) if _extent(r[1])), 1000))
@@ -104,7 +104,7 @@ def _regularity(lines: list[str], separator: str) -> int:
 
 
 def _count_titles(head: list[list[str]]) -> int:
-    """The header is the first record that has text in most of the columns in use."""
+    """The number of records above the header, the first with text in most columns in use."""
     if len(head[0]) == 1 < len(head) and len(head[1]) == 2 and NUMBER.fullmatch(head[1][1]):
         return 0  # one column, with R's row names
     usual = Counter(map(_extent, head)).most_common(1)[0][0]
@@ -119,7 +119,7 @@ def _count_titles(head: list[list[str]]) -> int:
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:
-    """Whether a cell too many is R's row name, and no remark or tab that aligns."""
+    """Whether each row's extra cell is R's row name, and not a remark or an aligning tab."""
     first, *others, last = zip(*rows, strict=True)
     return len({*first}) == len(rows) and all(map(any, others)) and last.count("") < len(rows) / 2
 
@@ -152,7 +152,7 @@ def find_footer(cells: pd.DataFrame, numbers: FloatArray) -> int | None:
 def _chances_of_match(body: FloatArray, tail: FloatArray) -> list[float]:
     """For each row of the tail, how likely data are to equal the sums or means as it does.
 
-    They are those of the body and any first rows of the tail, since other statistics may lie
+    The sums run over the body and any first rows of the tail, since other statistics may lie
     between. The chance is 1 unless most of the row's numbers match, to the digits that they show.
     """
     if len(body) < _MIN_BODY_ROWS:

@@ -61,7 +61,7 @@ def as_summary(fit: Fit, n_models: int) -> str:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    """With the row labels first. No cell is a formula to a spreadsheet."""
+    """The table with its row labels first, escaped so that no spreadsheet runs a cell."""
     levels = map(table.index.get_level_values, range(table.index.nlevels))
     labels = [pd.Series(level.astype(object)).map(_as_text) for level in levels]
     names = ["row" if name is None else str(name) for name in table.index.names]
@@ -124,7 +124,7 @@ def _finite(value: Any) -> Any:
 
 
 def picture_paths(folder: Path, suffix: str) -> dict[str, Path]:
-    """Makes the folder if need be."""
+    """The file of each picture, in a folder that is made if need be."""
     if os.path.lexists(folder) and not folder.is_dir():
         raise ValueError(f"--plots must be a directory, and {folder} is not")
     folder.mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,7 @@ class Centred:
     means: FloatArray
     y_mean: float
     norms: FloatArray  # of the columns of x; 0 for a constant one
-    y_rounding: float  # the norm of the response's rounding error as data
+    y_rounding: float  # the norm of the rounding error in the stored response
     weights: FloatArray
 
 

@@ -6,9 +6,9 @@ from scipy import linalg
 from pybas._typing import FloatArray, IntArray
 
 EPSILON = float(np.finfo(np.float64).eps)
-# A quick method loses as many digits as the condition number of what it works on.
+# Up to this condition number, the quick methods lose few enough digits.
 _MILD_CONDITION = 1e5
-_NEARLY_INSIDE = 1e-2
+_NEARLY_IN_SPAN = 1e-2
 
 
 def singular_triplets(
@@ -18,7 +18,7 @@ def singular_triplets(
 
     Args:
         matrix: Tall or wide. No square array of its longer side is made.
-        norms: What each column's rounding error is relative to.
+        norms: For each column, the size to which its rounding error is proportional.
         max_rank: A known bound on the rank.
     """
     n_rows, n_columns = matrix.shape
@@ -30,10 +30,10 @@ def singular_triplets(
     squares, vectors = squares[::-1], np.ascontiguousarray(vectors[:, ::-1])
     largest = max(squares[0], norms.max() ** 2)
     rank = np.count_nonzero(squares[:max_rank] * _MILD_CONDITION**2 > largest)
-    blurred = tall @ vectors[:, rank:]
+    unresolved = tall @ vectors[:, rank:]
     if rank < min(n_columns, max_rank):
-        # The cross-products still serve if all that they blur is zero, as with a repeated row.
-        sizes = np.linalg.norm(blurred, axis=1 if is_wide else None)
+        # Cross-products still serve if what they cannot resolve is zero, as with a repeated row.
+        sizes = np.linalg.norm(unresolved, axis=1 if is_wide else None)
         if np.any(sizes > tolerance * (norms if is_wide else norms[norms > 0].min())):
             return _graded_triplets(matrix, np.where(norms > 0, norms, 1), max_rank, tolerance)
     values, short = np.sqrt(squares[:rank]), vectors[:, :rank]
@@ -42,7 +42,7 @@ def singular_triplets(
         # `long` is only nearly orthonormal. Its own cross-products restore the lost digits.
         triangle = np.linalg.cholesky(long.T @ long).T
         inverse = np.linalg.inv(triangle)
-        core = np.hstack([triangle * values, inverse.T @ (long.T @ blurred)])
+        core = np.hstack([triangle * values, inverse.T @ (long.T @ unresolved)])
         left, values, right = np.linalg.svd(core, full_matrices=False)
         long, short = long @ (inverse @ left), vectors @ right.T
     return (short, values, long) if is_wide else (long, values, short)
@@ -51,7 +51,7 @@ def singular_triplets(
 def _graded_triplets(
     matrix: FloatArray, norms: FloatArray, max_rank: int, tolerance: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Small singular values keep their digits too, since no step mixes unlike scales.
+    """An SVD whose small singular values keep their digits, as no step mixes unlike scales.
 
     The rank is that of the scaled columns. A second QR, with sorted rows and pivoted columns,
     leaves a graded triangle, on which QR iteration has high relative accuracy.
@@ -93,7 +93,7 @@ def squared_distances_of_axes(basis: FloatArray) -> FloatArray:
     if basis.shape[0] == basis.shape[1]:
         return np.zeros(len(basis))
     distances = 1 - squared_norms(basis)
-    near = np.flatnonzero(distances < _NEARLY_INSIDE)  # about as many as B has columns, at most
+    near = np.flatnonzero(distances < _NEARLY_IN_SPAN)  # about as many as B has columns, at most
     distances[near] = squared_norms(split(axes(near, len(basis)), basis)[1])
     return distances
 

@@ -71,10 +71,10 @@ def every_axis(n_slopes: int) -> Directions:
 def least_squares_factors(
     design: Design, data: Centred, directions: Directions, prior: str
 ) -> tuple[FloatArray, FloatArray]:
-    """Q and the inverse of R in the QR of the design along directions that the data must settle.
+    """Q and the inverse of R in the QR of the design along directions that need full rank.
 
     Raises:
-        ValueError: If they do not. `prior` says why they have to.
+        ValueError: If they lack it. The message blames `prior`.
     """
     advice = 'or use a proper prior such as prior="ridge"'
     n_rows = len(data.y)

@@ -98,7 +98,7 @@ class ConjugateFit(Reportable):
 
     @property
     def log_bayes_factor(self) -> float:
-        """Against the model without slopes, like `logmarg` in `bas_lm`. NaN if a slope is flat."""
+        """The log Bayes factor against the null, as in `bas_lm`. NaN if a slope's prior is flat."""
         form = self.posterior.form
         if len(form.prior.flat):
             return math.nan
@@ -193,8 +193,8 @@ class ConjugateFit(Reportable):
 
         Args:
             newdata: A frame or a mapping of arrays with the formula's variables and the response.
-            weights: Those of the new rows. They are needed if the fit has weights.
-            offset: That of the new rows, if the fit had an array as its `offset`.
+            weights: The new rows' weights. They are needed if the fit has weights.
+            offset: The new rows' offset, if the fit had an array as its `offset`.
             na_action: "na.omit" drops rows with a missing value and warns; "na.fail" refuses them.
         """
         with recording() as warnings:

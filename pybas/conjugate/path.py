@@ -17,7 +17,7 @@ from pybas.conjugate.directions import every_axis, least_squares_factors
 from pybas.conjugate.fit import ConjugateFit, describe_data
 from pybas.conjugate.posterior import ConjugatePosterior
 from pybas.conjugate.priors import (
-    LARGEST,
+    MAX_PARAMETER,
     NoisePrior,
     by_slope,
     check_positive,
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 CRITERIA = {"loo": "leave-one-out error", "logmarg": "marginal likelihood"}
 _MAX_KAPPAS = 100_000
-_MARGIN = 1e3  # of the default grid, beyond the squared singular values
+_MARGIN = 1e3  # the factor by which the default grid extends past the squared singular values
 _ROWS_PRINTED = 10
 
 
@@ -83,7 +83,7 @@ class RidgePath(Reportable):
 
     @property
     def singular_values(self) -> FloatArray:
-        """Those of the centred, weighted columns that are not zero, in descending order."""
+        """The non-zero singular values of the centred, weighted columns, in descending order."""
         return self.form.values.copy()
 
     @cached_property
@@ -118,7 +118,7 @@ class RidgePath(Reportable):
         return coefficient_table(form, form.y_mean, form.slopes(self._grid), centered, self.kappas)
 
     def best_kappa(self, by: str = "loo") -> float:
-        """The penalty of the grid with the least "loo" error, or the greatest "logmarg"."""
+        """The penalty of the grid with the smallest "loo" error, or the largest "logmarg"."""
         is_loo = check_choice("by", by, CRITERIA) == "loo"
         return float(self.kappas[(self.loo_error if is_loo else -self.logmarg).argmin()])
 
@@ -207,7 +207,7 @@ class RidgePath(Reportable):
 
 
 def _check_kappas(kappas: ArrayLike) -> FloatArray:
-    grid = check_numbers("kappas", kappas, 0, LARGEST)
+    grid = check_numbers("kappas", kappas, 0, MAX_PARAMETER)
     if grid.ndim != 1 or not 0 < len(grid) <= _MAX_KAPPAS:
         raise ValueError(
             f"kappas must list from 1 to {_MAX_KAPPAS:,} penalties, but has shape {grid.shape}; "

@@ -19,12 +19,12 @@ from pybas.design.limits import check_size
 
 
 class ConjugatePosterior(Estimate):
-    """The posterior at one value of kappa. Without an intercept, the level is fixed at zero.
+    """The posterior at one value of kappa. A model without an intercept has it fixed at 0.
 
     Attributes:
         df: The degrees of freedom; infinite if the precision is known.
-        squared_scale: What turns a variance per unit of noise into a squared t scale.
-        noise_variance: What turns it into a variance: the posterior mean of 1 / phi.
+        squared_scale: The factor from a variance per unit of noise to a squared t scale.
+        noise_variance: The factor from it to a variance: the posterior mean of 1 / phi.
     """
 
     def __init__(self, form: StandardForm, noise: NoisePrior, kappa: float):
@@ -42,11 +42,11 @@ class ConjugatePosterior(Estimate):
 
     @cached_property
     def unit_variances(self) -> FloatArray:
-        """Of the slopes, per unit of the noise's variance."""
+        """The slopes' posterior variances, per unit of the noise's variance."""
         return self.form.slope_variances(self.kappa)
 
     def unit_row_variances(self, x: FloatArray) -> FloatArray:
-        """Of the linear predictor, per unit of the noise's variance."""
+        """The linear predictor's posterior variances, per unit of the noise's variance."""
         form, variances = self.form, np.empty(len(x))
         for rows in self._slices(len(x)):
             variances[rows] = form.variance_of(x[rows] - form.means, self.kappa)

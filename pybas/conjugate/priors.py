@@ -18,14 +18,14 @@ from pybas.design.design import Design
 from pybas.design.labelled import label_positions
 from pybas.design.spelling import listing, shorten
 
-LARGEST = 1e150  # of a number in a prior, so that its square is finite
+MAX_PARAMETER = 1e150  # for any number in a prior, so that its square is finite
 _ARGUMENTS = {
     "ridge": ("kappa", "standardize"),
     "g-prior": ("g",),
     "normal": ("precision",),
     "flat": (),
 }
-_ROUNDING = 1e-9  # that a computed precision matrix may have, on the scale of correlations
+_ROUNDING = 1e-9  # the error allowed in a precision matrix, on the scale of correlations
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class NoisePrior:
     def __post_init__(self) -> None:
         self.__dict__.update(
             phi=None if self.phi is None else check_positive("phi", self.phi),
-            nu0=check_number("nu0", self.nu0, at_least=0, at_most=LARGEST),
-            ss0=check_number("ss0", self.ss0, at_least=0, at_most=LARGEST),
+            nu0=check_number("nu0", self.nu0, at_least=0, at_most=MAX_PARAMETER),
+            ss0=check_number("ss0", self.ss0, at_least=0, at_most=MAX_PARAMETER),
         )
         if self.phi is not None and (self.nu0 or self.ss0):
             raise ValueError("nu0 and ss0 describe an unknown precision and cannot go with phi")
@@ -77,7 +77,7 @@ class SlopePrior:
 
     Attributes:
         precision: K / kappa, as a matrix or its diagonal. The prior's precision is phi K.
-        flat: Orthonormal.
+        flat: The directions with a flat prior, which are orthonormal.
     """
 
     name: str
@@ -131,7 +131,7 @@ def flat_prior(n_slopes: int) -> SlopePrior:
 
 
 def check_positive(name: str, value: object) -> float:
-    return check_number(name, value, above=0, at_least=1 / LARGEST, at_most=LARGEST)
+    return check_number(name, value, above=0, at_least=1 / MAX_PARAMETER, at_most=MAX_PARAMETER)
 
 
 def by_slope(name: str, values: Any, design: Design) -> FloatArray:
@@ -189,10 +189,10 @@ def _normal_prior(design: Design, mean: FloatArray, precision: Any, phi: float) 
             "precision is not positive semi-definite: it is negative for "
             + shorten(design.names[diagonal.argmin()])
         )
-    if (is_tiny := (diagonal > 0) & (diagonal < 1 / LARGEST)).any():
+    if (is_tiny := (diagonal > 0) & (diagonal < 1 / MAX_PARAMETER)).any():
         raise ValueError(
-            f"precision for {shorten(design.names[is_tiny.argmax()])} is under {1 / LARGEST:g} "
-            "times that of the noise: give 0 for a flat prior"
+            f"precision for {shorten(design.names[is_tiny.argmax()])} is under "
+            f"{1 / MAX_PARAMETER:g} times that of the noise: give 0 for a flat prior"
         )
     if np.count_nonzero(precision) == np.count_nonzero(diagonal):
         return _independent_prior("normal", mean, diagonal)
@@ -236,7 +236,7 @@ def _numbers(name: str, values: Any) -> FloatArray:
         array = np.asarray(values)
     except ValueError:
         raise ValueError(f"the rows of {name} differ in length") from None
-    return check_numbers(name, array, -LARGEST, LARGEST)
+    return check_numbers(name, array, -MAX_PARAMETER, MAX_PARAMETER)
 
 
 def _order(name: str, labels: pd.Index, design: Design) -> list[int]:

@@ -16,16 +16,7 @@ from pybas.conjugate.standard_form import StandardForm
 from pybas.design.build import build_design
 from pybas.design.design import Design
 
-_DESIGN_ARGUMENTS = (
-    "formula",
-    "data",
-    "subset",
-    "weights",
-    "offset",
-    "contrasts",
-    "na_action",
-    "env",
-)
+_PASSED_ON = ("formula", "data", "subset", "weights", "offset", "contrasts", "na_action", "env")
 
 
 @one_blas_thread
@@ -134,7 +125,7 @@ def ridge_path(
 
 def _design(arguments: Mapping[str, Any]) -> tuple[Design, tuple[str, ...]]:
     with recording() as warnings:
-        chosen = {name: arguments[name] for name in _DESIGN_ARGUMENTS}
+        chosen = {name: arguments[name] for name in _PASSED_ON}
         # A proper prior on each slope makes the fit continuous in the columns.
         needs_rank = (
             str(arguments.get("prior")).lower() in ("flat", "g-prior")

@@ -40,9 +40,9 @@ class Projection:
 
 
 class StandardForm:
-    """A design and a prior, decomposed. Variances are per unit of the noise's.
+    """A design and a prior, decomposed. Variances are in units of the noise's variance.
 
-    A method that takes `kappa` as `Any` takes a number or a vector, and answers in kind.
+    Where `kappa` is `Any` it may be a number, or a vector that adds a first axis to the result.
     """
 
     def __init__(self, design: Design, data: Centred, prior: SlopePrior):
@@ -51,8 +51,8 @@ class StandardForm:
         self.level_variance = design.has_intercept / data.weights.sum()
         flat, self.proper = prior.flat.graded(data.norms), prior.proper.graded(data.norms)
         self.q, inverse = least_squares_factors(design, data, flat, "a flat prior")
-        self.n_free = len(data.y) - design.has_intercept - len(flat)  # rows that the prior predicts
-        self.flat_slopes = flat.combine(inverse.T)  # what a unit along each column of Q stands for
+        self.n_free = len(data.y) - design.has_intercept - len(flat)  # df that the flat part leaves
+        self.flat_slopes = flat.combine(inverse.T)  # the slopes per unit of each column of Q
 
         columns = self.proper.along(data.x)
         self.overlap = np.empty((len(self.proper), 0))
@@ -64,7 +64,7 @@ class StandardForm:
         )
         self.response = self._project(data.y - data.x @ prior.mean if prior.mean.any() else data.y)
         self.total_squares = float(data.y @ data.y)
-        self._least_squares = (_EXACT_FIT * data.y_rounding) ** 2
+        self._exact_fit_squares = (_EXACT_FIT * data.y_rounding) ** 2
         self._log_row_scale = float(np.log(data.weights).sum() / 2)
         if design.has_intercept:
             self._log_row_scale += math.log(self.level_variance) / 2
@@ -114,19 +114,19 @@ class StandardForm:
     @one_blas_thread
     def variance_of(self, rows: FloatArray, kappa: float) -> FloatArray:
         """The posterior variance of each centred row times the slopes."""
-        flat, seen, unseen = self._loadings(rows)
-        seen /= self._roots(kappa)
-        return squared_norms(flat) + squared_norms(seen) + squared_norms(unseen) / kappa
+        flat, along_v, across_v = self._loadings(rows)
+        along_v /= self._roots(kappa)
+        return squared_norms(flat) + squared_norms(along_v) + squared_norms(across_v) / kappa
 
     @one_blas_thread
     def slope_variances(self, kappa: float) -> FloatArray:
-        """The diagonal of `covariance`, without the matrix."""
+        """The slopes' posterior variances, without forming their covariance matrix."""
         proper, variances = self.proper, np.empty(len(self.means))
         others = np.arange(len(variances))
         if proper.are_axes:
-            seen = squared_norms(self.v / self._roots(kappa))
-            unseen = squared_distances_of_axes(self.v) / kappa
-            variances[proper.columns] = proper.entries**2 * (seen + unseen)
+            along_v = squared_norms(self.v / self._roots(kappa))
+            across_v = squared_distances_of_axes(self.v) / kappa
+            variances[proper.columns] = proper.entries**2 * (along_v + across_v)
             others = np.delete(others, proper.columns)
         variances[others] = self.variance_of(axes(others, len(variances)), kappa)
         return variances
@@ -134,27 +134,27 @@ class StandardForm:
     @one_blas_thread
     def covariance_with(self, rows: FloatArray, kappa: float) -> FloatArray:
         """Each row times the posterior covariance of the slopes."""
-        flat, seen, unseen = self._loadings(rows)
+        flat, along_v, across_v = self._loadings(rows)
         roots = self._roots(kappa)
-        return self._assemble(flat, (seen / roots / roots) @ self.v.T + unseen / kappa)
+        return self._assemble(flat, (along_v / roots / roots) @ self.v.T + across_v / kappa)
 
     @one_blas_thread
     def draw_errors(self, count: int, kappa: float, rng: np.random.Generator) -> FloatArray:
         """Draws of the slopes about their posterior mean."""
-        seen, unseen = split(rng.standard_normal((count, len(self.proper))), self.v)
-        proper = (seen / self._roots(kappa)) @ self.v.T + unseen / math.sqrt(kappa)
+        along_v, across_v = split(rng.standard_normal((count, len(self.proper))), self.v)
+        proper = (along_v / self._roots(kappa)) @ self.v.T + across_v / math.sqrt(kappa)
         return self._assemble(rng.standard_normal((count, self.q.shape[1])), proper)
 
     @one_blas_thread
     def squared_bias(self, slopes: FloatArray, kappa: Any) -> Any:
-        """Of the posterior mean, if these are the true slopes."""
+        """The squared bias of the posterior mean, if these are the true slopes."""
         shift = slopes - self.prior.mean
         signal = np.sqrt(self.weights) * ((self.design.x - self.means) @ shift)
         return squared_norms(self._solve(self._project(signal), kappa) - shift)
 
     @one_blas_thread
     def sampling_variance(self, kappa: Any) -> Any:
-        """Of the posterior mean over repeated responses, summed over the slopes."""
+        """The variance of the posterior mean over repeated responses, summed over the slopes."""
         lengths = squared_norms(self._assemble(np.zeros(self.q.shape[1]), self.v.T))
         return squared_norms(self.flat_slopes).sum() + self._gains(kappa) ** 2 @ lengths
 
@@ -165,14 +165,14 @@ class StandardForm:
         It is infinite where the other rows do not determine the prediction.
         """
         complements = self._complement(kappas).T
-        left_behind = complements * self.response.proper[:, None]
-        residual, slack = self._beyond_least_squares
+        shrunk_away = complements * self.response.proper[:, None]
+        residual, one_minus_h = self._least_squares_rows
         total = np.zeros(len(kappas))
         for rows in row_slices(len(residual), self.rows_in_block(len(kappas) + len(self.values))):
             u = self.u[rows]
-            errors, one_minus_leverage = u @ left_behind, u**2 @ complements
+            errors, one_minus_leverage = u @ shrunk_away, u**2 @ complements
             errors += residual[rows, None]
-            one_minus_leverage += slack[rows, None]
+            one_minus_leverage += one_minus_h[rows, None]
             with np.errstate(divide="ignore", invalid="ignore"):
                 errors /= one_minus_leverage
             total += squared_norms(errors.T)
@@ -183,19 +183,19 @@ class StandardForm:
         return max(_ENTRIES_IN_BLOCK // max(width, 1), 128)
 
     @cached_property
-    def _beyond_least_squares(self) -> tuple[FloatArray, FloatArray]:
+    def _least_squares_rows(self) -> tuple[FloatArray, FloatArray]:
         """Each row's least-squares residual, and one minus its leverage."""
         if len(self.values) == self.n_free:
             return np.zeros(len(self.weights)), np.zeros(len(self.weights))
         level = [np.sqrt(self.weights * self.level_variance)] * self.design.has_intercept
-        slack = squared_distances_of_axes(np.column_stack([*level, self.q, self.u]))
-        is_fitted = slack < 1e-24  # to rounding: the only row with some level, for instance
-        return np.where(is_fitted, 0, self.response.residual), np.where(is_fitted, 0, slack)
+        one_minus_h = squared_distances_of_axes(np.column_stack([*level, self.q, self.u]))
+        is_fitted = one_minus_h < 1e-24  # to rounding: the only row with some level, for instance
+        return np.where(is_fitted, 0, self.response.residual), np.where(is_fitted, 0, one_minus_h)
 
     def _is_exact_fit(self, kappa: float) -> bool:
         """Whether the response is within rounding of what the prior leaves unpenalised."""
         penalised = squared_norms(self.response.proper) if kappa else 0
-        return bool(squared_norms(self.response.residual) + penalised <= self._least_squares)
+        return bool(squared_norms(self.response.residual) + penalised <= self._exact_fit_squares)
 
     def _roots(self, kappa: Any) -> FloatArray:
         """The root of the posterior precision along each column of V."""
@@ -224,7 +224,7 @@ class StandardForm:
         return slopes
 
     def _loadings(self, rows: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The transpose of `_assemble`, with c split into what the data see and what they don't."""
+        """The transpose of `_assemble`, with c split into its parts along V and orthogonal to V."""
         flat, proper = rows @ self.flat_slopes.T, self.proper.along(rows)
         if len(self.flat_slopes):
             proper -= flat @ self.overlap.T
