@@ -14,7 +14,6 @@ from pybas.averaging.average import row_slices
 from pybas.averaging.within import BLOCK_SIZE
 from pybas.evidence.pool import Pool
 from pybas.results.state import FitState
-from pybas.search.samplers.partial import score_models
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits, with_parents
 from pybas.space.model_space import ModelSpace
@@ -33,7 +32,7 @@ class Probes:
 
 def probes_of(state: FitState, pool: Pool) -> Probes:
     models = _neighbours(state, pool.models[int(pool.log_weights.argmax())])
-    log_weights = score_models(state.likelihood, models, state.runner)
+    log_weights = state.problem.log_marginals(models)
     log_weights += state.space.log_prior(models) - state.posterior.log_evidence
     is_kept = log_weights - log_weights[0] < np.log(_SEEN * pool.resolution)
     is_kept[0] = True

@@ -782,17 +782,15 @@ class Fit(Reportable):
     @cached_property
     def freq(self) -> IntArray | None:
         """How often a chain was in each model."""
-        if self.exact and (options := self.settings.options).method == "MCMC+BAS":
-            return burn_in_counts(self.state.likelihood, self.space, options, self.posterior.models)
+        if self.exact and self.settings.options.method == "MCMC+BAS":
+            return burn_in_counts(self.state.problem, self.posterior.models)
         return read_only(self._record.freq)
 
     @cached_property
     def sampleprobs(self) -> FloatArray | None:
         """The probability with which a sampler proposed each model, or would have at first."""
-        if self.exact and (options := self.settings.options).method in LISTING_METHODS:
-            return first_draw_probabilities(
-                self.state.likelihood, self.space, options, self.posterior.models
-            )
+        if self.exact and self.settings.options.method in LISTING_METHODS:
+            return first_draw_probabilities(self.state.problem, self.posterior.models)
         return read_only(self._record.sampleprobs)
 
     @property

@@ -11,13 +11,12 @@ from pybas.likelihoods.glm.overdispersion import describe_rejection
 from pybas.priors.models import Uniform
 from pybas.results.span import describe_unidentified, probable_columns
 from pybas.results.state import FitState
-from pybas.search.samplers.informed import units_of
 from pybas.search.samplers.modes import highest_mode
 from pybas.search.samplers.starts import model_of
 
 FAULT = "this fit is from a release that"  # how each warning begins
 _ALIASED_THEN = 1e-7
-_HUNT_WORK = 1e9  # in the kernels' rough nanoseconds
+_MODE_SEARCH_WORK = 1e9  # in the kernels' rough nanoseconds
 
 
 def aliased_as_in_format_1(x: FloatArray) -> FloatArray:
@@ -66,10 +65,10 @@ def _missed_mode(state: FitState) -> str | None:
     if state.posterior.method != "informed":
         return None
     scorer, space, posterior = state.likelihood, state.space, state.posterior
-    start, rng = units_of(space, posterior.models[0]), state.settings.options.generator(0)
-    mode = model_of(space, highest_mode(scorer, space, start, _HUNT_WORK, rng))
-    height = scorer.kernel().score_models(mode.offsets, mode.indices)[0] + space.log_prior(mode)[0]
-    if height < posterior.log_evidence + 1:
+    start, rng = space.units_of(posterior.models[0]), state.settings.options.generator(0)
+    mode = model_of(space, highest_mode(scorer, space, start, _MODE_SEARCH_WORK, rng))
+    log_mode = state.problem.log_marginals(mode)[0] + space.log_prior(mode)[0]
+    if log_mode < posterior.log_evidence + 1:
         return None
     return (
         "had a sampler that could miss the highest mode. Here it did: one model that it never met "

@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from pybas._files import check_writable
 from pybas._version import __version__
 from pybas._warnings import warn
@@ -23,8 +21,7 @@ from pybas.saving import arguments
 from pybas.saving.archive import DOCUMENT, Members, Section, read_document, write_archive
 from pybas.saving.posteriors import dump_posterior, load_posterior
 from pybas.saving.row_labels import dump_index, load_index
-from pybas.search.samplers.partial import score_models
-from pybas.search.settings import settled_space
+from pybas.search.settings import saved_space
 
 FORMAT, FORMAT_VERSION = "pybas fit", 2
 # The document is the first member, and its name follows the 30 bytes of a ZIP header.
@@ -124,7 +121,7 @@ def _load_state(
     model, settings = saved.value("model", str), arguments.load_settings(saved)
     saved.require("model", model in kinds, "is not a kind of model")
     likelihood = kinds[model].from_entries(saved, design)
-    space = settled_space(design, settings, likelihood.prior.excludes_null)
+    space = saved_space(design, settings, likelihood.prior.excludes_null)
     posterior = load_posterior(saved.section("posterior"), space)
     likelihood.check_space(space)
     state = FitState(
@@ -135,10 +132,8 @@ def _load_state(
         data_warnings=saved.section("warnings").texts("data"),
         search_warnings=saved.section("warnings").texts("search"),
     )
-    if posterior.exact and likelihood.response.is_normal:
-        # Later walks of the tree weigh the models that they score against the stored total.
-        rescored = score_models(likelihood, posterior.models.take(slice(1)), state.runner)
-        agrees = np.isclose(rescored, posterior.logmarg[0], rtol=1e-4, atol=0.1)
+    if posterior.exact:
+        agrees = state.enumerated.matches_data()
         saved.require("posterior", agrees, "does not belong to the data and the prior")
     faults = faults_of(state, stored) if is_format_1 else []
     return replace(state, data_warnings=(*faults, *state.data_warnings))

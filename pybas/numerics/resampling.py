@@ -1,4 +1,4 @@
-"""Fewer weighted items that stand for many: the heavy ones kept, and the light ones resampled."""
+"""Shortening a weighted list: items of large weight are kept, and the others resampled."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def thin(
 
 
 def threshold_for(weights: FloatArray, size: int) -> float:
-    """The one at which `thin` leaves about `size` items."""
+    """The threshold at which `thin` leaves about `size` items."""
     lighter = np.cumsum(np.sort(weights))[-size:]
     return float((lighter / np.arange(1, size + 1)).min())
 

@@ -15,7 +15,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 def supported_instruction_sets() -> list[str]:
-    """Those that were built and that this processor can run, the fastest last."""
+    """The instruction sets that were built and that this processor has, the fastest last."""
     return [
         level
         for level in instruction_sets()
@@ -25,7 +25,7 @@ def supported_instruction_sets() -> list[str]:
 
 @cache
 def instruction_set() -> str:
-    """The fastest supported one, unless the environment variable PYBAS_SIMD names another."""
+    """The fastest supported instruction set, unless the variable PYBAS_SIMD names another."""
     supported = supported_instruction_sets()
     return check_choice("PYBAS_SIMD", os.environ.get("PYBAS_SIMD") or supported[-1], supported)
 

@@ -24,7 +24,7 @@ class Standardised:
     vectors: FloatArray
     means: FloatArray
     scales: FloatArray
-    rounding: FloatArray  # the norm of each vector's rounding error as data
+    rounding: FloatArray  # the norm of the error in each vector from storing the data as floats
 
 
 @one_blas_thread

@@ -35,7 +35,7 @@ class TCCHParameters(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class CoefficientPrior:
-    """A prior on coefficients. Make one with `g_prior`, `hyper_g`, `bic_prior` and their kin.
+    """A prior on coefficients. Make one with `g_prior`, `hyper_g`, `bic_prior` and the like.
 
     `name` is the function that makes it, and its fields are that function's arguments.
     """
@@ -45,7 +45,7 @@ class CoefficientPrior:
 
     @property
     def hyper_parameters(self) -> dict[str, float | None]:
-        """Its parameters as BAS lists them. An `n` that was left out is None, or a fit's."""
+        """Its parameters as BAS lists them. An omitted `n` is None, or the rows of a fit."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return values | ({"n": values["n"] or self._n_rows} if "n" in values else {})
 
@@ -223,7 +223,7 @@ class Jeffreys(MixtureOfG):
 
 @dataclass(frozen=True, repr=False)
 class BetaPrime(MixtureOfG):
-    """Its b is positive only for k < n - 1.5."""
+    """Its tCCH parameter b is positive only for k < n - 1.5."""
 
     n: float | None
     name = "beta_prime"
@@ -257,8 +257,8 @@ class Intrinsic(MixtureOfG):
         return {"alpha": 1.0, "beta": 1.0, "s": 0.0, "r": 1.0} | super().hyper_parameters
 
     def _tcch(self, n: float, k: FloatArray) -> tuple[float | FloatArray, ...]:
-        least_g = (self.n or n) / (k + self.d)
-        return 1.0, 1.0, 1.0, 0.0, 1 + least_g, 1 + 1 / least_g
+        min_g = (self.n or n) / (k + self.d)
+        return 1.0, 1.0, 1.0, 0.0, 1 + min_g, 1 + 1 / min_g
 
 
 def g_prior(g: float) -> GPrior:
@@ -362,7 +362,7 @@ def tcch(
 
     Args:
         alpha: Positive; the smaller, the heavier the tail of g.
-        beta: Positive; shapes the density at the least g.
+        beta: Positive; shapes the density at the smallest g.
         s: The rate of the exponential factor.
         r: The power of the linear factor.
         v: At least 1; g exceeds v - 1.

@@ -54,13 +54,12 @@ class GlmPrior:
 
     def admits_rank(self, rank: int) -> bool:
         """Whether the prior is defined for models of this rank."""
-        definition = self.definition
-        return not isinstance(definition, coefficients.BetaPrime) or bool(
-            definition.tcch(self.n, rank).b > 0
-        )
+        if isinstance(self.definition, coefficients.BetaPrime):
+            return bool(self.definition.tcch(self.n, rank).b > 0)
+        return True
 
     def shrinkage_posterior(self, rank: IntArray, wald: FloatArray) -> ShrinkagePosterior:
-        """Under a mixture, for models with these ranks and Wald statistics."""
+        """The posterior of u in models with these ranks and Wald statistics, under a mixture."""
         assert isinstance(self.definition, coefficients.MixtureOfG)
         prior = self.definition.tcch(self.n, rank)
         posterior = prior._replace(a=prior.a + rank, s=prior.s + wald)

@@ -20,7 +20,7 @@ from pybas.design.labelled import in_column_order, unlabelled, with_labels_of
 
 @dataclass(frozen=True, repr=False)
 class ModelPrior:
-    """A prior on models. Make one with `uniform`, `beta_binomial` and their kin."""
+    """A prior on models. Make one with `uniform`, `beta_binomial` and the like."""
 
     name = "model_prior"
 
@@ -95,9 +95,8 @@ class TruncatedBetaBinomial(BetaBinomial):
     name = "tr_beta_binomial"
 
     def log_size_weights(self, n_free: int) -> FloatArray:
-        return np.where(
-            np.arange(n_free + 1) <= self.trunc, super().log_size_weights(n_free), -np.inf
-        )
+        is_allowed = np.arange(n_free + 1) <= self.trunc
+        return np.where(is_allowed, super().log_size_weights(n_free), -np.inf)
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,9 +106,8 @@ class TruncatedPoisson(ModelPrior):
     name = "tr_poisson"
 
     def log_size_weights(self, n_free: int) -> FloatArray:
-        log_mass = np.arange(self.trunc + 1, dtype=np.float64) * math.log(
-            self.lambda_
-        ) - _log_rising(1, self.trunc)
+        sizes = np.arange(self.trunc + 1, dtype=np.float64)
+        log_mass = sizes * math.log(self.lambda_) - _log_rising(1, self.trunc)
         return _shared_within_sizes(log_mass, n_free)
 
 

@@ -25,7 +25,7 @@ from pybas.priors.coefficients import TCCHParameters
 
 @dataclass(frozen=True)
 class ShrinkagePosterior:
-    """The posteriors of several models."""
+    """The posterior of u in each of several models."""
 
     posteriors: Any  # the kernel's `Posteriors`
     key: FloatArray  # a number for each model; sorting by it brings repeats together

@@ -12,10 +12,10 @@ from pybas.results.span import describe_unidentified, probable_columns
 from pybas.results.state import FitState
 from pybas.search.dispatch import check_checkpoint, model_posterior_of, search
 from pybas.search.model_posterior import ModelPosterior
+from pybas.search.problem import Problem
 from pybas.search.samplers.revision import keeps_its_models, rescore
 from pybas.search.settings import Settings, choose_space
 from pybas.search.summary import PosteriorSummary
-from pybas.space.model_space import ModelSpace
 
 
 @one_blas_thread
@@ -39,11 +39,12 @@ def fit_state(
         modelprior, space = choose_space(
             design, settings, likelihood.enumeration_limit, likelihood.prior.excludes_null
         )
-        check_checkpoint(likelihood, space, settings.options, settings.runner)
+        problem = Problem(likelihood, space, settings.options, settings.runner)
+        check_checkpoint(problem)
         if unidentified := describe_unidentified(design, space):
             warn(unidentified)
         likelihood.check_space(space)
-        likelihood, posterior = _explore(likelihood, space, settings, earlier)
+        likelihood, posterior = _explore(likelihood, problem, earlier)
     # The executor may be shut down before the fit is read, and a checkpoint is for one search.
     runner = Runner(settings.runner.threads, None, settings.runner.progress)
     state = FitState(
@@ -68,25 +69,24 @@ def refit(state: FitState, likelihood: Likelihood, settings: Settings) -> FitSta
 
 
 def _explore(
-    likelihood: Likelihood, space: ModelSpace, settings: Settings, earlier: PosteriorSummary | None
+    likelihood: Likelihood, problem: Problem, earlier: PosteriorSummary | None
 ) -> tuple[Likelihood, PosteriorSummary]:
-    """A prior that is estimated from the posterior takes a pilot search first."""
+    """Search, after a pilot search if the prior is to be estimated from the posterior."""
 
-    def run(scorer: Likelihood, runner: Runner) -> PosteriorSummary:
-        if earlier is not None:
-            return rescore(scorer, space, earlier, runner)
-        return search(scorer, space, settings.options, runner)
+    def run(problem: Problem) -> PosteriorSummary:
+        return search(problem) if earlier is None else rescore(problem, earlier)
 
-    def run_pilot(pilot: Likelihood) -> ModelPosterior:
+    def run_pilot(scorer: Likelihood) -> ModelPosterior:
         nonlocal earlier
-        found = run(pilot, runner := replace(settings.runner, checkpoint=None))
+        pilot = replace(problem, scorer=scorer, runner=replace(problem.runner, checkpoint=None))
+        found = run(pilot)
         earlier = found if keeps_its_models(found) else None
         if not found.exact:
-            return ModelPosterior(found, space)
-        return model_posterior_of(pilot, space, settings.options, runner, found)
+            return ModelPosterior(found, pilot.space)
+        return model_posterior_of(pilot, found)
 
     likelihood = likelihood.estimate_prior(run_pilot)
-    return likelihood, run(likelihood, settings.runner)
+    return likelihood, run(replace(problem, scorer=likelihood))
 
 
 def _with_aliasing_settled(state: FitState, settings: Settings) -> FitState:

@@ -24,6 +24,7 @@ from pybas.search.dispatch import model_posterior_of, search
 from pybas.search.enumerator import EnumeratedModels
 from pybas.search.model_posterior import ModelPosterior
 from pybas.search.options import SearchOptions
+from pybas.search.problem import Problem
 from pybas.search.settings import Settings
 from pybas.search.summary import PosteriorSummary
 from pybas.space.model_space import ModelSpace
@@ -53,6 +54,10 @@ class FitState:
         return self.settings.runner
 
     @property
+    def problem(self) -> Problem:
+        return Problem(self.likelihood, self.space, self.settings.options, self.runner)
+
+    @property
     def modelprior(self) -> ModelPrior:
         assert self.settings.modelprior is not None
         return self.settings.modelprior
@@ -73,8 +78,7 @@ class FitState:
     @cached_property
     def whole(self) -> ModelPosterior:
         """All the models, stored or not."""
-        options = self.settings.options
-        return model_posterior_of(self.likelihood, self.space, options, self.runner, self.posterior)
+        return model_posterior_of(self.problem, self.posterior)
 
     @property
     def enumerated(self) -> EnumeratedModels:
@@ -133,9 +137,7 @@ class FitState:
     def searched_again(self, options: SearchOptions) -> Self:
         """After another search of the same space, which does not repeat its warnings."""
         with silenced():
-            return replace(
-                self, posterior=search(self.likelihood, self.space, options, self.runner)
-            )
+            return replace(self, posterior=search(replace(self.problem, options=options)))
 
     @cached_property
     def _names(self) -> pd.Index:

@@ -5,6 +5,7 @@ from pybas._runner import Runner
 from pybas.search.enumerator import Enumerator
 from pybas.search.model_posterior import ModelPosterior
 from pybas.search.options import DEFAULT_STORED_MODELS, MAX_STORED_MODELS, SearchOptions
+from pybas.search.problem import Problem
 from pybas.search.samplers.audit import audit
 from pybas.search.samplers.calibration import SampledModels
 from pybas.search.samplers.informed import gibbs, informed
@@ -16,7 +17,7 @@ from pybas.space.counting import count_models
 from pybas.space.model_space import ModelSpace
 
 # An enumeration that is asked for may be this many times longer than one that "auto" chooses.
-_PATIENCE = 2**16
+_MAX_LIMIT_FACTOR = 2**16
 _FEW_MODELS = 4096  # a sampler would score about as many
 _MAX_WORKSPACE_BYTES = 2**31  # for each thread
 _MAX_STORED_BITS = 2**33  # models x columns
@@ -32,44 +33,36 @@ _PARTIAL_SEARCHES = {
 }
 
 
-def search(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner
-) -> PosteriorSummary:
+def search(problem: Problem) -> PosteriorSummary:
     """Run the search that the options ask for."""
+    scorer, space, options = problem.scorer, problem.space, problem.options
     options.first_model(space.n_columns)  # a wrong length is an error under every method
     method, keep = plan(scorer, space, options)
     if method == "enumerate":
-        return scorer.enumerator(space, runner, options.skip_mass).totals(keep)
-    found = _PARTIAL_SEARCHES[method](scorer, space, options, keep, runner)
+        return scorer.enumerator(space, problem.runner, options.skip_mass).totals(keep)
+    found = _PARTIAL_SEARCHES[method](problem, keep)
+    scorer.check_models(found.models)
     if method == "BAS" and options.n_models == 1 and options.bestmodel is not None:
-        scorer.check_models(found.models)  # the one model was asked for, whatever the others hold
-        return found
-    return audit(scorer, space, options, runner, found)
+        return found  # the one model was asked for, whatever the others hold
+    return audit(problem, found)
 
 
-def model_posterior_of(
-    scorer: Scorer,
-    space: ModelSpace,
-    options: SearchOptions,
-    runner: Runner,
-    summary: PosteriorSummary,
-) -> ModelPosterior:
-    """The whole posterior, given what `search` returned for the same arguments."""
+def model_posterior_of(problem: Problem, summary: PosteriorSummary) -> ModelPosterior:
+    """The whole posterior, given what `search` returned for the problem."""
+    scorer, space, runner = problem.scorer, problem.space, problem.runner
     if summary.exact:
-        return scorer.enumerator(space, runner, options.skip_mass).model_posterior(summary)
+        return scorer.enumerator(space, runner, problem.options.skip_mass).model_posterior(summary)
     if summary.has_chains and summary.diagnostics.calibrated:
         return SampledModels(summary, space, scorer, runner)
     return ModelPosterior(summary, space)
 
 
-def check_checkpoint(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner
-) -> None:
+def check_checkpoint(problem: Problem) -> None:
     """Refuse a checkpoint that the search would not write."""
-    if runner.checkpoint is None:
+    if problem.runner.checkpoint is None:
         return
-    check_writable("checkpoint", runner.checkpoint)
-    if (method := plan(scorer, space, options)[0]) != "enumerate":
+    check_writable("checkpoint", problem.runner.checkpoint)
+    if (method := plan(problem.scorer, problem.space, problem.options)[0]) != "enumerate":
         raise ValueError(
             f'checkpoint is for enumerations, and this search is "{method}", which cannot resume: '
             'leave it out, or ask for method="enumerate"'
@@ -78,7 +71,7 @@ def check_checkpoint(
 
 def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str, int]:
     """The method that will run, and how many models it stores. Refuses what cannot finish."""
-    limit = scorer.enumeration_limit * _PATIENCE
+    limit = scorer.enumeration_limit * _MAX_LIMIT_FACTOR
     count = count_models(space, limit)
     if count == 0:
         raise ValueError(
@@ -109,7 +102,7 @@ def plan(scorer: Scorer, space: ModelSpace, options: SearchOptions) -> tuple[str
             )
         _check_storage("n_models", n_models, space)
         return method, n_models
-    if method == "MCMC":  # for BAS it is only the room to start with
+    if method == "MCMC":  # in BAS, n_models is only its initial capacity
         n_models = min(max(n_models, DEFAULT_STORED_MODELS), MAX_STORED_MODELS)
     keep = int(min(options.keep or n_models, count))
     if keep > MAX_STORED_MODELS:

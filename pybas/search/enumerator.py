@@ -23,7 +23,7 @@ _ABOVE_SKIPPED = 1e6
 
 @dataclass(frozen=True, eq=False)
 class Enumerator(ABC):
-    """`WalkEnumerator` serves any likelihood, and one may bring a faster kind of its own.
+    """Sums over a space. `WalkEnumerator` serves any likelihood that has no faster one of its own.
 
     Attributes:
         skip_mass: Models may go unscored if they are proved to hold less than this in all, and not
@@ -40,16 +40,16 @@ class Enumerator(ABC):
 
     @abstractmethod
     def model_posterior(self, summary: PosteriorSummary) -> "EnumeratedModels":
-        """What gives moments, joint inclusion and draws over all models, given their `totals`."""
+        """The posterior over all models, given the result of `totals`."""
 
     @property
     @abstractmethod
     def effort(self) -> float:
-        """How many ordinary models one of these costs, given wide groups and forced columns."""
+        """The cost of one model against an ordinary one, given wide groups and forced columns."""
 
     @property
     def workspace(self) -> int:
-        """In bytes, for each thread."""
+        """The memory that each thread needs, in bytes."""
         return 0
 
 
@@ -80,8 +80,12 @@ class EnumeratedModels(ModelPosterior):
     def describe(self) -> str:
         return "exact, over all models"
 
+    def matches_data(self) -> bool:
+        """False if further passes would rely on a saved summary that is of other data."""
+        return True
+
     def log_probability(self, parts: Iterable[ModelSpace]) -> float:
-        """Of an event, given as disjoint parts of the space."""
+        """The log posterior probability of an event, given as disjoint parts of the space."""
         return log_sum_exp(np.array([self.given(part).log_probability for part in parts]))
 
     def given(self, part: ModelSpace, skip_mass: float | None = None) -> Shares:
@@ -108,5 +112,5 @@ class EnumeratedModels(ModelPosterior):
 
 
 def resolution_of(summary: PosteriorSummary) -> float:
-    """The least probability that has six digits, given the mass that an enumeration skipped."""
+    """The smallest probability that has six digits, given the mass that an enumeration skipped."""
     return max(_ABOVE_SKIPPED * summary.skipped_mass, SMALLEST_SHARE)

@@ -1,7 +1,7 @@
 """The posterior over models, as results see it: lists to sum over, draws and joint inclusion."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -48,11 +48,8 @@ class ModelPosterior:
     summary: PosteriorSummary
     space: ModelSpace
 
-    is_whole: ClassVar[bool] = True  # whether the summary's inclusion probabilities are its own
-
-    @property
-    def estimator(self) -> str:
-        return "BMA"
+    is_whole: ClassVar[bool] = True  # False if it holds only some models, chosen from the summary
+    estimator: str = field(default="BMA", kw_only=True)
 
     @property
     def listed(self) -> WeightedModels:
@@ -61,28 +58,27 @@ class ModelPosterior:
 
     @property
     def positions(self) -> IntArray | None:
-        """Their places among the stored models."""
+        """The places of the `listed` models among the stored ones."""
         return np.arange(len(self.summary.postprobs))
 
     @cached_property
     def summed(self) -> WeightedModels:
         """The models to sum over, as far as a list can hold them."""
-        listed = self.listed
-        return self.summary.sample or replace(listed, weights=listed.weights / listed.weights.sum())
+        return self.summary.sample or self.listed.normalised()
 
     @property
     def n_draws(self) -> float:
-        """The independent draws that sums are worth: inf if they are exact, and NaN if unknown."""
+        """The effective sample size of sums: inf if they are exact, and NaN if it is unknown."""
         return math.nan
 
     @property
     def rare(self) -> Conditionals:
-        """For the units of which `summed` holds too few models to give their moments."""
+        """Further models for the units that are too rare in `summed` to give their moments."""
         return _NO_CONDITIONALS
 
     @cached_property
     def representatives(self) -> Representatives:
-        """For intervals and densities, which need a list and can do with a sample."""
+        """A list of models for intervals and densities, for which a sample is good enough."""
         summed, summary = self.summed, self.summary
         quantum, resolution = 0.0, max(float(summed.weights.min()), MIN_RESOLUTION)
         if self.is_whole and summary.has_chains:
@@ -100,7 +96,7 @@ class ModelPosterior:
     def joint_inclusion(self, columns: IntArray) -> tuple[FloatArray, FloatArray | float]:
         """[a, b, i, j] is the probability that column i is out (a = 0) or in, and j is out or in.
 
-        Also returns the least value at which each of those cells keeps its digits.
+        Also returns the smallest value at which each of those cells keeps its digits.
         """
         summed, count = self.summed, len(columns)
         place = np.full(self.space.n_columns, count)
@@ -131,22 +127,17 @@ class ModelPosterior:
         self, estimator: str, models: IndexSets, weights: FloatArray, positions: IntArray | None
     ) -> "ChosenModels":
         chosen = WeightedModels(models, weights)
-        return ChosenModels(self.summary, self.space, estimator, chosen, positions)
+        return ChosenModels(self.summary, self.space, chosen, positions, estimator=estimator)
 
 
 @dataclass(frozen=True, eq=False)
 class ChosenModels(ModelPosterior):
     """The few models that an estimator or a caller chose."""
 
-    chosen_by: str
     chosen: WeightedModels
     chosen_positions: IntArray | None
 
     is_whole = False
-
-    @property
-    def estimator(self) -> str:
-        return self.chosen_by
 
     @property
     def listed(self) -> WeightedModels:

@@ -129,7 +129,7 @@ def _wave_ends(n_tasks: int) -> Iterator[int]:
 
 @dataclass(frozen=True, eq=False)
 class _Ranking:
-    """Sorts and unpacks the best models, which costs more than a small enumeration itself."""
+    """Sorts and unpacks the best models on demand: that costs more than a small enumeration."""
 
     log_weights: FloatArray
     masks: NDArray[np.uint64]

@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
@@ -15,6 +18,7 @@ from pybas.space.model_space import ModelSpace
 # Models x rows that "auto" enumerates: about the time of 2^30 linear models.
 _ENUMERATION_WORK = 5 * 2**28
 _OVERHEAD_IN_ROWS = 200  # what a model costs besides its rows
+_WORK_PER_TASK = 3e7  # in the kernels' rough nanoseconds
 
 
 class LinearApproximation(NamedTuple):
@@ -36,11 +40,11 @@ class Scorer(ABC):
 
     @abstractmethod
     def enumerator(self, space: ModelSpace, runner: Runner, skip_mass: float | None) -> Enumerator:
-        """What sums over all the models of the space."""
+        """The enumerator that sums over all the models of the space."""
 
     @abstractmethod
     def linear_approximation(self) -> LinearApproximation:
-        """Its errors cost only speed."""
+        """A stand-in for the mode search. A poor one slows the search, and biases nothing."""
 
     @abstractmethod
     def p_values(self) -> FloatArray:
@@ -53,15 +57,24 @@ class Scorer(ABC):
 
     @property
     def enumeration_limit(self) -> int:
-        """The most models that `method="auto"` enumerates."""
+        """The largest number of models that `method="auto"` enumerates."""
         return max(_ENUMERATION_WORK // (len(self.design.y) + _OVERHEAD_IN_ROWS), 256)
 
     def kernel_maker(self) -> Callable[[], KernelScorer]:
-        """`kernel` for tasks to carry: it pickles with as little of the data as it can."""
+        """A function like `kernel`, which pickles with as little of the data as it can."""
         return self.kernel
 
+    def log_marginals(self, models: IndexSets, runner: Runner) -> FloatArray:
+        """The log marginal likelihood of each model. A long list is cut into tasks."""
+        kernel = self.kernel()
+        step = max(int(_WORK_PER_TASK / kernel.cost), 1)
+        if len(models) <= step:
+            return kernel.score_models(models.offsets, models.indices)
+        tasks = (models.view(slice(first, first + step)) for first in range(0, len(models), step))
+        return np.concatenate(list(runner.map(partial(_score, self.kernel_maker()), tasks)))
+
     def strengths(self, forced: IntArray) -> FloatArray:
-        """Larger for the columns that improve the smallest model more."""
+        """A score for each column: larger if it improves the model of the `forced` ones more."""
         return self.kernel().flip_estimates(forced)
 
     def check_space(self, space: ModelSpace) -> None:  # noqa: B027
@@ -74,6 +87,10 @@ class Scorer(ABC):
         """
 
 
+def _score(make_kernel: Callable[[], KernelScorer], models: IndexSets) -> FloatArray:
+    return make_kernel().score_models(models.offsets, models.indices)
+
+
 def fitting_cost(n_rows: int, size: float) -> float:
-    """Rough nanoseconds to maximise a likelihood over so many columns. It sizes the tasks."""
+    """Rough nanoseconds to maximise a likelihood over `size` columns. It sizes the tasks."""
     return (n_rows + _OVERHEAD_IN_ROWS) * (3 + 0.25 * size + 0.02 * size**2)

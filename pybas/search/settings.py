@@ -91,7 +91,7 @@ class Settings:
 def choose_space(
     design: Design, settings: Settings, enumeration_limit: int, excludes_null: bool
 ) -> tuple[ModelPrior, ModelSpace]:
-    """The model prior, with its default settled, and the admissible models."""
+    """The model prior, with its default resolved, and the admissible models."""
     n_rows, n_columns = design.x.shape
     modelprior = beta_binomial() if settings.modelprior is None else settings.modelprior
     space = _space_under(modelprior, design, settings)
@@ -114,8 +114,8 @@ def sparse_model_prior(space: ModelSpace, n_rows: int) -> ModelPrior:
     return tr_beta_binomial(1, n_counted, space.typical_size(n_rows // 2))
 
 
-def settled_space(design: Design, settings: Settings, excludes_null: bool) -> ModelSpace:
-    """What `choose_space` gave to the fit that has these settings."""
+def saved_space(design: Design, settings: Settings, excludes_null: bool) -> ModelSpace:
+    """The space of a saved fit, whose settings hold the model prior that it used."""
     assert settings.modelprior is not None
     return _finish(_space_under(settings.modelprior, design, settings), settings, excludes_null)
 

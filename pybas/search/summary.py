@@ -32,10 +32,13 @@ class Deferrable(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class WeightedModels:
-    """Models with weights that sum to 1."""
+    """Models with their shares of a posterior."""
 
     models: IndexSets
     weights: FloatArray
+
+    def normalised(self) -> "WeightedModels":
+        return WeightedModels(self.models, self.weights / self.weights.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +56,12 @@ class Traces:
 class Diagnostics:
     """A search's record of its own work. Arrays are as the `Fit` fields of the same names."""
 
-    # Of an enumeration.
+    # Set by an enumeration.
     best_model: IntArray | None = None
     skip_mass: float = 0.0
     n_flagged: int = 0  # models that had no ordinary fit
 
-    # Of a sampler.
+    # Set by a sampler.
     estimator: Literal["Rao-Blackwell", "frequency", "importance", "renormalised"] | None = None
     converged: bool | None = None
     calibrated: bool = False  # see `SampledModels`; a fit of format 1 keeps the numbers that it had
@@ -80,7 +83,7 @@ class Diagnostics:
     ess: FloatArray | None = None
 
     def visits(self, positions: IntArray) -> dict[str, np.ndarray]:
-        """The fields that tell how the search met the stored models at these positions."""
+        """The visit counts and sampling probabilities of the stored models at these positions."""
         arrays = {name: getattr(self, name) for name in ("freq", "postprobs_mcmc", "sampleprobs")}
         return {name: values[positions] for name, values in arrays.items() if values is not None}
 
@@ -125,7 +128,7 @@ class PosteriorSummary:
         return self.sample is not None and self.diagnostics.ess is not None
 
     def effective_draws(self, n_units: int) -> float:
-        """A cautious count of the independent models that the chains' sample is worth."""
+        """A cautious effective sample size: that of the column which mixes slowest."""
         sweeps, ess = float(self.diagnostics.iterations), self.diagnostics.ess
         assert ess is not None
         if self.method not in ("informed", "Gibbs"):  # an iteration then tries one unit

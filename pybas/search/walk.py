@@ -1,8 +1,8 @@
 """The enumerator for any likelihood: it scores every model, each next to the one before it."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,42 +18,31 @@ from pybas.space.model_space import ModelSpace
 from pybas.space.ordering import strongest_first
 from pybas.space.splitting import split
 
-BULK_SIZE = 2**18  # models
+BULK_SIZE = 2**18  # the models in a priority sample
 
 _SET_UP, _SMALL_TASK, _LARGE_TASK = 2e5, 2e6, 2e8  # nanoseconds
-_MIN_IN_A_TASK = 16  # models: the first has no fit to start from
+_MIN_IN_A_TASK = 16  # models, since a task's first fit has no neighbour to start from
 _MAX_TASKS = 2**16
 _USUAL_SIZE = 32  # columns
 _NEGLIGIBLE_MASS = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class _Walker:
-    """What a worker needs to walk any subtree."""
-
-    scorer: Scorer
-    space: ModelSpace
-    keep: int
-    by_priority: bool
-
-    def __call__(self, task: Task) -> tuple[PartialSums, Best]:
-        space = self.space
-        best = BestModels(self.keep, space.n_columns, task.floor)
-        walk = SubtreeWalk(kernel := self.scorer.kernel(), space, best, self.by_priority)
-        log_in, log_out, log_by_size = walk.run(task.subtree.depth, task.subtree.units)
-        log_scale = float(log_by_size.max())
-        shift = log_scale if log_scale > -math.inf else 0.0
-        size_mass = np.zeros(space.n_columns + 1)
-        size_mass[space.forced_size :][: len(log_by_size)] = np.exp(log_by_size - shift)
-        inclusion, exclusion = np.zeros(space.n_columns), np.full(space.n_columns, size_mass.sum())
-        inclusion[space.forced], exclusion[space.forced] = size_mass.sum(), 0
-        owners = space.units.owners
-        inclusion[space.units.indices] = np.exp(log_in - shift)[owners]
-        exclusion[space.units.indices] = np.exp(log_out - shift)[owners]
-        sums = PartialSums(
-            log_scale, inclusion, exclusion, size_mass, walk.n_scored, n_flagged=kernel.n_flagged
-        )
-        return sums, best.contents()
+def _walk_subtree(
+    scorer: Scorer, space: ModelSpace, keep: int, by_priority: bool, task: Task
+) -> tuple[PartialSums, Best]:
+    best = BestModels(keep, space.n_columns, task.floor)
+    walk = SubtreeWalk(kernel := scorer.kernel(), space, best, by_priority)
+    log_in, log_out, log_by_size = walk.run(task.subtree.depth, task.subtree.units)
+    log_scale = float(log_by_size.max())
+    shift = log_scale if log_scale > -math.inf else 0.0
+    size_mass = np.zeros(space.n_columns + 1)
+    size_mass[space.forced_size :][: len(log_by_size)] = np.exp(log_by_size - shift)
+    inclusion = space.by_column(np.exp(log_in - shift), forced=size_mass.sum())
+    exclusion = space.by_column(np.exp(log_out - shift), forced=0, excluded=size_mass.sum())
+    sums = PartialSums(
+        log_scale, inclusion, exclusion, size_mass, walk.n_scored, n_flagged=kernel.n_flagged
+    )
+    return sums, best.contents()
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +69,14 @@ class WalkEnumerator(Enumerator):
         n_models = count_models(space)
         usual_size = len(space.forced) + min(space.max_width, len(space.units.indices) / 2)
         time = n_models * fitting_cost(len(scorer.design.y), usual_size)
-        # The root balances set-up, which holds the GIL, against the wait for the last task.
+        # A square root balances set-up, which holds the GIL, against the wait for the last task.
         n_tasks = max(math.sqrt(time / _SET_UP), time / _LARGE_TASK)
         n_tasks = int(min(n_tasks, time / _SMALL_TASK, n_models / _MIN_IN_A_TASK, _MAX_TASKS))
         if n_tasks > 1:  # a fit is quickest from a neighbour that differs in a weak column
             space = strongest_first(space, scorer.strengths(space.forced))
         # A power of two gives subtrees of equal size.
         subtrees = split(space, 2 ** max(n_tasks.bit_length() - 1, 0))[::-1]
-        walker = _Walker(scorer, space, min(keep, int(n_models)), by_priority)
+        walker = partial(_walk_subtree, scorer, space, min(keep, int(n_models)), by_priority)
         seconds = 1e-9 * time / len(subtrees)
         return sum_over_models(walker, subtrees, space, keep, self.runner, scorer.identity, seconds)
 
@@ -100,32 +89,31 @@ class WalkedModels(EnumeratedModels):
 
     @cached_property
     def summed(self) -> WeightedModels:
-        return self._bulk[0]
+        return self._priority_sample[0]
 
     @property
     def n_draws(self) -> float:
-        return math.nan if self._bulk[1] else math.inf
+        return math.nan if self._priority_sample[1] else math.inf
 
     def joint_inclusion(self, columns: IntArray) -> tuple[FloatArray, FloatArray | float]:
         cells, smallest = super().joint_inclusion(columns)
         return cells, smallest if self.summary.stores_everything else MIN_BY_SUBTRACTION
 
     def describe(self) -> str:
-        if self._bulk[1]:
+        if self._priority_sample[1]:
             return f"over {len(self.summed.weights):,} heavy and drawn models that stand for all"
         return super().describe()
 
     @cached_property
-    def _bulk(self) -> tuple[WeightedModels, bool]:
+    def _priority_sample(self) -> tuple[WeightedModels, bool]:
         """Models that stand for the whole posterior, and whether some of them were drawn.
 
         Beyond `BULK_SIZE` models this is priority sampling (Duffield, Lund and Thorup 2007), which
-        unlike `thin` needs no list of them all: heavy models keep their weights, and light ones are
+        unlike `thin` needs no list of them all: large weights are kept, and the other models are
         drawn in proportion to theirs, by a uniform number that is fixed for each model.
         """
-        listed = self.listed
         if self.summary.coverage >= 1 - _NEGLIGIBLE_MASS:
-            return replace(listed, weights=listed.weights / listed.weights.sum()), False
+            return self.listed.normalised(), False
         ranked = self.enumerator.walk(BULK_SIZE + 1, by_priority=True)
         priorities = ranked.logmarg + ranked.log_prior
         log_weights = priorities + log_uniforms(ranked.models.offsets, ranked.models.indices)
@@ -133,5 +121,5 @@ class WalkedModels(EnumeratedModels):
         log_weights = np.maximum(log_weights[:BULK_SIZE], threshold)
         weights = np.exp(log_weights - log_weights.max())
         is_drawn = weights[log_weights == threshold].sum() > _NEGLIGIBLE_MASS * weights.sum()
-        bulk = WeightedModels(ranked.models.take(slice(BULK_SIZE)), weights / weights.sum())
-        return bulk, bool(is_drawn)
+        sample = WeightedModels(ranked.models.take(slice(BULK_SIZE)), weights / weights.sum())
+        return sample, bool(is_drawn)

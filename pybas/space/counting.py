@@ -94,7 +94,7 @@ def prior_summary(space: ModelSpace) -> PriorSummary:
     log_shares = rows.log_weights - log_total
 
     def total(log_values: FloatArray) -> FloatArray:
-        """Over the rows of each pattern, then over the patterns."""
+        """Sums over the rows of each pattern, then over the patterns."""
         log_pattern_shares = np.full(len(patterns), -np.inf)
         np.logaddexp.at(log_pattern_shares, row_pattern, log_shares)
         return np.exp(log_values + log_pattern_shares[:, None]).sum(axis=0)
@@ -106,9 +106,7 @@ def prior_summary(space: ModelSpace) -> PriorSummary:
         by_unit[units] = (
             np.exp(log_included[row_pattern, kind] + log_shares) @ rows.possible[:, units]
         )
-    inclusion = np.zeros(space.n_columns)
-    inclusion[space.forced] = 1
-    inclusion[space.units.indices] = by_unit[space.units.owners].clip(0, 1)
+    inclusion = space.by_column(by_unit.clip(0, 1), forced=1)
     size_probs = np.zeros(space.n_columns + 1)
     size_probs[space.forced_size :][: space.max_size + 1] = total(log_by_size)
     return PriorSummary(inclusion, 1 - inclusion, size_probs, log_total, rows.exact)

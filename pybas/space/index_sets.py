@@ -32,6 +32,11 @@ class IndexSets:
         return cls.from_sizes([len(members) for members in lists], [i for s in lists for i in s])
 
     @classmethod
+    def single(cls, indices: IntArray) -> Self:
+        """One set, from ascending indices."""
+        return cls.from_sizes([len(indices)], indices)
+
+    @classmethod
     def from_matrix(cls, members: BoolArray) -> Self:
         """From a sets x indices matrix of booleans."""
         return cls.from_sizes(np.count_nonzero(members, axis=1), np.nonzero(members)[1])
@@ -66,6 +71,11 @@ class IndexSets:
         """The sets at the given positions, in that order."""
         checked = np.ascontiguousarray(np.arange(len(self), dtype=np.int64)[positions])
         return type(self)(*take_models(*self._arrays, checked))
+
+    def view(self, block: slice) -> Self:
+        """Consecutive sets, without copying their indices."""
+        offsets = self.offsets[block.start : block.stop + 1]
+        return type(self)(offsets - offsets[0], self.indices[offsets[0] : offsets[-1]])
 
     def union(self, other: "IndexSets") -> Self:
         """Each set joined with the other's at its position, from which it must be disjoint."""

@@ -48,12 +48,12 @@ class ModelSpace:
 
     @property
     def max_columns(self) -> int:
-        """The most columns that a model can hold, with the forced ones."""
+        """The number of columns in the largest model, with the forced ones."""
         return len(self.forced) + self.max_width
 
     @property
     def usual_columns(self) -> float:
-        """Roughly how many an enumerated model holds."""
+        """Roughly the number of columns in an average model of the space."""
         return len(self.forced) + self.max_width / 2
 
     @cached_property
@@ -73,7 +73,7 @@ class ModelSpace:
         return int(np.searchsorted(np.sort(self.units.sizes)[::-1].cumsum(), width, side="right"))
 
     def typical_size(self, width: int) -> int:
-        """The size at which the average model is so wide."""
+        """The size at which the average model has this width."""
         return -(-width * int(self.unit_sizes.sum()) // max(len(self.units.indices), 1))
 
     @cached_property
@@ -95,6 +95,20 @@ class ModelSpace:
     def leaders(self) -> IntArray:
         """The first column of each unit."""
         return self.units.indices[self.units.offsets[:-1]]
+
+    def units_of(self, model: IntArray) -> IntArray:
+        """The units of a model that is given by its columns."""
+        return np.setdiff1d(self.unit_of_column[model], -1)
+
+    def columns_of(self, units: IntArray) -> IntArray:
+        """The columns of the model with these units."""
+        return np.union1d(self.units.take(units).indices, self.forced)
+
+    def by_column(self, by_unit: FloatArray, forced: float, excluded: float = 0) -> FloatArray:
+        """Each column gets its unit's value, or else the one for forced or excluded columns."""
+        values = np.append(by_unit, excluded)[self.unit_of_column]
+        values[self.forced] = forced
+        return values
 
     def sizes_of(self, models: IndexSets) -> IntArray:
         """The sizes of models that are made of the forced columns and whole units."""

@@ -27,7 +27,7 @@ def restricted(
             if not clause & held:
                 yield from holding_any(space, sorted(clause), held, lacking)
                 return
-    if (part := _settle(space, sorted(held), sorted(lacking))) is not None and count_models(part):
+    if (part := _subspace(space, sorted(held), sorted(lacking))) is not None and count_models(part):
         yield part
 
 
@@ -39,8 +39,8 @@ def holding_any(
         yield from restricted(space, [*held, first], [*lacking, *units[:place]])
 
 
-def _settle(space: ModelSpace, held: list[int], lacking: list[int]) -> ModelSpace | None:
-    """The space of the other units, given that these ones meet their own clauses."""
+def _subspace(space: ModelSpace, held: list[int], lacking: list[int]) -> ModelSpace | None:
+    """The space of the other units, given that those `held` meet their own clauses."""
     is_open = np.ones(space.n_units, dtype=bool)
     is_open[held + lacking] = False
     units = space.units.take(np.flatnonzero(is_open))

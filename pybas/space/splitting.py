@@ -35,7 +35,7 @@ def split(space: ModelSpace, n_subtrees: int) -> list[Subtree]:
         return lost
 
     def entry(subtree: Subtree) -> tuple[int, Subtree, bool]:
-        """Minus a bound on its size, the subtree, and whether its next unit can enter."""
+        """For the heap: minus a bound on its models, the subtree, and whether it can grow."""
         lost = ruled_out(subtree)
         room = space.max_size - sum(sizes[unit] for unit in subtree.units)
         bound = _count_subsets(space.n_units - subtree.depth - len(lost), room)
@@ -52,7 +52,7 @@ def split(space: ModelSpace, n_subtrees: int) -> list[Subtree]:
 
 
 @cache
-def _count_subsets(n_units: int, most: int) -> int:
-    if most >= n_units:
+def _count_subsets(n_units: int, max_size: int) -> int:
+    if max_size >= n_units:
         return 2**n_units
-    return sum(math.comb(n_units, size) for size in range(most + 1))
+    return sum(math.comb(n_units, size) for size in range(max_size + 1))

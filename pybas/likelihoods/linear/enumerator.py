@@ -171,6 +171,11 @@ class TreeModels(EnumeratedModels):
 
     enumerator: TreeEnumerator
 
+    def matches_data(self) -> bool:
+        # Later walks weigh the models that they score against the stored total.
+        (rescored,) = self.enumerator.solver.log_marginals(self.summary.models.take(slice(1)))
+        return bool(np.isclose(rescored, self.summary.logmarg[0], rtol=1e-4, atol=0.1))
+
     def moments(self, variance: Variance, collinear: IntArray = NONE) -> Moments:
         """The mean and covariance of the slopes, with a basis of their own for the `collinear`."""
         solver, space, summary = self.enumerator.solver, self.space, self.summary

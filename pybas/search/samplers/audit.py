@@ -5,48 +5,41 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas._warnings import warn
 from pybas.design.spelling import listing
-from pybas.search.options import SearchOptions
+from pybas.search.problem import Problem
 from pybas.search.samplers.chains import Chains
-from pybas.search.samplers.informed import Sweeps, units_of
+from pybas.search.samplers.informed import Sweeps
 from pybas.search.samplers.modes import highest_mode
-from pybas.search.samplers.partial import inclusion_of, score_models
+from pybas.search.samplers.partial import inclusion_of
 from pybas.search.samplers.saturation import is_saturated
 from pybas.search.samplers.starts import model_of
 from pybas.search.samplers.visits import VisitLog
-from pybas.search.scorer import Scorer
 from pybas.search.settings import sparse_model_prior
 from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space._model_table import model_keys
 from pybas.space.index_sets import IndexSets
-from pybas.space.model_space import ModelSpace
 
 _MIN_COVERAGE = 0.8
 _CHECK_SWEEPS, _CHECK_WORK = 256, 1e8
-_CHECK_STREAM, _HUNT_STREAM = 2**20, 2**20 + 1  # clear of the chains'
-# A hunt for modes may take a share of the search's work. The others are in rough nanoseconds.
-_HUNT_SHARE, _HUNT_OVERHEAD, _HUNT_WORK = 0.1, 4e6, 1e9
+_CHECK_STREAM, _MODE_STREAM = 2**20, 2**20 + 1  # clear of the chains'
+_MODE_SHARE = 0.1  # of the search's work, which a mode search may take
+_MODE_OVERHEAD, _MAX_MODE_WORK = 4e6, 1e9  # in rough nanoseconds
 _MIN_SHIFT = 0.2  # in an inclusion probability, for a missed mode to be told from noise
 
 
-def audit(
-    scorer: Scorer,
-    space: ModelSpace,
-    options: SearchOptions,
-    runner: Runner,
-    found: PosteriorSummary,
-) -> PosteriorSummary:
+def audit(problem: Problem, found: PosteriorSummary) -> PosteriorSummary:
     """Returns the posterior with an estimate of its coverage, and errors for any missed mode."""
-    scorer.check_models(found.models)
+    scorer, space = problem.scorer, problem.space
     coverage, estimator = found.coverage, str(found.diagnostics.estimator)
     if math.isnan(coverage):
-        found = replace(found, coverage=_estimate_coverage(scorer, space, options, runner, found))
+        found = replace(found, coverage=_estimate_coverage(problem, found))
         coverage = found.coverage
-    elif estimator == "importance" or found.method == "MCMC+BAS":  # it may overrate its own
-        coverage = _estimate_coverage(scorer, space, options, runner, found)
+    elif (
+        estimator == "importance" or found.method == "MCMC+BAS"
+    ):  # they may overrate their coverage
+        coverage = _estimate_coverage(problem, found)
     # Importance weights make up for the share that they know to be missing.
     needed = {"renormalised": 1.0, "importance": found.coverage}.get(estimator, 0.0)
     if coverage < _MIN_COVERAGE * needed:
@@ -57,7 +50,7 @@ def audit(
             'method="informed" without n_models, which reports its error'
         )
     else:
-        found = _check_modes(scorer, space, options, runner, found)
+        found = _check_modes(problem, found)
     if is_saturated(scorer, space, found.size_probs, found.log_evidence):
         n = len(scorer.design.y)
         arguments = ", ".join(f"{value:.0f}" for value in astuple(sparse_model_prior(space, n)))
@@ -69,60 +62,46 @@ def audit(
     return found
 
 
-def _estimate_coverage(
-    scorer: Scorer,
-    space: ModelSpace,
-    options: SearchOptions,
-    runner: Runner,
-    found: PosteriorSummary,
-) -> float:
+def _estimate_coverage(problem: Problem, found: PosteriorSummary) -> float:
     """The share of its time that a short chain from the best model spends in the stored ones."""
-    log = _short_chain(scorer, space, options, runner, units_of(space, found.models[0]))
+    log = _short_chain(problem, problem.space.units_of(found.models[0]))
     sample = log.draws()
     stored = np.sort(model_keys(found.models.offsets, found.models.indices))
     keys = sample.keys
     is_stored = stored[stored.searchsorted(keys).clip(max=len(stored) - 1)] == keys
     # The start is a sure hit, so a small share is better told from the mass that the chain saw.
-    log_share = found.log_evidence - log.log_evidence(space.n_units)
+    log_share = found.log_evidence - log.log_evidence(problem.space.n_units)
     share = float(sample.weights @ is_stored)
     return min(share, 1.0) if share > 0.05 else math.exp(min(log_share, math.log(0.05)))
 
 
-def _check_modes(
-    scorer: Scorer,
-    space: ModelSpace,
-    options: SearchOptions,
-    runner: Runner,
-    found: PosteriorSummary,
-) -> PosteriorSummary:
+def _check_modes(problem: Problem, found: PosteriorSummary) -> PosteriorSummary:
     """Warn, and widen the errors, if the estimates leave out the mass of the best known mode."""
-    units = _best_known(scorer, space, options, found)
+    space, units = problem.space, _best_known(problem, found)
     mode = model_of(space, units)
     # The model with the most weight gives the mass of the region that the estimates describe.
     described = found.sample or WeightedModels(found.models, found.postprobs)
     heaviest = int(described.weights.argmax())
     both = IndexSets.from_lists([mode[0], described.models[heaviest]])
-    height, usual_height = score_models(scorer, both, runner) + space.log_prior(both)
-    log_mass = usual_height - math.log(described.weights[heaviest])
-
-    def shifts(inclusion: FloatArray, log_other: float) -> FloatArray:
-        """Of the inclusion probabilities, if a further region with those is averaged in."""
-        return _share(log_other, log_mass) * np.abs(inclusion - found.inclusion)
+    log_mode, log_heaviest = problem.log_marginals(both) + space.log_prior(both)
+    log_mass = log_heaviest - math.log(described.weights[heaviest])
 
     def is_serious(shift: FloatArray) -> bool:
         return bool((shift > _MIN_SHIFT + 4 * np.nan_to_num(found.inclusion_se)).any())
 
     # No model is more probable than any of its columns is to be in, or any other to be out.
     agreement = np.where(mode.to_matrix(space.n_columns)[0], found.inclusion, found.exclusion)
-    if not is_serious(_share(height, log_mass) - agreement):
+    if not is_serious(_share(log_mode, log_mass) - agreement):
         return found
     # The peak of a diffuse posterior can look like that too, but a chain from it soon agrees.
-    log = _short_chain(scorer, space, options, runner, units)
+    log = _short_chain(problem, units)
     draws, log_other = log.draws(), log.log_evidence(space.n_units)
-    shift = shifts(inclusion_of(space, draws.models, draws.weights), log_other)
+    # By how much the inclusion probabilities would move if that region were averaged in.
+    inclusion = inclusion_of(space, draws.models, draws.weights)
+    shift = _share(log_other, log_mass) * np.abs(inclusion - found.inclusion)
     if not is_serious(shift):
         return found
-    names = scorer.design.names
+    names = problem.scorer.design.names
     remedy = 'Use method="informed"'
     if found.method == "informed":
         remedy = "It is the best that the fit stores: search again with it as bestmodel"
@@ -130,9 +109,9 @@ def _check_modes(
         f"{found.method} missed a mode, so its inclusion probabilities may be off by "
         f"{shift.max():.2f}, as for {names[shift.argmax()]}. The log posterior of the model with "
         f"{listing(names[j] for j in mode[0]) or 'the intercept alone'} is "
-        f"{height - usual_height:+.1f} beside that of the model with the most weight. {remedy}"
+        f"{log_mode - log_heaviest:+.1f} beside that of the model with the most weight. {remedy}"
     )
-    is_stored = height <= (found.logmarg + found.log_prior).max() + 1e-6
+    is_stored = log_mode <= (found.logmarg + found.log_prior).max() + 1e-6
     return replace(
         found,
         coverage=found.coverage * (1 if is_stored else _share(log_mass, log_other)),
@@ -141,26 +120,23 @@ def _check_modes(
     )
 
 
-def _best_known(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, found: PosteriorSummary
-) -> IntArray:
-    """The units of the best stored model, or of a better one if a brief hunt is affordable."""
-    units = units_of(space, found.models[int((found.logmarg + found.log_prior).argmax())])
+def _best_known(problem: Problem, found: PosteriorSummary) -> IntArray:
+    """The units of the best stored model, or of a better one if a mode search is affordable."""
+    scorer, space = problem.scorer, problem.space
+    units = space.units_of(found.models[int((found.logmarg + found.log_prior).argmax())])
     n_rows, n_columns = len(scorer.design.y), space.n_columns
-    work = _HUNT_SHARE * found.n_visited * (scorer.kernel().cost + 10 * space.n_units)
-    least_work = _HUNT_OVERHEAD + n_columns * min(n_rows, n_columns) ** 2 / 20
-    if found.method == "informed" or work < least_work:  # "informed" began with a longer one
+    work = _MODE_SHARE * found.n_visited * (scorer.kernel().cost + 10 * space.n_units)
+    min_work = _MODE_OVERHEAD + n_columns * min(n_rows, n_columns) ** 2 / 20
+    if found.method == "informed" or work < min_work:  # "informed" began with a longer one
         return units
-    rng = options.generator(_HUNT_STREAM)
-    return highest_mode(scorer, space, units, min(work, _HUNT_WORK), rng)
+    rng = problem.options.generator(_MODE_STREAM)
+    return highest_mode(scorer, space, units, min(work, _MAX_MODE_WORK), rng)
 
 
-def _short_chain(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, runner: Runner, start: IntArray
-) -> VisitLog:
-    rng = options.generator(_CHECK_STREAM)
+def _short_chain(problem: Problem, start: IntArray) -> VisitLog:
+    space, rng = problem.space, problem.options.generator(_CHECK_STREAM)
     moves = Sweeps.without_jumps(space, eagerness=0.5, swap_rate=0.25)
-    chain = Chains(scorer, space, runner, moves, VisitLog(1, rng), [start], [rng])
+    chain = Chains(problem, moves, VisitLog(1, rng), [start], [rng])
     chain.run(np.array([[_CHECK_SWEEPS * space.n_units]]), lambda steps: None, _CHECK_WORK)
     return chain.log
 

@@ -18,14 +18,13 @@ from pybas.numerics._raking import rake
 from pybas.numerics.resampling import golden_points
 from pybas.search.model_posterior import Conditionals, ModelPosterior
 from pybas.search.samplers._position import Position
-from pybas.search.samplers.partial import score_models
 from pybas.search.samplers.visits import SAMPLE_SIZE
 from pybas.search.scorer import Scorer
 from pybas.search.summary import WeightedModels
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits, with_parents
 
-_MIN_VISITS, _MAX_RARE_INCLUSION = 128, 0.1  # a unit within both is rare
+_MIN_VISITS, _MAX_RARE_INCLUSION = 128, 0.1  # a unit below both is rare
 _MODELS_BUILT, _MIN_BUILT_PER_UNIT = 2**14, 2
 _MAX_BASES, _MIN_BASES = 512, 8  # models of the sample to which each rare unit is added
 _MAX_WORK, _MAX_ODDS_KEPT = 1e8, 2**17  # in the kernels' rough nanoseconds; bases x rare units
@@ -35,19 +34,19 @@ _Part = tuple[IndexSets, IntArray, FloatArray]  # models, their units and their 
 
 @dataclass(frozen=True, eq=False)
 class SampledModels(ModelPosterior):
-    """What follows from a posterior that chains sampled. It takes no random numbers."""
+    """The posterior from the sample of Markov chains. It takes no further random numbers."""
 
     scorer: Scorer
     runner: Runner
 
     @cached_property
     def n_draws(self) -> float:
-        """The independent models that the sample is worth."""
+        """The effective size of the sample."""
         return 1 / (1 / self.summary.effective_draws(self.space.n_units) + 1 / SAMPLE_SIZE)
 
     @cached_property
     def summed(self) -> WeightedModels:
-        """Reweighted, so that each column but the rare ones has its inclusion probability."""
+        """The sample, raked to the inclusion probabilities of all columns but the rare ones."""
         models, posterior = self._raw.models, self.summary
         leaders, odds = self.space.leaders[~self._is_rare], np.full(self.space.n_columns, np.nan)
         odds[leaders] = posterior.inclusion[leaders] / posterior.exclusion[leaders].clip(min=1e-300)
@@ -56,7 +55,7 @@ class SampledModels(ModelPosterior):
     @cached_property
     @one_blas_thread
     def rare(self) -> Conditionals:
-        """By Rao and Blackwell, each model of the sample stands for itself with the unit added,
+        """Rao-Blackwellised: each model of the sample stands for itself with a rare unit added,
         in proportion to the unit's probability given the rest of the model."""
         if not self._is_rare.any():
             return super().rare
@@ -77,7 +76,7 @@ class SampledModels(ModelPosterior):
 
     @cached_property
     def _is_rare(self) -> BoolArray:
-        """By unit."""
+        """Whether each unit is improbable, and in few models of the sample."""
         models, space = self._raw.models, self.space
         shares = models.sum_by_index(self._raw.weights, space.n_columns)
         visits = np.maximum(np.bincount(models.indices, None, len(shares)), shares * self.n_draws)
@@ -91,15 +90,12 @@ class SampledModels(ModelPosterior):
         is_leader = np.zeros(space.n_columns, dtype=bool)
         is_leader[space.leaders[self._is_rare]] = True
         entries = np.flatnonzero(is_leader[sample.models.indices])
-        owners, units = (
-            sample.models.owners[entries],
-            space.unit_of_column[sample.models.indices[entries]],
-        )
+        owners = sample.models.owners[entries]
+        units = space.unit_of_column[sample.models.indices[entries]]
         models = sample.models.take(owners)
         stays = space.unit_of_column[models.indices] != units[models.owners]
-        smaller = IndexSets.from_sizes(
-            models.sizes - space.units.sizes[units], models.indices[stays]
-        )
+        sizes = models.sizes - space.units.sizes[units]
+        smaller = IndexSets.from_sizes(sizes, models.indices[stays])
         log_chances = -np.logaddexp(0, self._log_posterior(smaller) - self._log_posterior(models))
         return models, units, np.log(sample.weights[owners].clip(min=1e-300)) + log_chances
 
@@ -116,10 +112,8 @@ class SampledModels(ModelPosterior):
         copies = np.diff(below, axis=0, prepend=0).T
         places, picks = np.nonzero(copies)
         shares = copies[places, picks] / count * cumulative[-1, places] / len(bases)
-        models = self._raw.models.take(np.array(bases)[picks]).union(
-            self.space.units.take(rare[places])
-        )
-        return models, rare[places], tops[places] + np.log(shares)
+        models, units = self._raw.models.take(np.array(bases)[picks]), rare[places]
+        return models.union(self.space.units.take(units)), units, tops[places] + np.log(shares)
 
     def _bases(self, rare: IntArray) -> Iterator[tuple[int, FloatArray]]:
         """Positions in the sample, each with the log probability that each rare unit joins it."""
@@ -156,6 +150,6 @@ class SampledModels(ModelPosterior):
         log_posterior = np.full(len(models), -np.inf)
         positions = np.flatnonzero(admits(self.space, models))
         admitted = models.take(positions)
-        log_posterior[positions] = score_models(self.scorer, admitted, self.runner)
+        log_posterior[positions] = self.scorer.log_marginals(admitted, self.runner)
         log_posterior[positions] += self.space.log_prior(admitted)
         return log_posterior

@@ -1,4 +1,4 @@
-"""Candidates for modes that no climb from a small or random model would reach.
+"""Candidates for modes that hill climbing from a small or random model would not reach.
 
 Their columns explain little until nearly all of them are in. The full model shows them where there
 is one. Otherwise expectation propagation finds many effects that hide one another, and regressions
@@ -23,11 +23,11 @@ from pybas.search.samplers.propagation import Propagation
 from pybas.search.scorer import Scorer
 from pybas.space.model_space import ModelSpace
 
-# Work at full effort, in rough nanoseconds. Propagation and climbs get theirs only if there are
-# signs of a mode, so they may have much; dependencies give no sign, and get a part of a usual fit.
+# Work at full effort, in rough nanoseconds. Propagation runs only if y seems to hold many effects,
+# so its budget is large. The search for dependencies always runs, so it gets part of a usual fit's.
 _WORK, _WORK_PER_ENTRY = 4e8, 100
 _MAX_DEPENDENCY_WORK, _DEPENDENCY_WORK_PER_ENTRY = 5e8, 250
-_MIN_ROUNDS = 0.1  # of propagation that the signs must pay for, if there is to be one
+_MIN_ROUNDS = 0.1  # of propagation: if the evidence of effects is worth fewer, none is run
 _MAX_ROUNDS = 48
 _MAX_DEPENDENCIES, _MAX_CANDIDATES = 8, 4
 _MAX_START = 0.4  # columns per row
@@ -40,21 +40,21 @@ _BLOCK = 1024  # columns
 def candidate_modes(
     scorer: Scorer, space: ModelSpace, known: list[int], effort: float, rng: np.random.Generator
 ) -> list[list[int]]:
-    """A few admissible sets of units, the most promising first, given the best that is known."""
+    """A few admissible sets of units, the most promising first, given the best `known` mode."""
     n_rows, n_columns = len(scorer.design.y), len(space.forced) + len(space.units.indices)
     if n_rows < _MIN_ROWS + len(space.forced) or space.n_units < 3:
         return []
-    search = _Search(scorer, space, known, effort)
+    search = _CandidateSearch(scorer, space, known, effort)
     starts = search.start_from_full_model() if n_columns < 0.9 * n_rows else []
     if n_columns > 0.5 * n_rows:
         search.try_propagation(rng)
         search.try_dependencies()
-    ranked = sorted(search.heights, key=search.heights.__getitem__, reverse=True)
+    ranked = sorted(search.scores, key=search.scores.__getitem__, reverse=True)
     return starts + [list(mode) for mode in ranked if list(mode) != known][:_MAX_CANDIDATES]
 
 
-class _Search:
-    """Climbs in the linear approximation. Columns are numbered among those not excluded."""
+class _CandidateSearch:
+    """Hill climbing in the linear approximation. Columns are numbered among those not excluded."""
 
     def __init__(self, scorer: Scorer, space: ModelSpace, known: list[int], effort: float) -> None:
         self.linear, self.space, self.effort = scorer.linear_approximation(), space, effort
@@ -64,7 +64,7 @@ class _Search:
         self.y = self.linear.vectors[-1]
         self.work = effort * (_WORK + _WORK_PER_ENTRY * len(self.columns) * len(self.y))
         self.known = tuple(known)
-        self.heights: dict[tuple[int, ...], float] = {}
+        self.scores: dict[tuple[int, ...], float] = {}  # the log posteriors of modes
 
     @cached_property
     def vectors(self) -> NDArray[Any]:
@@ -85,24 +85,24 @@ class _Search:
         return lapack.dtrtri(lapack.dpotrf(covariance, lower=1)[0], lower=1)[0]
 
     @cached_property
-    def climber(self) -> HillClimber:
+    def greedy(self) -> HillClimber:
         start = np.array(self.known, dtype=np.int32)
         position = Position(self.linear.kernel().cursor(), self.space, start)
-        self.heights[self.known] = position.log_posterior
+        self.scores[self.known] = position.log_posterior
         return HillClimber(position, 2 * self.work)
 
     @property
     def best(self) -> tuple[int, ...]:
-        return max(self.heights, key=self.heights.__getitem__, default=self.known)
+        return max(self.scores, key=self.scores.__getitem__, default=self.known)
 
     def climb_from(self, columns: IntArray) -> tuple[int, ...]:
         """Start with as many of the first columns as the space allows. Returns the mode."""
         units = self.units[columns]
-        if self.climber.is_spent or not self.climber.build(units[units >= 0].tolist()):
+        if self.greedy.is_spent or not self.greedy.build(units[units >= 0].tolist()):
             return ()
-        self.climber.climb()
-        mode = tuple(self.climber.position.units.held_units().tolist())
-        self.heights[mode] = self.climber.position.log_posterior
+        self.greedy.climb()
+        mode = tuple(self.greedy.position.units.held_units().tolist())
+        self.scores[mode] = self.greedy.position.log_posterior
         return mode
 
     def start_from_full_model(self) -> list[list[int]]:
@@ -116,12 +116,12 @@ class _Search:
             gains = (inverse @ effects) ** 2 / (inverse**2).sum(axis=1)
             variance = max(1 - effects @ effects, 1e-12) / (self.n_rows - 1 - rank)
             units = self.units[kept[_largest(gains, int((gains > 4 * variance).sum()))]]
-            if self.climber.build(units[units >= 0].tolist()):
-                return [self.climber.position.units.held_units().tolist()]
+            if self.greedy.build(units[units >= 0].tolist()):
+                return [self.greedy.position.units.held_units().tolist()]
         return []
 
     def try_propagation(self, rng: np.random.Generator) -> None:
-        """Look for many effects, for as long as the signs of them warrant."""
+        """Look for many effects, for longer the more probable it is that y holds them."""
         evident = self._evident_columns()
         basis = _basis(self._exact(evident))
         propagation = Propagation(self.vectors, self.row_products, basis, self.y, self.n_rows - 1)
@@ -131,11 +131,11 @@ class _Search:
             count = int(min(3 * inclusion.sum(), _MAX_START * propagation.n_rows))
             mode = self.climb_from(np.append(evident, _largest(inclusion, count)))
             is_confirmed = inclusion[self._columns_of(mode)].sum() > inclusion.sum() / 2
-            if (is_confirmed and mode == self.best) or self.climber.is_spent:
+            if (is_confirmed and mode == self.best) or self.greedy.is_spent:
                 return
 
     def try_dependencies(self) -> None:
-        """Add to the best mode each total with its items, if they explain what it leaves."""
+        """Add to the best mode each total with its items, if they explain its residual."""
         basis = _basis(self._exact(self._columns_of((-1, *self.best))))
         residual = self.y - basis @ self.y @ basis
         order = np.argsort(self._leverages(), kind="stable")  # which a dependency lowers

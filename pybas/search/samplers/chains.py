@@ -1,21 +1,21 @@
 """Markov chains as tasks. They run in rounds, and all their state travels with them."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
-from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
-from pybas.search._scorer import KernelScorer
+from pybas.search._scorer import Cursor, KernelScorer
+from pybas.search.problem import Problem
 from pybas.search.samplers._chain import MarkovChain
 from pybas.search.samplers._position import Position
 from pybas.search.samplers.convergence import Batches
+from pybas.search.samplers.starts import dispersed_starts
 from pybas.search.samplers.visits import SAMPLE_SIZE, VisitLog, Visits
-from pybas.search.scorer import Scorer
 from pybas.space.model_space import ModelSpace
 
 # Work is counted by the kernels, in rough nanoseconds. Early rounds are short, because they record
@@ -23,8 +23,15 @@ from pybas.space.model_space import ModelSpace
 _FIRST_ROUND_WORK, _ROUND_WORK = 1e7, 3e8
 
 
-class Moves(Protocol):
+class Moves(ABC):
     """A kind of chain, with its settings. It pickles."""
+
+    @abstractmethod
+    def chain(self, position: Position, generator: np.random.Generator, clock: int) -> MarkovChain:
+        """The kernel that moves `position`."""
+
+    def cursor(self, kernel: KernelScorer) -> Cursor:
+        return kernel.cursor()
 
     def walk(
         self,
@@ -33,7 +40,8 @@ class Moves(Protocol):
         start: IntArray,
         generator: np.random.Generator,
         clock: int,
-    ) -> MarkovChain: ...
+    ) -> MarkovChain:
+        return self.chain(Position(self.cursor(kernel), space, start), generator, clock)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +52,7 @@ class _State:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Stretch:
+class _Segment:
     """What one chain did in one round. The first four arrays have a row for each batch begun."""
 
     inclusion: FloatArray
@@ -64,9 +72,7 @@ class _Stretch:
 class Chains:
     """Several chains and their records. A batch is the steps between two of a chain's `edges`."""
 
-    scorer: Scorer
-    space: ModelSpace
-    runner: Runner
+    problem: Problem
     moves: Moves
     log: VisitLog
     starts: Sequence[IntArray]
@@ -81,7 +87,11 @@ class Chains:
         self.edges = np.zeros((len(self._states), 1), dtype=np.int64)
         self.batches = Batches.empty(len(self._states), self.space.n_units, 2 * len(self.tracked))
         self.exclusion = np.zeros(self.space.n_units)
-        self.scorer.kernel()  # whatever the kernels share is built once, before the threads start
+        self.problem.scorer.kernel()  # builds what the kernels share, before the threads start
+
+    @property
+    def space(self) -> ModelSpace:
+        return self.problem.space
 
     @property
     def models(self) -> list[IntArray]:
@@ -94,7 +104,9 @@ class Chains:
 
     def burn_in(self, n_steps: int) -> None:
         self._states = [_State(s.units, s.generator, -n_steps) for s in self._states]
-        with self.runner.progress_bar(n_steps * len(self._states), "burn-in steps") as advance:
+        with self.problem.runner.progress_bar(
+            n_steps * len(self._states), "burn-in steps"
+        ) as advance:
             while any(state.clock < 0 for state in self._states):
                 self._round(self.edges, math.inf, advance)
         self.n_moves = 0
@@ -102,11 +114,11 @@ class Chains:
     def run(
         self, new_edges: IntArray, advance: Callable[[float], object], max_work: float = math.inf
     ) -> None:
-        """Add batches that end at the given steps, a row a chain. Stop at `max_work` in all."""
+        """Add batches that end at the given steps, a row a chain. Stop at `max_work` in total."""
         self.edges = np.hstack([self.edges, new_edges])
         self.batches = self.batches.extended(new_edges.shape[1])
         spacing = max((self.edges[:, -1] // self.thin).sum() / SAMPLE_SIZE, 1)
-        # The evidence needs models that were known before the steps that meet them again.
+        # Capture-recapture needs models from an earlier round, so a lone chain pauses halfway.
         first_stop = self.edges[:, : 1 + self.edges.shape[1] // 2]
         for edges in [first_stop, self.edges] if len(self._states) == 1 else [self.edges]:
             while any(s.clock < row[-1] for s, row in zip(self._states, edges, strict=True)):
@@ -123,31 +135,43 @@ class Chains:
         busy = [i for i, state in enumerate(self._states) if state.clock < edges[i, -1]]
         firsts = [int(edges[i].searchsorted(self._states[i].clock, side="right")) for i in busy]
         tasks = [(self._states[i], edges[i, first:]) for i, first in zip(busy, firsts, strict=True)]
-        shared = (self.scorer.kernel_maker(), self.space, self.moves, self.tracked)
+        shared = (self.problem.scorer.kernel_maker(), self.space, self.moves, self.tracked)
         run = partial(_run_chain, *shared, self.log.floor, spacing, self._round_work)
-        for i, first, stretch in zip(busy, firsts, self.runner.map(run, tasks), strict=True):
-            before, after = self._states[i].clock, stretch.state.clock
-            self._states[i] = stretch.state
-            self.work += stretch.work
-            self.n_moves += stretch.n_moves
-            self.n_scored += stretch.n_scored
+        for i, first, segment in zip(
+            busy, firsts, self.problem.runner.map(run, tasks), strict=True
+        ):
+            before, after = self._states[i].clock, segment.state.clock
+            self._states[i] = segment.state
+            self.work += segment.work
+            self.n_moves += segment.n_moves
+            self.n_scored += segment.n_scored
             advance(after - before)
             if after > 0:
-                self._absorb(i, first - 1, stretch, after // self.thin - before // self.thin)
+                self._absorb(i, first - 1, segment, after // self.thin - before // self.thin)
         self.log.trim()
         self._round_work = min(4 * self._round_work, _ROUND_WORK)
 
-    def _absorb(self, chain: int, first: int, stretch: _Stretch, n_records: int) -> None:
-        rows = slice(first, first + len(stretch.inclusion))
-        self.batches.inclusion[chain, rows] += stretch.inclusion
-        self.batches.controls[chain, rows] += stretch.controls
-        self.batches.on_plateau[chain, rows] += stretch.on_plateau
-        self.batches.log_posterior[chain, rows] = stretch.log_posterior
+    def _absorb(self, chain: int, first: int, segment: _Segment, n_records: int) -> None:
+        rows = slice(first, first + len(segment.inclusion))
+        self.batches.inclusion[chain, rows] += segment.inclusion
+        self.batches.controls[chain, rows] += segment.controls
+        self.batches.on_plateau[chain, rows] += segment.on_plateau
+        self.batches.log_posterior[chain, rows] = segment.log_posterior
         self.batches.weights[chain] = np.diff(
-            self.edges[chain].clip(max=stretch.state.clock) // self.thin
+            self.edges[chain].clip(max=segment.state.clock) // self.thin
         )
-        self.exclusion += stretch.exclusion
-        self.log.add(stretch.best, stretch.draws, n_records)
+        self.exclusion += segment.exclusion
+        self.log.add(segment.best, segment.draws, n_records)
+
+
+def dispersed_chains(
+    problem: Problem, moves: Moves, keep: int, thin: int = 1
+) -> tuple[Chains, np.random.Generator]:
+    """Chains from `dispersed_starts`, and the generator for whatever else the search draws."""
+    options = problem.options
+    rng, *streams = (options.generator(i) for i in range(options.chains + 1))
+    starts = dispersed_starts(problem, rng)
+    return Chains(problem, moves, VisitLog(keep, rng), starts, streams, thin), rng
 
 
 def _run_chain(
@@ -159,7 +183,7 @@ def _run_chain(
     spacing: float,
     max_work: float,
     task: tuple[_State, IntArray],
-) -> _Stretch:
+) -> _Segment:
     state, ends = task
     generator = np.random.Generator(np.random.SFC64(0))  # a copy: a task may be run twice
     generator.bit_generator.state = state.generator.bit_generator.state
@@ -184,7 +208,7 @@ def _run_chain(
     inclusion, controls = np.hsplit(rows[: len(log_posterior)], [space.n_units])
     controls[:, len(tracked) :] -= inclusion[:, tracked]
     controls[:, len(tracked) :] /= space.n_units  # in sweeps, like the drift
-    return _Stretch(
+    return _Segment(
         inclusion=inclusion,
         controls=controls,
         on_plateau=np.diff(on_plateau),

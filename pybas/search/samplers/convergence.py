@@ -38,7 +38,7 @@ class Batches:
         return type(self)(*map(grown, vars(self).values()))
 
     def joined(self, firsts: IntArray) -> Self:
-        """Longer batches, which begin with the given ones."""
+        """Longer batches, each of which begins with the batch at one of `firsts`."""
         lasts = np.append(firsts[1:], self.weights.shape[1]) - 1
         *sums, log_posterior = vars(self).values()
         return type(self)(*[*(_sum_runs(one, firsts) for one in sums), log_posterior[:, lasts]])
@@ -52,7 +52,7 @@ class Batches:
 
 @dataclass(frozen=True, eq=False)
 class InclusionEstimate:
-    """By unit."""
+    """Inclusion probabilities, their Monte Carlo errors and R-hat, by unit."""
 
     inclusion: FloatArray
     error: FloatArray

@@ -31,13 +31,13 @@ def forward_selection(
     Args:
         vectors: Columns x rows, each of norm 1 or 0.
         responses: Responses x rows, likewise.
-        n_rows: Of the data, which may have been rotated into fewer.
+        n_rows: The data's number of rows. The vectors may have been rotated into fewer.
         min_f: The F statistic that a column needs.
         barred: For each response, a column that it may not use.
     """
     n_steps, active = min(_MAX_STEPS, n_rows // 2), np.arange(len(responses))
     chosen, residuals = np.full((len(responses), n_steps), -1), responses.copy()
-    # By response and column: the product and the sum of squares of what the chosen ones leave.
+    # By response and column: the product and sum of squares, with the chosen columns projected out.
     products = responses @ vectors.T
     squares = np.ones_like(products)
     if barred is not None:
@@ -50,9 +50,8 @@ def forward_selection(
         gains = products**2 / squares
         best = gains.argmax(axis=1)
         gain, left = gains[np.arange(len(best)), best], (residuals[active] ** 2).sum(axis=1)
-        goes_on = ((n_rows - step - 2) * gain > min_f * (left - gain).clip(min=0)) & (
-            left > _MIN_SQUARES
-        )
+        goes_on = (n_rows - step - 2) * gain > min_f * (left - gain).clip(min=0)
+        goes_on &= left > _MIN_SQUARES
         if not goes_on.all():
             active, best, basis, products, squares = (
                 array[goes_on] for array in (active, best, basis, products, squares)
@@ -75,9 +74,9 @@ def forward_selection(
 def near_dependencies(
     vectors: FloatArray, order: IntArray, residual: FloatArray, n_rows: int, work: float
 ) -> list[IntArray]:
-    """Columns that nearly equal a sum of others, each with those, if what is left explains y.
+    """Sets of a column and others that nearly sum to it, where the difference explains y.
 
-    Such columns pay only all together, so the response gives no hint of them. They show in X alone,
+    Such columns help only all together, so the response gives no hint of them. They show in X alone,
     with each column as the response, in the given order until `work` is done. The sets that explain
     most of `residual` come first.
     """

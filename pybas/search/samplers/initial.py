@@ -6,15 +6,15 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas.design.design import Design
-from pybas.search.options import SearchOptions
-from pybas.search.scorer import Scorer
+from pybas.search.problem import Problem
 
 THRESH, MAX_PROBABILITY = 0.5, 0.99
 _VALUES_AT_ONCE = 2**22
 
 
-def initial_probabilities(scorer: Scorer, options: SearchOptions) -> FloatArray:
+def initial_probabilities(problem: Problem) -> FloatArray:
     """`initprobs` by column."""
+    scorer, options = problem.scorer, problem.options
     if options.initprobs == "marg-eplogp":
         return calibrate(marginal_p_values(scorer.design), THRESH, MAX_PROBABILITY)
     if options.initprobs != "eplogp":
@@ -25,13 +25,14 @@ def initial_probabilities(scorer: Scorer, options: SearchOptions) -> FloatArray:
         raise ValueError(f'initprobs="eplogp" fails, so use "marg-eplogp": {error}') from None
 
 
-def calibrate(p_values: FloatArray, thresh: float, most: float) -> FloatArray:
+def calibrate(p_values: FloatArray, thresh: float, max_probability: float) -> FloatArray:
     u = p_values.clip(min=1e-300)
-    return np.where(u <= 1 / math.e, 1 / (1 - math.e * u * np.log(u)), thresh).clip(max=most)
+    probabilities = np.where(u <= 1 / math.e, 1 / (1 - math.e * u * np.log(u)), thresh)
+    return probabilities.clip(max=max_probability)
 
 
 def marginal_p_values(design: Design) -> FloatArray:
-    """Of the slopes of simple linear regressions. A constant column gets 1."""
+    """The p-value of each column in a simple linear regression. A constant column gets 1."""
     from scipy.special import betainc
 
     n = len(design.y)

@@ -9,15 +9,14 @@ from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.numerics.sums import log_sum_exp
 from pybas.search._best_models import masks_to_columns
-from pybas.search.options import SearchOptions
+from pybas.search.problem import Problem
 from pybas.search.samplers._branch_and_bound import likeliest_models
 from pybas.search.samplers._proposal import Proposal
 from pybas.search.samplers.initial import initial_probabilities
 from pybas.search.samplers.metropolis import burn_in_only
-from pybas.search.samplers.partial import by_column, inclusion_of, renormalised, score_models
+from pybas.search.samplers.partial import inclusion_of, renormalised
 from pybas.search.samplers.starts import first_start, model_of
 from pybas.search.samplers.visits import Visits
-from pybas.search.scorer import Scorer
 from pybas.search.summary import PosteriorSummary
 from pybas.space._model_table import ModelTable, model_keys
 from pybas.space.index_sets import IndexSets
@@ -31,48 +30,39 @@ _EXTREME = 1e-9
 _MAX_PARTS = 16  # lists of drawn models, past which an adaptation joins them
 
 
-def deterministic(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, n_models: int, runner: Runner
-) -> PosteriorSummary:
-    chances = _by_unit(space, initial_probabilities(scorer, options))
+def deterministic(problem: Problem, n_models: int) -> PosteriorSummary:
+    space = problem.space
+    chances = _by_unit(space, initial_probabilities(problem))
     log_odds, masks = likeliest_models(_proposal(space, chances), n_models)
     order = np.argsort(-log_odds, kind="stable")
     models = IndexSets(*masks_to_columns(masks[order]))
     sampleprobs = np.exp(log_odds[order] + np.log1p(-chances).sum())
-    logmarg = score_models(scorer, models, runner)
+    logmarg = problem.log_marginals(models)
     return renormalised(space, "deterministic", models, logmarg, {"sampleprobs": sampleprobs})
 
 
-def bas(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, n_models: int, runner: Runner
-) -> PosteriorSummary:
-    rng = options.generator(0)
-    first = model_of(space, first_start(space, options, rng))
-    sampler = _SamplerWithoutReplacement(
-        scorer, space, runner, rng, initial_probabilities(scorer, options), first
-    )
-    sampler.draw_until(n_models, options.update)
+def bas(problem: Problem, n_models: int) -> PosteriorSummary:
+    rng = problem.options.generator(0)
+    first = model_of(problem.space, first_start(problem, rng))
+    sampler = _SamplerWithoutReplacement(problem, rng, initial_probabilities(problem), first)
+    sampler.draw_until(n_models)
     return sampler.posterior("BAS", {"sampleprobs": np.concatenate(sampler.sampleprobs)})
 
 
-def mcmc_then_bas(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, n_models: int, runner: Runner
-) -> PosteriorSummary:
-    chain = burn_in_only(scorer, space, options, n_models, runner)
+def mcmc_then_bas(problem: Problem, n_models: int) -> PosteriorSummary:
+    chain, options = burn_in_only(problem, n_models), problem.options
     found, of_chain = chain.search_order, chain.diagnostics
     assert found is not None and of_chain.probne0_rn is not None
     probabilities = of_chain.probne0_rn.clip(_ADAPTATION, 1 - _ADAPTATION)
-    sampler = _SamplerWithoutReplacement(
-        scorer, space, runner, options.generator(2), probabilities, chain.models.take(found)
-    )
-    sampler.draw_until(n_models, options.update)
+    rng, visited = options.generator(2), chain.models.take(found)
+    sampler = _SamplerWithoutReplacement(problem, rng, probabilities, visited)
+    sampler.draw_until(n_models)
 
     unvisited = 0, sampler.count - len(found)
     visits = {name: np.pad(values, unvisited) for name, values in of_chain.visits(found).items()}
     posterior = sampler.posterior("MCMC+BAS", visits)
-    log_chances = sampler.proposal.log_probabilities(
-        posterior.models.offsets, posterior.models.indices
-    )
+    models = posterior.models
+    log_chances = sampler.proposal.log_probabilities(models.offsets, models.indices)
     posterior = posterior.with_diagnostics(
         probne0_mcmc=of_chain.probne0_mcmc,
         n_unique=of_chain.n_unique,
@@ -82,23 +72,19 @@ def mcmc_then_bas(
     return _add_unseen(posterior, sampler, log_chances) if options.fps == "Bayes_HT" else posterior
 
 
-def first_draw_probabilities(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, models: IndexSets
-) -> FloatArray:
-    """What stands for `sampleprobs` when one of these searches enumerates instead."""
-    if not space.n_units:
+def first_draw_probabilities(problem: Problem, models: IndexSets) -> FloatArray:
+    """Each model's chance in a first draw: `sampleprobs`, when such a search enumerates instead."""
+    if not problem.space.n_units:
         return np.ones(len(models))
-    proposal = _proposal(space, _by_unit(space, initial_probabilities(scorer, options)))
+    proposal = _proposal(problem.space, _by_unit(problem.space, initial_probabilities(problem)))
     return np.exp(proposal.log_probabilities(models.offsets, models.indices))
 
 
-def burn_in_counts(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, models: IndexSets
-) -> IntArray:
-    """The `freq` of "MCMC+BAS", whose chain an enumeration has no need to run."""
+def burn_in_counts(problem: Problem, models: IndexSets) -> IntArray:
+    """The `freq` of "MCMC+BAS" when it enumerated instead, and so did not run its chain."""
     counts = np.zeros(len(models), dtype=np.int64)
-    if space.n_units:
-        chain = burn_in_only(scorer, space, options, len(models), Runner(1))
+    if problem.space.n_units:
+        chain = burn_in_only(replace(problem, runner=Runner(1)), len(models))
         ours, its = (model_keys(one.offsets, one.indices) for one in (models, chain.models))
         _, stored, visited = np.intersect1d(ours, its, return_indices=True)
         counts[stored] = chain.diagnostics.visits(visited)["freq"]
@@ -110,20 +96,18 @@ class _SamplerWithoutReplacement:
 
     def __init__(
         self,
-        scorer: Scorer,
-        space: ModelSpace,
-        runner: Runner,
+        problem: Problem,
         rng: np.random.Generator,
         probabilities: FloatArray,
         drawn: IndexSets,
     ) -> None:
-        self.scorer, self.space, self.runner, self.rng = scorer, space, runner, rng
+        self.problem, self.space, self.rng = problem, problem.space, rng
         self.count = 0
         self.sampleprobs: list[FloatArray] = []  # of each draw, given the earlier ones
         self._models: list[IndexSets] = []
         self._logmarg: list[FloatArray] = []
-        self._log_mass, self._inclusion = -math.inf, np.zeros(space.n_columns)
-        self._queue = Visits.of(ModelTable())  # models that have arrived in the race, with times
+        self._log_mass, self._inclusion = -math.inf, np.zeros(self.space.n_columns)
+        self._queue = Visits.of(ModelTable())  # the next draws, with their exponential times
         self._waiting = np.zeros(0, dtype=int)  # the positions of those not yet drawn, in order
         self._seen = ModelTable()  # the models drawn or waiting
         self._seen.add_keys(model_keys(drawn.offsets, drawn.indices))
@@ -131,16 +115,16 @@ class _SamplerWithoutReplacement:
         self._store(drawn, np.zeros(len(drawn)))
         self._set_probabilities(probabilities)
 
-    def draw_until(self, n_models: int, update: int | None) -> None:
-        if update is None:
+    def draw_until(self, n_models: int) -> None:
+        if (update := self.problem.options.update) is None:
             update = n_models if len(self.space.clauses) else max(n_models // 10, 1)
-        most = max(_DECISIONS_AT_ONCE // self.space.n_units, 1024)
-        with self.runner.progress_bar(n_models, "models") as advance:
+        max_batch = max(_DECISIONS_AT_ONCE // self.space.n_units, 1024)
+        with self.problem.runner.progress_bar(n_models, "models") as advance:
             while self.count < n_models:
-                wanted = min(update - self.count % update, n_models - self.count, most)
+                wanted = min(update - self.count % update, n_models - self.count, max_batch)
                 if len(self._waiting) < wanted:
                     ahead = max(wanted, self._n_since_change // 4)
-                    self._refill(min(ahead, n_models - self.count, most))
+                    self._refill(min(ahead, n_models - self.count, max_batch))
                 if not (n_drawn := self._draw(wanted)):
                     return
                 advance(n_drawn)
@@ -158,17 +142,15 @@ class _SamplerWithoutReplacement:
         positions, self._waiting = self._waiting[:count], self._waiting[count:]
         if len(positions):
             self._n_since_change += len(positions)
-            models, chances = (
-                self._queue.models.take(positions),
-                np.exp(self._queue.values[positions]),
-            )
+            models = self._queue.models.take(positions)
+            chances = np.exp(self._queue.values[positions])
             left = self._unseen_chance - (np.cumsum(chances) - chances)
             self._unseen_chance -= chances.sum()
             self._store(models, chances / np.maximum(left, chances).clip(min=1e-300))
         return len(positions)
 
     def _store(self, models: IndexSets, sampleprobs: FloatArray) -> None:
-        logmarg = score_models(self.scorer, models, self.runner)
+        logmarg = self.problem.log_marginals(models)
         self._sum_inclusion(models, logmarg)
         self.count += len(models)
         self._models.append(models)
@@ -202,7 +184,7 @@ class _SamplerWithoutReplacement:
         self._log_mass = log_mass
 
     def _set_probabilities(self, probabilities: FloatArray) -> None:
-        """Later draws follow these, so the queue is void."""
+        """Later draws follow these probabilities, so the queued ones are discarded."""
         self.probabilities = _by_unit(self.space, probabilities)
         self.proposal = _proposal(self.space, _tilted(self.space, self.probabilities))
         self._seen.add_keys(self._queue.keys[self._waiting], weight=-1)
@@ -221,7 +203,7 @@ def _by_unit(space: ModelSpace, probabilities: FloatArray) -> FloatArray:
 
 
 def _proposal(space: ModelSpace, chances: FloatArray) -> Proposal:
-    """Decides the most certain units first, but none before its parents."""
+    """A proposal that decides the most certain units first, but none before its parents."""
     generation = np.zeros(space.n_units, dtype=int)
     for owner, clause in zip(space.clause_owners, space.clauses, strict=True):
         generation[owner] = max(generation[owner], generation[clause].max() + 1)
@@ -261,7 +243,7 @@ def _add_unseen(
         draws = Visits.of(table)
         marginals = inclusion_of(space, draws.models, draws.weights / _MARGINAL_DRAWS)
     else:
-        marginals = by_column(space, _tilted(space, sampler.probabilities), forced=1)
+        marginals = space.by_column(_tilted(space, sampler.probabilities), forced=1)
     holding = (marginals - seen.models.sum_by_index(chances, space.n_columns)).clip(0, unseen)
     inclusion = (coverage * (seen.inclusion + ratio * holding)).clip(0, 1)
     inclusion[space.forced] = 1

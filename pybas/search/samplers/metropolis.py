@@ -5,27 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.linalg
 
-from pybas._runner import Runner
-from pybas._typing import FloatArray, IntArray
+from pybas._typing import FloatArray
 from pybas.numerics.sums import log_sum_exp
-from pybas.search._scorer import CachingCursor, KernelScorer
+from pybas.search._scorer import CachingCursor, Cursor, KernelScorer
 from pybas.search.options import MAX_STORED_MODELS, SearchOptions
+from pybas.search.problem import Problem
 from pybas.search.samplers._chain import MarkovChain
 from pybas.search.samplers._metropolis import FlipAndSwap, Independence
 from pybas.search.samplers._position import Position
 from pybas.search.samplers._proposal import Proposal
-from pybas.search.samplers.chains import Chains
-from pybas.search.samplers.partial import (
-    from_chains,
-    inclusion_of,
-    renormalised,
-    score_models,
-    size_probs,
-)
+from pybas.search.samplers.chains import Chains, Moves, dispersed_chains
+from pybas.search.samplers.partial import from_chains, inclusion_of, renormalised, size_probs
 from pybas.search.samplers.starts import dispersed_starts
 from pybas.search.samplers.stopping import Length, finish, run_chains
 from pybas.search.samplers.visits import VisitLog, Visits
-from pybas.search.scorer import Scorer
 from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space._model_table import ModelTable
 from pybas.space.model_space import ModelSpace
@@ -37,105 +30,74 @@ _DRAWS_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True)
-class FlipsAndSwaps:
+class FlipsAndSwaps(Moves):
     prob_rw: float
     thin: int = 1
 
-    def walk(
-        self,
-        kernel: KernelScorer,
-        space: ModelSpace,
-        start: IntArray,
-        generator: np.random.Generator,
-        clock: int,
-    ) -> MarkovChain:
-        position = Position(kernel.cursor(), space, start)
+    def chain(self, position: Position, generator: np.random.Generator, clock: int) -> MarkovChain:
         return FlipAndSwap(position, generator, clock, self.thin, self.prob_rw)
 
 
 @dataclass(frozen=True, eq=False)
-class Regressions:
+class Regressions(Moves):
     """A proposal in which each unit's chance is its linear regression on the earlier units."""
 
     intercepts: FloatArray
     slopes: FloatArray  # earlier x later
-    least: float
+    min_probability: float
     thin: int
+    space: ModelSpace
 
-    def proposal(self, space: ModelSpace) -> Proposal:
-        order = np.arange(space.n_units, dtype=np.int32)
-        return Proposal(space, order, self.intercepts, self.slopes, self.least)
+    def proposal(self) -> Proposal:
+        order = np.arange(self.space.n_units, dtype=np.int32)
+        return Proposal(self.space, order, self.intercepts, self.slopes, self.min_probability)
 
-    def walk(
-        self,
-        kernel: KernelScorer,
-        space: ModelSpace,
-        start: IntArray,
-        generator: np.random.Generator,
-        clock: int,
-    ) -> MarkovChain:
-        position = Position(CachingCursor(kernel), space, start)
-        return Independence(position, generator, clock, self.thin, self.proposal(space))
+    def cursor(self, kernel: KernelScorer) -> Cursor:
+        return CachingCursor(kernel)
+
+    def chain(self, position: Position, generator: np.random.Generator, clock: int) -> MarkovChain:
+        return Independence(position, generator, clock, self.thin, self.proposal())
 
 
-def mcmc(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
-) -> PosteriorSummary:
+def mcmc(problem: Problem, keep: int) -> PosteriorSummary:
+    space, options = problem.space, problem.options
     if options.mcmc_iterations == 0:  # as in BAS, the burn-in of one chain is then the sample
         steps = max(_burn_in(space, options), 1)
-        options = replace(options, mcmc_iterations=steps, burnin_iterations=0, chains=1)
-    length = _length(space, options)
-    rng, *streams = (options.generator(i) for i in range(options.chains + 1))
-    starts = dispersed_starts(space, options, len(scorer.design.y), rng)
-    moves = FlipsAndSwaps(options.prob_rw, options.thin)
-    log = VisitLog(keep, rng)
-    chains = Chains(scorer, space, runner, moves, log, starts, streams, options.thin)
+        options = replace(options, method="MCMC", mcmc_iterations=steps, burnin_iterations=0)
+        problem = replace(problem, options=replace(options, chains=1))
+    length, moves = _length(space, options), FlipsAndSwaps(options.prob_rw, options.thin)
+    chains, _ = dispersed_chains(problem, moves, keep, options.thin)
     chains.burn_in(_burn_in(space, options))
     posterior = finish(chains, length, "MCMC")
     return _renormalise(space, posterior) if options.renormalize else posterior
 
 
-def amcmc(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
-) -> PosteriorSummary:
+def amcmc(problem: Problem, keep: int) -> PosteriorSummary:
+    space, options = problem.space, problem.options
     if options.mcmc_iterations == 0:
-        return mcmc(scorer, space, replace(options, method="MCMC"), keep, runner)
+        return mcmc(problem, keep)
     length, extra_weight = _length(space, options), _check_adaptive(space, options)
-    pilot, rng = _pilot(scorer, space, options, runner, options.chains, keep=1)
+    pilot, rng = dispersed_chains(problem, FlipsAndSwaps(options.prob_rw), keep=1)
     run_chains(pilot, Length(first=max(_burn_in(space, options), 1) * options.chains))
-    moves = _fit_regressions(space, pilot, extra_weight, options)
+    moves = _fit_regressions(pilot, extra_weight)
     if options.importance_sampling:
-        return _importance_sample(scorer, space, moves.proposal(space), length.first, runner, rng)
-    log = VisitLog(keep, rng)
-    chains = Chains(scorer, space, runner, moves, log, pilot.models, pilot.streams, options.thin)
+        return _importance_sample(problem, moves.proposal(), length.first, rng)
+    chains = Chains(problem, moves, VisitLog(keep, rng), pilot.models, pilot.streams, options.thin)
     posterior = finish(chains, length, "AMCMC")
     models = posterior.models
-    sampleprobs = np.exp(moves.proposal(space).log_probabilities(models.offsets, models.indices))
+    sampleprobs = np.exp(moves.proposal().log_probabilities(models.offsets, models.indices))
     posterior = posterior.with_diagnostics(sampleprobs=sampleprobs)
     return _renormalise(space, posterior) if options.renormalize else posterior
 
 
-def burn_in_only(
-    scorer: Scorer, space: ModelSpace, options: SearchOptions, keep: int, runner: Runner
-) -> PosteriorSummary:
+def burn_in_only(problem: Problem, keep: int) -> PosteriorSummary:
     """The one short chain, all of it recorded, with which "MCMC+BAS" begins."""
-    chain, _ = _pilot(scorer, space, options, runner, 1, keep)
+    space, options = problem.space, problem.options
+    rng, moves = options.generator(0), FlipsAndSwaps(options.prob_rw)
+    starts = dispersed_starts(problem, rng)[:1]
+    chain = Chains(problem, moves, VisitLog(keep, rng), starts, [options.generator(1)])
     chain, found, _ = run_chains(chain, Length(first=_burn_in(space, options) + 1))
     return from_chains(chain, found, "MCMC", 1)
-
-
-def _pilot(
-    scorer: Scorer,
-    space: ModelSpace,
-    options: SearchOptions,
-    runner: Runner,
-    n_chains: int,
-    keep: int,
-) -> tuple[Chains, np.random.Generator]:
-    rng, *streams = (options.generator(i) for i in range(n_chains + 1))
-    starts = dispersed_starts(space, options, len(scorer.design.y), rng)[:n_chains]
-    moves = FlipsAndSwaps(options.prob_rw)
-    return Chains(scorer, space, runner, moves, VisitLog(keep, rng), starts, streams), rng
 
 
 def _burn_in(space: ModelSpace, options: SearchOptions) -> int:
@@ -174,41 +136,34 @@ def _check_adaptive(space: ModelSpace, options: SearchOptions) -> float:
     return options.lambda_ - space.n_units - 1
 
 
-def _fit_regressions(
-    space: ModelSpace, pilot: Chains, extra_weight: float, options: SearchOptions
-) -> Regressions:
+def _fit_regressions(pilot: Chains, extra_weight: float) -> Regressions:
+    space, options = pilot.space, pilot.problem.options
     sample, n_steps = pilot.log.draws(), pilot.batches.weights.sum()
-    leaders = space.leaders
-    mean = sample.models.sum_by_index(sample.weights, space.n_columns)[leaders]
+    mean = sample.models.sum_by_index(sample.weights, space.n_columns)[space.leaders]
     scatter = np.diag(np.full(space.n_units, extra_weight / 4))
     for first in range(0, len(sample.models), 1024):
         part = slice(first, first + 1024)
-        held = sample.models.take(part).to_matrix(space.n_columns)[:, leaders] - mean
+        held = sample.models.take(part).to_matrix(space.n_columns)[:, space.leaders] - mean
         scatter += (held.T * (n_steps * sample.weights[part])) @ held
     # With scatter = L D L', row j of 1 - L^-1 is the regression of unit j on the earlier ones.
     factor = np.linalg.cholesky(scatter)
     identity = np.eye(space.n_units)
     inverse = scipy.linalg.solve_triangular(factor / factor.diagonal(), identity, lower=True)
     # A floor of delta on each of many units would put some noise into every proposal.
-    least = min(options.delta, 1 / space.n_units)
+    min_probability = min(options.delta, 1 / space.n_units)
     slopes = np.ascontiguousarray((identity - inverse).T)
-    return Regressions(inverse @ mean, slopes, least, options.thin)
+    return Regressions(inverse @ mean, slopes, min_probability, options.thin, space)
 
 
 def _importance_sample(
-    scorer: Scorer,
-    space: ModelSpace,
-    proposal: Proposal,
-    n_draws: int,
-    runner: Runner,
-    rng: np.random.Generator,
+    problem: Problem, proposal: Proposal, n_draws: int, rng: np.random.Generator
 ) -> PosteriorSummary:
     """Horvitz and Thompson's estimate: each model's mass over its chance of being drawn at all.
 
-    No error is reported: most of it comes from heavy models that were never drawn.
+    No error is reported: most of it comes from probable models that were never drawn.
     """
-    table = ModelTable()
-    with runner.progress_bar(n_draws, "draws") as advance:
+    space, table = problem.space, ModelTable()
+    with problem.runner.progress_bar(n_draws, "draws") as advance:
         for done in range(0, n_draws, _DRAWS_AT_ONCE):
             proposal.draw(count := min(_DRAWS_AT_ONCE, n_draws - done), rng, table)
             advance(count)
@@ -216,7 +171,7 @@ def _importance_sample(
     drawn = drawn.take(np.flatnonzero(space.log_prior(drawn.models) > -np.inf))
     if not len(drawn):
         raise ValueError("modelprior ruled out every proposal: raise mcmc_iterations")
-    logmarg = score_models(scorer, drawn.models, runner)
+    logmarg = problem.log_marginals(drawn.models)
     chances = np.exp(drawn.values).clip(1e-300, 1 - 1e-16)
     seen = -np.expm1(n_draws * np.log1p(-chances))
     log_weights = logmarg + space.log_prior(drawn.models) - np.log(seen)

@@ -1,7 +1,7 @@
-"""A hunt for the posterior's modes, which gives the chains their starts and their jumps.
+"""A search for the posterior's modes, which gives the chains their starts and their jumps.
 
 Chains that change a column or two at a time never cross between distant modes, and all of them can
-agree on the same wrong one. So the hunt climbs from `candidate_modes` and from random models,
+agree on the same wrong one. So it hill-climbs from `candidate_modes` and from random models,
 then bans the columns of each good mode, singly and together, to see what takes their place.
 Flipping the difference of two modes is a symmetric proposal, which weighs one against the other.
 """
@@ -25,7 +25,7 @@ Mode = frozenset[int]
 
 # Work, in the kernels' rough nanoseconds.
 _WORK, _WORK_PER_PROBING = 4e9, 2e8
-_BRIEF_EFFORT = 0.1  # of that which a survey spends on candidates
+_BRIEF_EFFORT = 0.1  # as a share of what `survey` spends on candidates
 _MARGIN = 12.0  # how far below the best, in log posterior, a mode may still hold some mass
 _MAX_EXPLORED, _MAX_PROBES_CLIMBED, _MAX_PAIRED, _MAX_JUMPS = 6, 6, 8, 64
 _JUMPS_PER_SWEEP = 2.0
@@ -33,12 +33,14 @@ _BARRIER = 3.0  # a dip in log posterior that the chains cross without help
 
 
 @dataclass(frozen=True, eq=False)
-class Landscape:
+class Modes:
+    """What the mode search gives to the chains."""
+
     starts: list[IntArray]  # good modes, each as far as can be from those before it
     jumps: IndexSets  # of units
     jump_rates: FloatArray
     n_scored: int
-    height: float  # the log posterior of the first start, which is the highest
+    log_posterior: float  # of the first start, which is the highest mode
 
 
 def survey(
@@ -47,113 +49,116 @@ def survey(
     known: list[IntArray],
     n_starts: int,
     rng: np.random.Generator,
-) -> Landscape:
-    hunt = _begin_hunt(scorer, space, known, _WORK, 1.0, rng)
+) -> Modes:
+    search = _begin_search(scorer, space, known, _WORK, 1.0, rng)
     affordable = int(np.clip(1e8 / (scorer.kernel().cost * space.n_units), 4, 100))
     largest = min(affordable, max((len(scorer.design.y) - len(space.forced)) // 2, 1))
     for size in [largest, largest // 2, largest // 4, 3]:
-        if not hunt.climber.is_spent:
-            hunt.position.go_to(random_start(space, size, rng))
-            hunt.settle()
+        if not search.greedy.is_spent:
+            search.position.go_to(random_start(space, size, rng))
+            search.climb()
 
     explored: set[Mode] = set()
-    while len(explored) < _MAX_EXPLORED and not hunt.climber.is_spent:
-        mode = next((mode for mode in hunt.good_modes() if mode not in explored), None)
+    while len(explored) < _MAX_EXPLORED and not search.greedy.is_spent:
+        mode = next((mode for mode in search.good_modes() if mode not in explored), None)
         if mode is None:
             break
-        hunt.explore(mode, thoroughly=all(hunt.heights[mode] > hunt.heights[m] for m in explored))
+        is_best = all(search.scores[mode] > search.scores[other] for other in explored)
+        search.explore(mode, thoroughly=is_best)
         explored.add(mode)
-    height = max(hunt.heights.values())
-    return Landscape(hunt.starts(n_starts), *hunt.jumps(), hunt.position.n_scored, height)
+    best = max(search.scores.values())
+    return Modes(search.starts(n_starts), *search.jumps(), search.position.n_scored, best)
 
 
 def highest_mode(
     scorer: Scorer, space: ModelSpace, known: IntArray, work: float, rng: np.random.Generator
 ) -> IntArray:
-    """The best that a brief hunt finds, with about so much work for its climbs."""
-    return _begin_hunt(scorer, space, [known], work, _BRIEF_EFFORT, rng).starts(1)[0]
+    """The units of the best mode that a brief search finds, with `work` for hill climbing."""
+    return _begin_search(scorer, space, [known], work, _BRIEF_EFFORT, rng).starts(1)[0]
 
 
-def _begin_hunt(
+def _begin_search(
     scorer: Scorer,
     space: ModelSpace,
     known: list[IntArray],
     work: float,
     effort: float,
     rng: np.random.Generator,
-) -> "_Hunt":
-    """Climb from the known models and from the candidates, and then past the best mode."""
-    hunt = _Hunt(HillClimber(Position(scorer.kernel().cursor(), space, known[0]), work))
-    hunt.settle_from(known)
-    hunt.settle_from(candidate_modes(scorer, space, sorted(hunt.good_modes()[0]), effort, rng))
-    hunt.overshoot(room=len(scorer.design.y) // 2 - len(space.forced))
-    return hunt
+) -> "_ModeSearch":
+    """Climb from the known models and from the candidates, and then from beyond the best mode."""
+    search = _ModeSearch(HillClimber(Position(scorer.kernel().cursor(), space, known[0]), work))
+    search.climb_from(known)
+    search.climb_from(candidate_modes(scorer, space, sorted(search.good_modes()[0]), effort, rng))
+    search.overshoot(room=len(scorer.design.y) // 2 - len(space.forced))
+    return search
 
 
-class _Hunt:
-    def __init__(self, climber: HillClimber) -> None:
-        self.climber, self.position = climber, climber.position
-        self.heights: dict[Mode, float] = {}
+class _ModeSearch:
+    def __init__(self, greedy: HillClimber) -> None:
+        self.greedy, self.position = greedy, greedy.position
+        self.scores: dict[Mode, float] = {}  # log posteriors
         self.links: list[tuple[Mode, Mode]] = []  # a mode, and one that was reached from it
 
-    def settle(self, origin: Mode | None = None) -> None:
+    def climb(self, origin: Mode | None = None) -> None:
         """Climb to a mode under the present ban, and from there to one without it."""
-        self.climber.climb()
-        if self.climber.has_ban:
-            self.climber.ban([])
-            self.climber.climb()
+        self.greedy.climb()
+        if self.greedy.has_ban:
+            self.greedy.ban([])
+            self.greedy.climb()
         mode = frozenset(self.position.units.held_units().tolist())
-        self.heights.setdefault(mode, self.position.log_posterior)
+        self.scores.setdefault(mode, self.position.log_posterior)
         if origin is not None and mode != origin:
             self.links.append((origin, mode))
 
-    def settle_from(self, starts: Iterable[IntArray | list[int]]) -> None:
+    def climb_from(self, starts: Iterable[IntArray | list[int]]) -> None:
         for units in starts:
             self.position.go_to(units)
-            self.settle()
+            self.climb()
 
     def overshoot(self, room: int) -> None:
-        """Grow the best mode regardless and climb back, while that leads to a better one."""
+        """Force units into the best mode and climb back, while that leads to a better one."""
         tried = None
-        while tried != (mode := self.good_modes()[0]) and not self.climber.is_spent:
+        while tried != (mode := self.good_modes()[0]) and not self.greedy.is_spent:
             tried = mode
             for count in (len(mode) // 2 + 2, 3 * len(mode) // 2 + 4):
                 self.position.go_to(sorted(mode))
-                self.climber.overshoot(min(count, room - len(mode)))
-                self.settle()
+                self.greedy.overshoot(min(count, room - len(mode)))
+                self.climb()
 
     def explore(self, mode: Mode, thoroughly: bool) -> None:
         units = sorted(mode)
         for banned in [units, *([unit] for unit in units)]:
-            if not self.climber.is_spent:
+            if not self.greedy.is_spent:
                 self.position.go_to(units)
-                self.climber.ban(banned)
-                self.settle(mode)
-        for banned in [[], units][: 1 + bool(units)] if thoroughly else []:
-            self.probe(mode, banned)
+                self.greedy.ban(banned)
+                self.climb(mode)
+        if thoroughly:
+            self.probe(mode, [])
+            if units:
+                self.probe(mode, units)
 
     def probe(self, mode: Mode, banned: list[int]) -> None:
-        """Look for units that pay only together, beside the mode or in its place."""
-        if self.climber.is_spent:
+        """Look for units that help only together, beside the mode or in its place."""
+        if self.greedy.is_spent:
             return
         self.position.go_to(sorted(mode))
-        self.climber.ban(banned)
-        self.climber.climb()
+        self.greedy.ban(banned)
+        self.greedy.climb()
         base, level = self.position.units.held_units(), self.position.log_posterior
-        units, heights, followers = self.climber.probe(_WORK_PER_PROBING)
-        for i in np.argsort(-heights, kind="stable")[:_MAX_PROBES_CLIMBED]:
-            if heights[i] > level - _MARGIN / 2 and not self.climber.is_spent:
+        units, scores, followers = self.greedy.probe(_WORK_PER_PROBING)
+        for i in np.argsort(-scores, kind="stable")[:_MAX_PROBES_CLIMBED]:
+            if scores[i] > level - _MARGIN / 2 and not self.greedy.is_spent:
                 self.position.go_to(base)
-                self.climber.ban(banned)
+                self.greedy.ban(banned)
                 for unit in [units[i], *followers[i][followers[i] >= 0]]:
-                    self.climber.add(unit)
-                self.settle(mode)
-        self.climber.ban([])
+                    self.greedy.add(unit)
+                self.climb(mode)
+        self.greedy.ban([])
 
     def good_modes(self) -> list[Mode]:
-        """The highest first."""
-        ranked = sorted(self.heights, key=self.heights.__getitem__, reverse=True)
-        return [mode for mode in ranked if self.heights[mode] >= self.heights[ranked[0]] - _MARGIN]
+        """The modes that may hold some mass, the highest first."""
+        ranked = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
+        return [mode for mode in ranked if self.scores[mode] >= self.scores[ranked[0]] - _MARGIN]
 
     def starts(self, count: int) -> list[IntArray]:
         modes = self.good_modes()[:_MAX_PAIRED]
@@ -173,10 +178,10 @@ class _Hunt:
         rates: dict[Mode, float] = {}
         for a, b in pairs:
             if len(a ^ b) > 1 and a ^ b not in rates and len(rates) < _MAX_JUMPS:
-                lower = min(self.heights[a], self.heights[b])
+                lower = min(self.scores[a], self.scores[b])
                 self.position.go_to(sorted(a))
-                is_needed = not self.climber.has_path(sorted(a ^ b), lower - _BARRIER)
-                rates[a ^ b] = is_needed * max(np.exp((lower - self.heights[modes[0]]) / 4), 0.1)
+                is_needed = not self.greedy.has_path(sorted(a ^ b), lower - _BARRIER)
+                rates[a ^ b] = is_needed * max(np.exp((lower - self.scores[modes[0]]) / 4), 0.1)
         jumps = [jump for jump, rate in rates.items() if rate]
         chances = np.array([rates[jump] for jump in jumps])
         return IndexSets.from_lists(jumps), chances / max(chances.sum() / _JUMPS_PER_SWEEP, 1)

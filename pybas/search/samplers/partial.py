@@ -1,41 +1,21 @@
 """The `PosteriorSummary` of a search that did not see every model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray
 from pybas.numerics.sums import log_sum_exp
-from pybas.search._scorer import KernelScorer
 from pybas.search.samplers.chains import Chains
 from pybas.search.samplers.convergence import InclusionEstimate
 from pybas.search.samplers.plateau import peak_of, whole_sample
-from pybas.search.scorer import Scorer
 from pybas.search.summary import Diagnostics, PosteriorSummary, Traces
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
-_WORK_PER_TASK = 3e7  # in the kernels' rough nanoseconds
 _TRACED_COLUMNS = 8
-
-
-def score_models(scorer: Scorer, models: IndexSets, runner: Runner) -> FloatArray:
-    """Log marginal likelihoods."""
-    kernel = scorer.kernel()
-    step = max(int(_WORK_PER_TASK / kernel.cost), 1)
-    if len(models) <= step:
-        return kernel.score_models(models.offsets, models.indices)
-    bounds = (models.offsets[first : first + step + 1] for first in range(0, len(models), step))
-    tasks = (IndexSets(ends - ends[0], models.indices[ends[0] : ends[-1]]) for ends in bounds)
-    return np.concatenate(list(runner.map(partial(_score, scorer.kernel_maker()), tasks)))
-
-
-def _score(make_kernel: Callable[[], KernelScorer], models: IndexSets) -> FloatArray:
-    return make_kernel().score_models(models.offsets, models.indices)
 
 
 def renormalised(
@@ -85,22 +65,21 @@ def renormalised(
 def from_chains(
     chains: Chains, found: InclusionEstimate, method: str, steps_per_iteration: int
 ) -> PosteriorSummary:
-    """Chains whose iterations are sweeps report Rao-Blackwellised estimates, and others counts."""
+    """Chains that sweep report Rao-Blackwellised estimates, and the others visit frequencies."""
     space, best, peak = chains.space, chains.log.best(), peak_of(chains)
     sample = whole_sample(chains, peak)
     by_counts, n_records = method in ("MCMC", "AMCMC"), chains.batches.weights.sum()
-    logmarg = score_models(chains.scorer, best.models, chains.runner)
+    logmarg = chains.problem.log_marginals(best.models)
     # A model above the ceiling stands for more than its visits.
     shares = peak.rest * best.weights / n_records
     shares *= np.exp((best.values - chains.log.ceiling).clip(min=0))
     counts = {"freq": best.weights.astype(np.int64), "postprobs_mcmc": shares}
-    stored = renormalised(
-        space, method, best.models, logmarg, counts, shares if by_counts else None
-    )
+    rank_by = shares if by_counts else None
+    stored = renormalised(space, method, best.models, logmarg, counts, rank_by)
     log_evidence = max(peak.log_evidence, stored.log_evidence)
     coverage = float(np.exp(stored.log_evidence - log_evidence))
 
-    inclusion = by_column(space, found.inclusion, forced=1)
+    inclusion = space.by_column(found.inclusion, forced=1)
     exclusion = 1 - found.inclusion
     if not by_counts:  # near 1, the sum of the complements has the digits
         summed = (peak.rest * chains.exclusion / n_records).clip(0, 1)
@@ -112,8 +91,8 @@ def from_chains(
         stored.diagnostics,
         estimator="frequency" if by_counts else "Rao-Blackwell",
         probne0_mcmc=visited,
-        rhat=by_column(space, found.rhat, np.nan, np.nan),
-        ess=by_column(space, np.where(found.error > 0, ess, np.nan), np.nan, np.nan),
+        rhat=space.by_column(found.rhat, np.nan, np.nan),
+        ess=space.by_column(np.where(found.error > 0, ess, np.nan), np.nan, np.nan),
         calibrated=True,
         n_unique=chains.log.n_unique,
         chains=len(chains.edges),
@@ -125,8 +104,8 @@ def from_chains(
         postprobs=np.sort(shares)[::-1].copy() if by_counts else stored.postprobs * coverage,
         coverage=coverage,
         inclusion=inclusion,
-        exclusion=by_column(space, exclusion, forced=0, excluded=1),
-        inclusion_se=by_column(space, found.error, forced=0),
+        exclusion=space.by_column(exclusion, forced=0, excluded=1),
+        inclusion_se=space.by_column(found.error, forced=0),
         size_probs=size_probs(space, sample.models, sample.weights),
         log_evidence=log_evidence,
         n_visited=max(chains.n_scored, len(best)),
@@ -144,14 +123,6 @@ def inclusion_of(space: ModelSpace, models: IndexSets, weights: FloatArray) -> F
 def size_probs(space: ModelSpace, models: IndexSets, weights: FloatArray) -> FloatArray:
     sizes = space.forced_size + space.sizes_of(models)
     return np.bincount(sizes, weights, space.n_columns + 1).astype(np.float64)
-
-
-def by_column(
-    space: ModelSpace, by_unit: FloatArray, forced: float, excluded: float = 0
-) -> FloatArray:
-    values = np.append(by_unit, excluded)[space.unit_of_column]
-    values[space.forced] = forced
-    return values
 
 
 def _traces(chains: Chains, found: InclusionEstimate, steps_per_iteration: int) -> Traces:

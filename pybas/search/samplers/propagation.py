@@ -2,7 +2,7 @@
 
 The slopes get a spike-and-slab prior, and each is approximated by a normal site. All sites share
 one variance, as in vector approximate message passing (Rangan, Schniter and Fletcher), so that in
-the eigenbasis of XX' a pass is two products with X. Only starts come of this: the posterior that a
+the eigenbasis of XX' a pass is two products with X. It only proposes starts: the posterior that a
 search reports owes nothing to the prior used here.
 """
 
@@ -31,7 +31,7 @@ class Propagation:
         row_products: XX'.
         known: Orthonormal rows that span the known columns.
         y: The response.
-        n_rows: Of the data, less one for the intercept.
+        n_rows: The data's number of rows, less one for the intercept.
     """
 
     def __init__(
@@ -74,14 +74,14 @@ class Propagation:
 
     @property
     def round_work(self) -> float:
-        """In rough nanoseconds."""
+        """The cost of one round, in rough nanoseconds."""
         return _MAX_PASSES * (5e4 + len(self.vectors) * (60 + 0.7 * self.vectors.shape[1]))
 
     def solutions(self, n_rounds: int, rng: np.random.Generator) -> Iterator[FloatArray]:
         """The inclusion probabilities of those runs that become confident.
 
         A round makes a few runs side by side. The first has one for each guess. Later ones leave
-        its fixed points by taking some of their likelier columns for granted.
+        its fixed points by raising the prior odds of a few probable columns.
         """
         guesses, fields = np.arange(len(_GUESSES)), np.zeros((len(_GUESSES), len(self.vectors)))
         weights = _RESTART_WEIGHTS * np.exp(self.log_ratios - self.log_ratios.max())
@@ -116,10 +116,10 @@ class Propagation:
             cavity_variance = np.maximum(1 / curvature - variance, 1e-3 / curvature)
 
             inclusion, mean, spread = _tilt(cavity_means, cavity_variance, log_odds, slab, peaked)
-            has_settled = np.abs(inclusion - earlier).max() < _TOLERANCE
-            if has_settled or count % _PASSES_PER_LOOK == 0:
+            has_converged = np.abs(inclusion - earlier).max() < _TOLERANCE
+            if has_converged or count % _PASSES_PER_LOOK == 0:
                 yield inclusion
-            if has_settled:
+            if has_converged:
                 return
             # The sites that give the cavities those moments.
             site = 1 / np.maximum(1 / spread - 1 / cavity_variance, 1 / slab)

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from pybas._runner import Runner
-from pybas.search.samplers.partial import inclusion_of, renormalised, score_models
-from pybas.search.scorer import Scorer
+from pybas.search.problem import Problem
+from pybas.search.samplers.partial import inclusion_of, renormalised
 from pybas.search.summary import PosteriorSummary
 from pybas.space.membership import admits
-from pybas.space.model_space import ModelSpace
 
 
 def keeps_its_models(posterior: PosteriorSummary) -> bool:
@@ -15,10 +13,9 @@ def keeps_its_models(posterior: PosteriorSummary) -> bool:
     return not posterior.exact and posterior.method not in ("informed", "Gibbs")
 
 
-def rescore(
-    scorer: Scorer, space: ModelSpace, earlier: PosteriorSummary, runner: Runner
-) -> PosteriorSummary:
+def rescore(problem: Problem, earlier: PosteriorSummary) -> PosteriorSummary:
     """The posterior renormalised over those of the earlier search's models that are admissible."""
+    space = problem.space
     found = np.arange(len(earlier.models)) if earlier.search_order is None else earlier.search_order
     kept = found[admits(space, earlier.models)[found]]
     if not len(kept):
@@ -31,9 +28,8 @@ def rescore(
     record = earlier.diagnostics.visits(kept)
     if "postprobs_mcmc" in record:
         record["postprobs_mcmc"] /= record["postprobs_mcmc"].sum() or 1
-    logmarg = score_models(scorer, models, runner)
-    posterior = renormalised(space, earlier.method, models, logmarg, record)
-    scorer.check_models(posterior.models)
+    posterior = renormalised(space, earlier.method, models, problem.log_marginals(models), record)
+    problem.scorer.check_models(posterior.models)
     if "postprobs_mcmc" not in record:
         return posterior
     visited = inclusion_of(space, models, record["postprobs_mcmc"])

@@ -2,6 +2,7 @@
 
 import math
 
+from pybas._runner import Runner
 from pybas._typing import FloatArray
 from pybas.search.scorer import Scorer
 from pybas.space.counting import prior_summary
@@ -14,14 +15,14 @@ _NOTICEABLE = 0.01
 def is_saturated(
     scorer: Scorer, space: ModelSpace, size_probs: FloatArray, log_evidence: float
 ) -> bool:
-    """Whether they hold a noticeable share of the posterior, found by the search or not."""
+    """Whether saturated models hold a noticeable share of the posterior, visited or not."""
     width = len(scorer.design.y) - 1 - len(space.forced)
     if not 0 < width <= space.max_width:
         return False
     size = space.forced_size + space.typical_size(width)
     # A saturated model is worth as much as the null model.
-    prior, null = prior_summary(space), IndexSets.from_lists([[]])
-    log_null = scorer.kernel().score_models(null.offsets, null.indices)[0]
+    log_null = scorer.log_marginals(IndexSets.from_lists([[]]), Runner(1))[0]
+    prior = prior_summary(space)
     log_mass = prior.log_total + math.log(max(prior.size_probs[size:].sum(), 1e-300)) + log_null
     is_missed = log_mass - log_evidence > math.log(_NOTICEABLE)
     return bool(is_missed or size_probs[size:].sum() > _NOTICEABLE)

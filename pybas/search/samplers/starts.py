@@ -4,7 +4,7 @@ import numpy as np
 
 from pybas._typing import IntArray
 from pybas._warnings import warn
-from pybas.search.options import SearchOptions
+from pybas.search.problem import Problem
 from pybas.space.index_sets import IndexSets
 from pybas.space.membership import admits
 from pybas.space.model_space import ModelSpace
@@ -13,14 +13,13 @@ _ATTEMPTS = 200
 _MAX_START = 40
 
 
-def first_start(
-    space: ModelSpace, options: SearchOptions, generator: np.random.Generator
-) -> IntArray:
+def first_start(problem: Problem, generator: np.random.Generator) -> IntArray:
     """`bestmodel` with the forced columns in and the excluded ones out, or the smallest model."""
-    columns = options.first_model(space.n_columns)
+    space = problem.space
+    columns = problem.options.first_model(space.n_columns)
     if columns is not None:
         columns = columns[space.unit_of_column[columns] >= 0]
-        if admits(space, IndexSets.from_lists([np.union1d(columns, space.forced)]))[0]:
+        if admits(space, IndexSets.single(np.union1d(columns, space.forced)))[0]:
             return np.unique(space.unit_of_column[columns])
         warn(
             "bestmodel is ruled out by the model prior, heredity or groups, so the search starts "
@@ -29,13 +28,12 @@ def first_start(
     return random_start(space, 0, generator)
 
 
-def dispersed_starts(
-    space: ModelSpace, options: SearchOptions, n_rows: int, generator: np.random.Generator
-) -> list[IntArray]:
+def dispersed_starts(problem: Problem, generator: np.random.Generator) -> list[IntArray]:
     """One for each chain: the first start, then random models of growing size."""
+    space, n_rows = problem.space, len(problem.scorer.design.y)
     largest = min(len(space.units.indices), n_rows // 2, _MAX_START)
-    sizes = np.ceil(np.linspace(0, largest, options.chains)[1:]).astype(int)
-    first = first_start(space, options, generator)
+    sizes = np.ceil(np.linspace(0, largest, problem.options.chains)[1:]).astype(int)
+    first = first_start(problem, generator)
     return [first, *(random_start(space, size, generator) for size in sizes)]
 
 
@@ -55,7 +53,7 @@ def random_start(space: ModelSpace, width: int, generator: np.random.Generator) 
 
 def model_of(space: ModelSpace, units: IntArray) -> IndexSets:
     """The one model that holds the given units."""
-    return IndexSets.from_lists([np.union1d(space.units.take(units).indices, space.forced)])
+    return IndexSets.single(space.columns_of(units))
 
 
 def _grow(space: ModelSpace, room: int, generator: np.random.Generator) -> IntArray:

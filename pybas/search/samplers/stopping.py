@@ -27,15 +27,15 @@ _GROWTH_TO_RESTART, _MAX_GROWTH = 4, 100
 Restart: TypeAlias = Callable[[Chains, float], Chains | None]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Length:
     """Lengths are summed over the chains, and count sweeps or else records."""
 
-    first: int  # before the errors are first looked at
+    first: int  # before the errors are first checked
     mc_error: float | None = None  # go on until this is met...
-    most: int | None = None  # ...or this, or else `max_work`
+    max_total: int | None = None  # ...or this length, or else `max_work`
     max_work: float = DEFAULT_WORK
-    max_height: float = math.inf  # chains that disagree stop if one has met a higher log posterior
+    max_log_posterior: float = math.inf  # chains that disagree stop if one has exceeded it
     grain: int = 1  # the steps in a sweep; 1 for chains that estimate by counting
     counts_visits: bool = False
 
@@ -45,20 +45,16 @@ class Length:
 
         A chain that counts visits gives its `thin`. Like BAS it also counts its start.
         """
-        given = options.mcmc_iterations
-        first, most = (
-            count // thin + 1 if count and thin else count for count in (given or default, given)
-        )
-        assert first is not None
+        first, max_total = options.mcmc_iterations or default, options.mcmc_iterations
+        if thin:
+            first, max_total = first // thin + 1, max_total and max_total // thin + 1
         if options.mc_error is not None:
             first = min(first, default)
-        return cls(
-            first=first, mc_error=options.mc_error, most=most, grain=grain, counts_visits=thin > 0
-        )
+        return cls(first, options.mc_error, max_total, grain=grain, counts_visits=thin > 0)
 
 
 def max_batches(n_chains: int, n_units: int) -> int:
-    """For each chain. Control variates want many batches, but each costs a number a unit."""
+    """The limit for each chain. Control variates want many, but each stores a sum a unit."""
     total = 2048 if n_units <= 128 else 512 if n_units <= 4096 else 128
     return max(total // n_chains, 16)
 
@@ -81,22 +77,23 @@ def run_chains(
     chains: Chains, length: Length, restart: Restart | None = None
 ) -> tuple[Chains, InclusionEstimate, bool]:
     """Returns the chains that ran last, their estimate, and whether it met the target."""
-    max_work = math.inf if length.most or length.mc_error is None else length.max_work
-    most = length.most or math.inf
-    total, work_before = int(min(length.first, most)), chains.work
+    max_work = math.inf if length.max_total or length.mc_error is None else length.max_work
+    cap = length.max_total or math.inf
+    total, work_before = int(min(length.first, cap)), chains.work
     is_known = length.mc_error is None
     n_steps = total * length.grain * chains.thin if is_known else 0
-    with chains.runner.progress_bar(n_steps, "steps") as advance:
+    with chains.problem.runner.progress_bar(n_steps, "steps") as advance:
         while True:
             chains.run(_next_edges(chains, total, length.grain), advance, 1.2 * max_work)
             found = whole_estimate(chains)
             # To a chain that counts, a unit that never flipped is not thereby certain.
-            least = 0.5 / (chains.n_moves + 1) if length.counts_visits else _ROUNDING
-            found = replace(found, error=found.error.clip(min=least))
+            min_error = 0.5 / (chains.n_moves + 1) if length.counts_visits else _ROUNDING
+            found = replace(found, error=found.error.clip(min=min_error))
             if length.mc_error is None or found.error.max() <= length.mc_error:
                 return chains, found, True
-            room = min((max_work - work_before) / max(chains.work - work_before, 1), most / total)
-            if total >= most or chains.work > max_work / 1.05 or has_split(chains, found, length):
+            affordable = (max_work - work_before) / max(chains.work - work_before, 1)
+            room = min(affordable, cap / total)
+            if total >= cap or chains.work > max_work / 1.05 or has_split(chains, found, length):
                 return chains, found, False
             needed = 1.15 * min(found.error.max() / length.mc_error, 1e6) ** 2
             growth = min(max(needed, 1.25), room)
@@ -104,13 +101,13 @@ def run_chains(
             if restart and growth > _GROWTH_TO_RESTART and (fresh := restart(chains, growth)):
                 chains, work_before = fresh, fresh.work
                 growth /= 1 if needed > room else 2  # the new chains do better
-            total = int(min(math.ceil(total * growth), most))
+            total = int(min(math.ceil(total * growth), cap))
 
 
 def has_split(chains: Chains, found: InclusionEstimate, length: Length) -> bool:
-    """Whether some of the chains have left the others for a mode above `max_height`."""
+    """Whether some of the chains have left the others for a mode above `max_log_posterior`."""
     disagree = _noticeable_rhat(found).max() > _DISAGREEMENT
-    return bool(disagree and chains.log.best().values.max() > length.max_height)
+    return bool(disagree and chains.log.best().values.max() > length.max_log_posterior)
 
 
 def _noticeable_rhat(found: InclusionEstimate) -> FloatArray:
@@ -134,7 +131,7 @@ def _warn_unless_converged(
     chains: Chains, found: InclusionEstimate, length: Length, is_met: bool, method: str
 ) -> bool:
     """Returns whether the chains converged."""
-    names, units = chains.scorer.design.names, chains.space.units
+    names, units = chains.problem.scorer.design.names, chains.space.units
     iterations = int(chains.batches.weights.sum()) * chains.thin // length.grain
     rhat = _noticeable_rhat(found)
     better = "" if method == "informed" else ', or use method="informed"'

@@ -70,13 +70,12 @@ class VisitLog:
         self.add(known, Visits.of(ModelTable()), 0)
 
     def add(self, best: Visits, draws: Visits, n_records: float) -> None:
-        """Add a stretch of one chain, which was run with the present `floor`."""
+        """Add a segment of one chain, which was run with the present `floor`."""
         is_new = best.add_to(self._best)
         self._recaptured += best.weights[~is_new].sum()
         if n_records:
-            self._log_exposure = np.logaddexp(
-                self._log_exposure, math.log(n_records) + self._log_mass
-            )
+            log_exposure = math.log(n_records) + self._log_mass
+            self._log_exposure = np.logaddexp(self._log_exposure, log_exposure)
         self._log_mass = np.logaddexp(self._log_mass, self._log_target(best.values[is_new]))
         self._finders.add_keys(best.keys[best.values > self.ceiling], n_records)
         draws.add_to(self._draws)
@@ -85,13 +84,9 @@ class VisitLog:
         """Raise the floor, and thin the sample, once they have grown well past their size."""
         if self._best.count > 1.5 * self._capacity:
             visits = Visits.of(self._best)
-            self.floor = min(
-                np.partition(visits.values, -self._capacity)[-self._capacity], self.ceiling
-            )
-            kept, self._best = (
-                visits.take(np.flatnonzero(visits.values >= self.floor)),
-                ModelTable(),
-            )
+            cutoff = np.partition(visits.values, -self._capacity)[-self._capacity]
+            self.floor, self._best = min(cutoff, self.ceiling), ModelTable()
+            kept = visits.take(np.flatnonzero(visits.values >= self.floor))
             kept.add_to(self._best)
             self._log_mass = self._log_target(kept.values)
         if self._draws.count > 4 * SAMPLE_SIZE:
@@ -104,26 +99,24 @@ class VisitLog:
         return self._best.count
 
     def best(self) -> Visits:
-        """Each model's value is its log posterior, and its weight its number of records."""
+        """The best models, with log posteriors as values and numbers of records as weights."""
         visits = Visits.of(self._best)
         if len(visits) <= self._keep:
             return visits
         return visits.take(np.sort(np.argpartition(-visits.values, self._keep)[: self._keep]))
 
     def plateau(self) -> tuple[Visits, FloatArray]:
-        """The models above the ceiling; and for each, the records of the only stretch that met it.
+        """The models above the ceiling; and for each, the records of the only segment that met it.
 
-        The second is 0 for a model that several stretches met, or that was known before them.
+        The second is 0 for a model that several segments met, or that was known before them.
         """
-        visits, (keys, n_records, n_stretches, _, _) = (
-            Visits.of(self._best),
-            self._finders.contents(),
-        )
+        visits = Visits.of(self._best)
+        keys, n_records, n_segments, _, _ = self._finders.contents()
         visits = visits.take(np.flatnonzero(visits.values > self.ceiling))
         # Every one of them is among the finders' keys, but rounding may have put others there.
         order = np.argsort(keys)
         positions = order[keys.searchsorted(visits.keys, sorter=order)]
-        return visits, (n_records * (n_stretches == 1))[positions]
+        return visits, (n_records * (n_segments == 1))[positions]
 
     def draws(self) -> Visits:
         """An unbiased sample of the chains' steps, with weights that sum to 1."""
