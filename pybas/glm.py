@@ -100,7 +100,7 @@ def bas_glm(
         dispersion: The negative binomial has the variance mu + `dispersion` mu^2, and a quasi
             family its parent's times `dispersion`. By default it is estimated once, in the model
             with every column.
-        theta: R's way to give the negative binomial's: 1 / `dispersion`.
+        theta: The negative binomial's parameter as R gives it: 1 / `dispersion`.
         weights: An array or a column's name. They multiply the rows' log likelihoods, except
             that Gamma weights are precisions: a row's shape is its weight over the dispersion.
         offset: An array or a column's name, added to every model's linear predictor.
@@ -176,7 +176,7 @@ class SingleGlm:
         mu: The fitted means.
         deviance: The residual deviance.
         rank: With the intercept, if there is one.
-        g: That at which g / (1 + g) is `shrinkage`; 1 under an information criterion, as in BAS.
+        g: Such that g / (1 + g) is `shrinkage`; 1 under an information criterion, as in BAS.
         shrinkage: The posterior mean of g / (1 + g).
         regss: The Wald statistic of all the coefficients, the intercept included.
         logmarglik: Under an information criterion, -(deviance + penalty x rank) / 2, as in BAS,
@@ -249,7 +249,7 @@ def bayesglm_fit(
         )
     solver = GlmSolver(_prepare(design, family, Control.from_argument(control)), prior)
     solver.check_size(n_slopes)
-    model = IndexSets.from_sizes([n_columns], np.arange(n_columns))
+    model = IndexSets.single(np.arange(n_columns))
     solver.check_models(model)
 
     fit = solver.estimate(model, Detail.ESTIMATES)  # the ones are aliased with its own intercept

@@ -18,7 +18,6 @@ from pybas.averaging.within import (
     BLOCK_SIZE,
     Components,
     ModelFits,
-    Scales,
     WithinModels,
     blocks,
     predictor_moments,
@@ -42,26 +41,22 @@ class Average(Estimate):
     selection: ModelPosterior
     variance: Variance
     runner: Runner = field(default_factory=Runner)
-    _latest_mixture: tuple[int, tuple[ModelFits, Components]] | None = field(
-        default=None, init=False
-    )
+    _latest_mixture: tuple[int, tuple[ModelFits, Components]] | None = None  # with its `nsim`
 
     def fitted_blocks(
         self, weighted: WeightedModels, *, covariances: bool, n_rows: int = 0
-    ) -> Iterator[tuple[FloatArray, ModelFits, Scales]]:
+    ) -> Blocks:
         """The weights, fits and moments of blocks of models that leave room for `n_rows` each."""
         for block in blocks(weighted.models, n_rows):
             fits = self.within.fit(weighted.models.take(block), covariances=covariances)
             yield weighted.weights[block], fits, self.within.moments(fits, self.variance)
 
-    def summed_blocks(
-        self, *, covariances: bool, n_rows: int
-    ) -> Iterator[tuple[FloatArray, ModelFits, Scales]]:
+    def summed_blocks(self, *, covariances: bool, n_rows: int = 0) -> Blocks:
         """`fitted_blocks` of the models that the average sums over."""
         return self.fitted_blocks(self._summed, covariances=covariances, n_rows=n_rows)
 
     def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
-        """Listed models that need no fitting to be known farther than `distance` from the average.
+        """Whether a bound, with no fit, puts each listed model over `distance` from the average.
 
         A model's distance is |`factor` (its slopes - the average's)|^2. Only the answers for
         models that have the columns `held` are valid.
@@ -69,7 +64,7 @@ class Average(Estimate):
         return np.zeros(len(self.selection.listed.weights), dtype=bool)
 
     def degrees_of_freedom(self) -> FloatArray:
-        """Of each listed model."""
+        """The degrees of freedom of each listed model."""
         fitted = self.fitted_blocks(self.selection.listed, covariances=False)
         return np.concatenate([scales.df for _, _, scales in fitted])
 
@@ -105,14 +100,14 @@ class Average(Estimate):
     def monte_carlo_errors(
         self, moments: tuple[FloatArray, FloatArray], origin: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        """Of the coefficients' means and standard deviations, the intercept at `origin` first."""
+        """The errors of the coefficients' means and SDs, the intercept at `origin` first."""
         if not math.isfinite(n_draws := self.selection.n_draws):
             return (np.full(len(origin) + 1, 1 / n_draws),) * 2
-        sample = self.fitted_blocks(self._summed, covariances=True)
+        sample = self.summed_blocks(covariances=True)
         return monte_carlo_errors(self.selection, sample, self._rare_blocks(), moments, origin)
 
     def profile(self) -> tuple[IntArray, FloatArray, FloatArray, FloatArray]:
-        """Ranks, statistics and E[1 - u], with weights that give means of functions of them."""
+        """Ranks, statistics, E[1 - u] and weights: a quadrature rule over the models."""
         summed = self.selection.summed
         positions = np.flatnonzero(summed.weights > _NEGLIGIBLE_WEIGHT)
         fits = self.within.fit(summed.models.take(positions))
@@ -121,7 +116,7 @@ class Average(Estimate):
 
     @cached_property
     def _rare_columns(self) -> IntArray:
-        """Those of which a chain's sample holds too few models to give the moments."""
+        """The columns that are too rare in a chain's sample for it to give their moments."""
         return rare_columns(self.selection)
 
     def _rare_blocks(self) -> Blocks:
@@ -143,7 +138,7 @@ class Average(Estimate):
         n_columns = len(self.within.means)
         parts = [
             (fits.models.indices, weights[fits.models.owners], *slope_moments(fits, scales))
-            for weights, fits, scales in self.fitted_blocks(self._summed, covariances=False)
+            for weights, fits, scales in self.summed_blocks(covariances=False)
         ]
         columns, weights, means, variances = map(np.concatenate, zip(*parts, strict=True))
         total = partial(np.bincount, columns, minlength=n_columns)
@@ -159,9 +154,7 @@ class Average(Estimate):
         intercept = self._summed_row_moments(origin[None], variance=False).mean
         mean = np.append(intercept, self._summed_slope_moments[0])
         covariance = np.zeros((size, size))
-        for weights, fits, scales in self.fitted_blocks(
-            self._summed, covariances=True, n_rows=size
-        ):
+        for weights, fits, scales in self.summed_blocks(covariances=True, n_rows=size):
             assert fits.covariances is not None
             owners, columns = fits.models.owners, fits.models.indices + 1
             intercepts, intercept_variances = predictor_moments(fits, scales, origin[None])
@@ -186,9 +179,7 @@ class Average(Estimate):
     def _summed_row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
         total = RowAverage(len(x), variance)
         step = min(len(x), _ROWS_AT_ONCE) if len(self._summed.weights) > 8 else BLOCK_SIZE // 16
-        for weights, fits, scales in self.fitted_blocks(
-            self._summed, covariances=variance, n_rows=step
-        ):
+        for weights, fits, scales in self.summed_blocks(covariances=variance, n_rows=step):
             for rows in row_slices(len(x), step):
                 means, variances = predictor_moments(fits, scales, x[rows])
                 total.add(rows, weights, RowMoments(means, variances, scales.noise[:, None]))
@@ -216,7 +207,7 @@ class Average(Estimate):
 
     def row_blocks(self, x: FloatArray, nsim: int) -> Iterator[RowBlock]:
         fits, components = self._mixture(nsim)
-        # A row must not get an interval just because the models that need its gaps were thinned.
+        # A row must not get an interval just because thinning lost the models that give it NaN.
         incomplete = np.count_nonzero(np.isnan(x), axis=1) > 0
         if incomplete.any():
             incomplete[incomplete] = np.isnan(self.row_moments(x[incomplete], variance=False).mean)
@@ -235,7 +226,7 @@ class Average(Estimate):
         return self.selection.summary if self.selection.is_whole else None
 
     def _mixture(self, nsim: int) -> tuple[ModelFits, Components]:
-        """The latest is kept: the intercept, the slopes and every prediction share it."""
+        """The latest mixture is kept: the intercept, the slopes and every prediction share it."""
         latest = self._latest_mixture
         if latest is None or latest[0] != nsim:
             mixture = mixture_of(self.within, self.selection.representatives, self.variance, nsim)

@@ -16,7 +16,7 @@ from pybas.space.index_sets import IndexSets
 _NEGLIGIBLE = 1e-11
 _MAX_COVARIANCE_ENTRIES = 2**23
 _MIN_MODELS = 256
-_NODES_PER_MODEL = 64  # about the most that a quadrature over g has
+_NODES_PER_MODEL = 64  # in a large quadrature over g
 _COARSER_OVER_G = 4  # each model then costs a quadrature
 
 
@@ -53,7 +53,7 @@ def mixture_of(
 def slope_mixtures(
     fits: ModelFits, components: Components, columns: IntArray, whole: PosteriorSummary | None
 ) -> Iterator[Mixture]:
-    """The posterior of each of these slopes. `whole` knows the spikes better than a resample."""
+    """The posterior of each of these slopes. `whole`, if given, supplies the masses at zero."""
     pairs = IndexSets(fits.models.offsets, np.arange(len(fits.slopes))).take(components.owners)
     pair_columns = fits.models.indices[pairs.indices]
     # NumPy sorts 16-bit numbers by radix.

@@ -63,11 +63,11 @@ class Estimate(ABC):
 
     @abstractmethod
     def covariance(self, origin: FloatArray) -> FloatArray:
-        """Of the intercept, taken at the row `origin`, and the slopes."""
+        """The covariance matrix of the intercept, taken at the row `origin`, and the slopes."""
 
     @abstractmethod
     def row_moments(self, x: FloatArray, *, variance: bool) -> RowMoments:
-        """Of the linear predictor. NaN for a row that lacks a value which the estimate needs."""
+        """The linear predictor's moments. NaN for a row that lacks a value which is needed."""
 
     @abstractmethod
     def slope_mixtures(self, columns: IntArray, nsim: int) -> Iterator[Mixture]:
@@ -84,13 +84,11 @@ class Estimate(ABC):
     def row_intervals(
         self, x: FloatArray, noise_factors: FloatArray, request: IntervalRequest
     ) -> FloatArray:
-        """Rows x 2, for the linear predictor plus each row's multiple of the noise."""
+        """Rows x 2: intervals for the linear predictor plus each row's multiple of the noise."""
 
         def solve(block: RowBlock) -> FloatArray:
             rows, mixtures = block
             return mixtures().intervals(noise_factors[rows], request)
 
-        local = Runner(self.runner.threads)
-        return np.concatenate(
-            [np.empty((0, 2)), *local.map(solve, self.row_blocks(x, request.nsim))]
-        )
+        parts = Runner(self.runner.threads).map(solve, self.row_blocks(x, request.nsim))
+        return np.concatenate([np.empty((0, 2)), *parts])

@@ -69,9 +69,8 @@ class _Distance:
 
     def of(self, models: IndexSets) -> FloatArray:
         distances, weighted = [np.empty(0)], WeightedModels(models, np.ones(len(models)))
-        for _, fits, scales in self.pool.fitted_blocks(
-            weighted, covariances=False, n_rows=len(self.probes)
-        ):
+        fitted = self.pool.fitted_blocks(weighted, covariances=False, n_rows=len(self.probes))
+        for _, fits, scales in fitted:
             narrowed = IndexSets(fits.models.offsets, self.places[fits.models.indices])
             gaps = project(narrowed, fits.centres, fits.slopes, None, self.probes)[0]
             gaps *= scales.shrinkage[:, None]

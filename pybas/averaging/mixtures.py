@@ -35,7 +35,7 @@ class IntervalRequest:
         return self.kind == "shortest"
 
     def about(self, location: FloatArray, scale: FloatArray, df: float) -> FloatArray:
-        """The closed form for a single t distribution, rows x 2."""
+        """The interval of a single t distribution, rows x 2."""
         from scipy.special import stdtrit
 
         half = -stdtrit(df, (1 - self.level) / 2) * scale
@@ -92,10 +92,8 @@ class Mixture:
 
     def _placed(self) -> tuple[Any, float]:
         """A kernel that holds the components, and the unit that it works in."""
-        kernel, unit = (
-            _kernel(self.weights, self.df),
-            _unit(self.scales[0] + abs(self.locations[0])),
-        )
+        kernel = _kernel(self.weights, self.df)
+        unit = _unit(self.scales[0] + abs(self.locations[0]))
         kernel.place(self.locations / unit, self.scales / unit)
         return kernel, unit
 
@@ -133,7 +131,7 @@ class RowMixtures:
         )
 
     def intervals(self, noise_factors: FloatArray, request: IntervalRequest) -> FloatArray:
-        """Rows x 2."""
+        """The credible intervals, rows x 2."""
         owners, scales = self.components.owners, self.components.scales
         if len(owners) == 1:
             return request.about(self.locations()[0], self.scales(noise_factors)[0], scales.df[0])
@@ -154,7 +152,7 @@ class RowMixtures:
 
 
 def _unit(size: float) -> float:
-    """The kernel takes powers of densities, so it needs numbers near 1. This does not round."""
+    """A power of two near `size`. The kernel takes powers of densities, which could overflow."""
     return math.ldexp(1.0, math.frexp(size)[1])
 
 

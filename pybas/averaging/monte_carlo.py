@@ -11,6 +11,7 @@ from pybas.averaging.within import ModelFits, Scales, predictor_moments, slope_m
 from pybas.search.model_posterior import ModelPosterior
 
 Blocks = Iterable[tuple[FloatArray, ModelFits, Scales]]  # as `Average.fitted_blocks` gives them
+_Entries = Iterable[tuple[IntArray, FloatArray, FloatArray, FloatArray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +28,8 @@ class GivenInclusion:
     n_models: FloatArray  # Kish's effective number
 
     @classmethod
-    def of(
-        cls,
-        entries: Iterable[tuple[IntArray, FloatArray, FloatArray, FloatArray]],
-        centre: FloatArray,
-    ) -> Self:
-        """From coefficients' positions, with weights, means and variances."""
+    def of(cls, entries: _Entries, centre: FloatArray) -> Self:
+        """Each of `entries` has coefficients' positions, weights, means and variances."""
         sums = np.zeros((6, len(centre)))
         with np.errstate(all="ignore"):  # a variance may be infinite, and a column in no model
             for places, weights, means, variances in entries:
@@ -49,9 +46,9 @@ def rare_columns(sampled: ModelPosterior) -> IntArray:
 
 
 def given_rare(sampled: ModelPosterior, blocks: Blocks, centre: FloatArray) -> GivenInclusion:
-    """By column, from the `blocks` of the `rare` models."""
+    """The moments of each rare column given its inclusion, from the `rare` models' `blocks`."""
 
-    def entries() -> Iterable[tuple[IntArray, FloatArray, FloatArray, FloatArray]]:
+    def entries() -> _Entries:
         first = 0
         for weights, fits, scales in blocks:
             columns, owners = fits.models.indices, fits.models.owners
@@ -70,14 +67,14 @@ def monte_carlo_errors(
     moments: tuple[FloatArray, FloatArray],
     origin: FloatArray,
 ) -> tuple[FloatArray, FloatArray]:
-    """Of the means and standard deviations `moments`, the intercept at `origin` first.
+    """The errors of the means and standard deviations `moments`, the intercept at `origin` first.
 
     A moment is a probability times an average over the models that hold the column, and each of
     the two has an error. The average is taken to be of as many draws as the slowest chain gives.
     """
     (mean, sd), posterior = moments, sampled.summary
 
-    def entries() -> Iterable[tuple[IntArray, FloatArray, FloatArray, FloatArray]]:
+    def entries() -> _Entries:
         for weights, fits, scales in sample:
             yield fits.models.indices + 1, weights[fits.models.owners], *slope_moments(fits, scales)
             means, variances = predictor_moments(fits, scales, origin[None])
@@ -88,10 +85,8 @@ def monte_carlo_errors(
     given = GivenInclusion.of(entries(), mean)
     given.n_models[:] = np.maximum(inclusion * sampled.n_draws, 1)
     columns = rare_columns(sampled)
-    for ours, theirs in zip(
-        vars(given).values(), vars(given_rare(sampled, rare, mean[1:])).values(), strict=True
-    ):
-        ours[columns + 1] = theirs[columns]
+    for name, values in vars(given_rare(sampled, rare, mean[1:])).items():
+        getattr(given, name)[columns + 1] = values[columns]
 
     def combined(value: FloatArray, square: FloatArray, without: FloatArray) -> FloatArray:
         spread = (square - value**2).clip(min=0) / given.n_models

@@ -10,12 +10,12 @@ from pybas._typing import FloatArray
 
 
 class Response(ABC):
-    """Its variance is `variance(mean)` times a dispersion over the row's weight."""
+    """A response's variance is `variance(mean)` times a dispersion, over its weight."""
 
     is_normal: ClassVar[bool] = False  # with the identity link, so that predictions are t mixtures
     min_mean: ClassVar[float] = -np.inf
     max_mean: ClassVar[float] = np.inf
-    has_own_dispersion: ClassVar[bool] = False  # in each model
+    has_own_dispersion: ClassVar[bool] = False  # whether each model estimates one
 
     @abstractmethod
     def mean(self, eta: FloatArray) -> FloatArray:
@@ -23,11 +23,11 @@ class Response(ABC):
 
     @abstractmethod
     def mean_derivative(self, eta: FloatArray, mean: FloatArray) -> FloatArray:
-        """That of `mean` in eta."""
+        """The derivative of `mean` in eta."""
 
     @abstractmethod
     def variance(self, mean: FloatArray) -> FloatArray:
-        """Of a response of weight 1, up to the dispersion."""
+        """The variance function: for a weight and a dispersion of 1."""
 
     @abstractmethod
     def log_density(
@@ -53,7 +53,7 @@ class Response(ABC):
         return self.variance(mean)
 
     def check_distribution(self) -> None:  # noqa: B027
-        """Refuse, if there are no densities and no new responses."""
+        """Raise a ValueError if the response has no density and cannot be drawn."""
 
     def check_values(self, name: str, y: FloatArray, index: pd.Index) -> None:  # noqa: B027
         """Refuse the first response that is impossible."""

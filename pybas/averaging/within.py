@@ -16,12 +16,15 @@ from pybas.averaging import _projection
 from pybas.averaging.response import Response
 from pybas.numerics.simd import fastest
 from pybas.priors._bayes_factor import Variance
+from pybas.priors.shrinkage import ShrinkagePosterior
 from pybas.space.index_sets import IndexSets
 
 # Work on many models goes in blocks whose arrays hold about this many numbers.
 BLOCK_SIZE = 2**20
 # Where collinearity inflates a variance by more, a quadratic form loses too many digits.
 MAX_INFLATION = 1e6
+
+Nodes = tuple[IntArray, FloatArray, FloatArray]  # as `complement_nodes` gives them
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,13 +33,13 @@ class ModelFits:
 
     models: IndexSets
     rank: IntArray
-    statistic: FloatArray  # what the prior sees of a fit: 1 - R^2, or a GLM's Q
-    level: FloatArray
+    statistic: FloatArray  # on which the posterior of g depends: 1 - R^2, or Wald's Q
+    level: FloatArray  # the linear predictor at the `centres`
     centres: FloatArray
     slopes: FloatArray  # 0 for an aliased column, as are its row and column of V
     diagonal: FloatArray  # of V, the slopes' covariance up to `Scales.slope_scale`
     covariances: FloatArray | None  # each model's k x k matrix V, one after another
-    # If some of those are ill conditioned: in their layout, matrices U for which V = U'U.
+    # If some V is ill conditioned: in their layout, matrices U for which V = U'U.
     factors: FloatArray | None = None
 
     def project(self, x: FloatArray) -> tuple[FloatArray, FloatArray | None]:
@@ -60,7 +63,7 @@ class ModelFits:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scales:
-    """What the prior makes of fits: one entry for each model, or each value of g in a model.
+    """Shrinkage and variances under the prior: by model, or by value of g in a model.
 
     The slopes have mean `shrinkage` b and covariance `slope_scale` V + `spread` b b', where b
     holds the unshrunk slopes. For a given g, `spread` is 0 and the variances are squared t scales.
@@ -91,6 +94,7 @@ class WithinModels(ABC):
 
     means: FloatArray  # of the columns: where a centred intercept is taken
     response: Response
+    mixes_over_g: bool  # whether g is uncertain within a model
 
     @abstractmethod
     def fit(self, models: IndexSets, *, covariances: bool = False) -> ModelFits:
@@ -101,17 +105,35 @@ class WithinModels(ABC):
         """Each model's posterior moments, or BAS's squared t scales and degrees of freedom."""
 
     @abstractmethod
-    def nodes(self, fits: ModelFits) -> Components:
-        """Each model's posterior as a mixture over g, with weights that sum to 1 in a model."""
+    def shrinkage_posterior(self, fits: ModelFits, owners: IntArray) -> ShrinkagePosterior:
+        """The posterior of u in the model at each of `owners`, if the prior mixes over g."""
 
     @abstractmethod
+    def given_g(
+        self, fits: ModelFits, owners: IntArray, complement: FloatArray, nodes: Nodes | None = None
+    ) -> Scales:
+        """Where 1 / (1 + g) is `complement`. `nodes` are those of all the models, if at hand."""
+
+    @abstractmethod
+    def given_fixed_g(self, fits: ModelFits, owners: IntArray) -> Scales:
+        """As `given_g`, if each model has one value of g."""
+
+    def nodes(self, fits: ModelFits) -> Components:
+        """Each model's posterior as a mixture over g, with weights that sum to 1 in a model."""
+        owners = np.arange(len(fits.rank))
+        if not self.mixes_over_g:
+            return Components(owners, np.ones(len(owners)), self.given_fixed_g(fits, owners))
+        nodes = self.shrinkage_posterior(fits, owners).complement_nodes()
+        sizes, complement, weights = nodes
+        owners = np.repeat(owners, sizes)
+        return Components(owners, weights, self.given_g(fits, owners, complement, nodes))
+
     def sample(self, fits: ModelFits, owners: IntArray, rng: np.random.Generator) -> Scales:
         """Draw g once for each entry of `owners`, in the model at that position."""
-
-    @property
-    def mixes_over_g(self) -> bool:
-        """Whether `nodes` gives a model many components."""
-        return False
+        if not self.mixes_over_g:
+            return self.given_fixed_g(fits, owners)
+        complement = self.shrinkage_posterior(fits, owners).draw_complement(rng)
+        return self.given_g(fits, owners, complement)
 
 
 def project(
@@ -146,10 +168,8 @@ def slope_moments(fits: ModelFits, scales: Scales) -> tuple[FloatArray, FloatArr
     """The mean and the variance of each slope in each model."""
     owners = fits.models.owners
     variance = scaled(scales.slope_scale[owners], fits.diagonal)
-    return (
-        scales.shrinkage[owners] * fits.slopes,
-        variance + scales.spread[owners] * fits.slopes**2,
-    )
+    variance = variance + scales.spread[owners] * fits.slopes**2
+    return scales.shrinkage[owners] * fits.slopes, variance
 
 
 def predictor_moments(

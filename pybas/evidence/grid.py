@@ -19,7 +19,7 @@ _WITH_ALPHA = ("hyper-g", "JZS", "intrinsic")
 def coefficient_priors(
     state: FitState, priors: Any, g: Any, use_defaults: bool
 ) -> dict[str, Likelihood]:
-    """By label, without repeats. If the arguments name none, the fit's own."""
+    """A likelihood for each distinct prior, by label. If none is named, the fit's own."""
     own, (n, n_columns) = state.likelihood, state.design.x.shape
     resolved = [own.prior] if priors is None and g is None else []
     if use_defaults:
@@ -36,7 +36,7 @@ def coefficient_priors(
 
 
 def model_priors(state: FitState, modelpriors: Any, use_defaults: bool) -> dict[str, ModelPrior]:
-    """By label, without repeats. If the argument names none, the fit's own."""
+    """The distinct model priors, by label. If none is named, the fit's own."""
     chosen = _listed("modelpriors", modelpriors) or [state.modelprior]
     if use_defaults:
         chosen += _default_model_priors(state)
@@ -54,7 +54,7 @@ def model_priors(state: FitState, modelpriors: Any, use_defaults: bool) -> dict[
 
 
 def _default_model_priors(state: FitState) -> list[ModelPrior]:
-    """From dense to sparse. They keep the fit's limit on size, and stay clear of saturation."""
+    """Priors from dense to sparse, which keep the fit's limit on size and avoid saturation."""
     space, n_rows = state.space, len(state.design.y)
     n_free = int(space.unit_sizes.sum())
     room = space.size_within(n_rows - 1 - len(space.forced))

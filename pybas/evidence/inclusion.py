@@ -10,14 +10,14 @@ import pandas as pd
 
 from pybas._checks import check_choice
 from pybas._typing import FloatArray, IntArray
-from pybas.evidence.tables import PlottableFrame
 from pybas.numerics.sums import log_sum_exp
 from pybas.results.span import unidentified_columns
 from pybas.results.state import FitState
+from pybas.results.tables import PlottableFrame
 from pybas.search.enumerator import resolution_of
 from pybas.search.model_posterior import SMALLEST_SHARE
 from pybas.search.options import SearchOptions
-from pybas.search.summary import PosteriorSummary
+from pybas.search.summary import PosteriorSummary, WeightedModels
 from pybas.space.counting import prior_summary
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
@@ -73,8 +73,7 @@ class _Items:
         return cls(columns, first, n_units, space)
 
     def units(self, item: int) -> list[int]:
-        units = np.unique(self.space.unit_of_column[self.columns[item]])
-        return units[units >= 0].tolist()
+        return self.space.units_of(self.columns[item]).tolist()
 
 
 def inclusion_table(state: FitState, by: str) -> Inclusion:
@@ -120,7 +119,7 @@ def _exact_odds(
     limits: tuple[float, float],
     log_probability: Callable[[Iterable[ModelSpace]], float],
 ) -> tuple[FloatArray, FloatArray]:
-    """Probabilities and log odds, from the columns' wherever those exceed their `limits`."""
+    """Each item's probability and log odds: its column's or, below the `limits`, a new sum."""
     inside, outside = inclusion[items.first], exclusion[items.first]
     with np.errstate(divide="ignore"):
         log_odds = np.log(inside) - np.log(outside)
@@ -145,15 +144,14 @@ def _exact_odds(
 def _enumerated(state: FitState, items: _Items) -> _Odds:
     posterior = state.posterior
     inclusion, exclusion = posterior.inclusion, posterior.exclusion
-    least = resolution_of(posterior)
-    n_rare = np.count_nonzero(
-        (np.minimum(inclusion, exclusion)[items.first] < least)[items.n_units > 0]
-    )
+    resolution = resolution_of(posterior)
+    is_rare = np.minimum(inclusion, exclusion)[items.first] < resolution
+    n_rare = np.count_nonzero(is_rare[items.n_units > 0])
     if posterior.n_skipped and n_rare > _MAX_SUMMED_APART:
         every = state.enumerated.given(state.space, skip_mass=0)
-        inclusion, exclusion, least = every.inclusion, every.exclusion, every.resolution
+        inclusion, exclusion, resolution = every.inclusion, every.exclusion, every.resolution
     log_probability = state.enumerated.log_probability
-    return *_exact_odds(items, inclusion, exclusion, (least, least), log_probability), {}
+    return *_exact_odds(items, inclusion, exclusion, (resolution, resolution), log_probability), {}
 
 
 def _sampled(state: FitState, items: _Items) -> _Odds:
@@ -167,24 +165,22 @@ def _sampled(state: FitState, items: _Items) -> _Odds:
         if judged.any():
             options = SearchOptions(method="informed", keep=1, seed=state.settings.options.seed)
             chains = state.searched_again(options).posterior
-            for values, new in zip(
-                (inside, outside, error), _estimates(chains, items), strict=True
-            ):
+            sampled = _estimates(chains, items)
+            for values, new in zip((inside, outside, error), sampled, strict=True):
                 values[judged] = new[judged]
 
-    least = (
-        min(_UNSEEN / chains.effective_draws(state.space.n_units), 0.5) if chains.has_chains else 0
-    )
+    n_draws = chains.effective_draws(state.space.n_units) if chains.has_chains else math.inf
+    resolution = min(_UNSEEN / n_draws, 0.5)
     # Averages of conditional probabilities can measure what no draw shows.
     is_smooth = (chains.diagnostics.estimator == "Rao-Blackwell") & (items.n_units == 1)
-    is_lower = judged & (outside < least)
-    is_upper = judged & (inside < np.where(is_smooth, SMALLEST_SHARE, least))
-    inside = np.where(is_lower, 1 - least, np.where(is_upper, least, inside))
-    outside = np.where(is_lower, least, np.where(is_upper, 1 - least, outside))
+    is_lower = judged & (outside < resolution)
+    is_upper = judged & (inside < np.where(is_smooth, SMALLEST_SHARE, resolution))
+    inside = np.where(is_lower, 1 - resolution, np.where(is_upper, resolution, inside))
+    outside = np.where(is_lower, resolution, np.where(is_upper, 1 - resolution, outside))
     with np.errstate(divide="ignore", invalid="ignore"):
         log_odds = np.log(inside) - np.log(outside)
         # The chains' own error cannot count the rare models without the column that they missed.
-        error = np.maximum(error / inside, least / _UNSEEN) / outside
+        error = np.maximum(error / inside, resolution / _UNSEEN) / outside
     error[is_lower | is_upper] = np.nan
     bound = np.where(is_lower, "lower", np.where(is_upper, "upper", ""))
     return reported, log_odds, {"mc_error": (error, np.nan), "bound": (bound, "")}
@@ -198,9 +194,8 @@ def _estimates(
     error = posterior.inclusion_se[items.first]
     if not (is_split := items.n_units > 1).any():
         return inside, outside, error
-    sample = posterior.sample
-    models = posterior.models if sample is None else sample.models
-    weights = posterior.postprobs if sample is None else sample.weights
+    sample = posterior.sample or WeightedModels(posterior.models, posterior.postprobs)
+    models, weights = sample.models, sample.weights
     item_of_column = np.empty(items.space.n_columns, dtype=np.int64)
     item_of_column[items.columns.indices] = items.columns.owners
     pairs = np.unique(models.owners * len(inside) + item_of_column[models.indices])

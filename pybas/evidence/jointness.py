@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 DEFAULT_COLUMNS, MAX_COLUMNS = 100, 2000
-_MIN_DRAWS = 5  # effective ones, of a case that a measure needs
+_MIN_DRAWS = 5  # effective draws, in each cell that a measure divides by
 _PAIRS_PRINTED = 10
 
 
@@ -53,7 +53,7 @@ class Jointness(Reportable):
 
     @property
     def ley_steel_share(self) -> pd.DataFrame:
-        """P(both) / P(at least one), from 0 to 1."""
+        """P(both) / P(at log_resolution one), from 0 to 1."""
         with np.errstate(invalid="ignore"):
             shares = np.exp(-np.logaddexp(0, -self._log_ley_steel))
         return self._matrix(shares, np.logaddexp(self._log_one, self.log_cells[1, 1]))
@@ -138,10 +138,8 @@ def jointness(state: FitState, subset: str | Iterable[str] | None) -> Jointness:
 def _choose(state: FitState, subset: str | Iterable[str] | None) -> IntArray:
     free = np.flatnonzero(state.space.unit_of_column >= 0)
     if subset is None:
-        most_probable = np.argsort(-state.posterior.inclusion[free], kind="stable")[
-            :DEFAULT_COLUMNS
-        ]
-        columns = np.sort(free[most_probable])
+        ranked = np.argsort(-state.posterior.inclusion[free], kind="stable")
+        columns = np.sort(free[ranked[:DEFAULT_COLUMNS]])
     else:
         columns = np.intersect1d(state.design.columns_of(subset, "subset"), free)
     if not 2 <= len(columns) <= MAX_COLUMNS:
@@ -177,15 +175,17 @@ def _sum_rare_cells(
     for a, i in zip(*np.unravel_index(np.argsort(chances, axis=None), chances.shape), strict=True):
         if is_known[a, :, i].all():
             continue
-        found, least = np.full((2, len(columns)), -np.inf), -np.inf
+        found, log_resolution = np.full((2, len(columns)), -np.inf), -np.inf
         for part in parts((a, i)):
             shares = state.enumerated.given(part)
             with np.errstate(divide="ignore"):
                 given = np.log([shares.exclusion[columns], shares.inclusion[columns]])
             found = np.logaddexp(found, given + shares.log_probability)
-            least = np.logaddexp(least, np.log(shares.resolution) + shares.log_probability)
+            log_resolution = np.logaddexp(
+                log_resolution, np.log(shares.resolution) + shares.log_probability
+            )
         for b, j in np.argwhere(~is_known[a, :, i]).tolist():
             value = found[b, j]
-            if value < least:
+            if value < log_resolution:
                 value = state.enumerated.log_probability(parts((a, i), (b, j)))
             record(a, b, i, j, value)

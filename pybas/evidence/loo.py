@@ -8,22 +8,23 @@ import numpy as np
 import pandas as pd
 
 from pybas._checks import check_count
-from pybas._typing import BoolArray
+from pybas._typing import BoolArray, FloatArray
 from pybas._warnings import warn
 from pybas.design.spelling import counted, listing
 from pybas.evidence.pool import Pool, Pools, RowSums
 from pybas.evidence.predictive import average_density, pool_size, tiles
-from pybas.evidence.probes import Probes, probes_of
+from pybas.evidence.probes import probes_of
 from pybas.likelihoods.densities import Densities
 from pybas.results.printing import Report, Reportable
 from pybas.results.state import FitState
+from pybas.space.index_sets import IndexSets
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_ERROR = 0.05  # in a row's log density
 _MIN_DRAWS = 25  # effective, after reweighting
-_MIN_LIFT, _MIN_ODDS = 10.0, 0.02  # by which, and to which, a probe must rise to count
+_MIN_LIFT, _MIN_ODDS = 10.0, 0.02  # a probe matters if its odds rise by the first, to the second
 _ROWS_PRINTED = 5
 
 
@@ -50,7 +51,7 @@ class Loo(Reportable):
 
     @property
     def se(self) -> float:
-        """Its standard error as an estimate for other rows from the same source."""
+        """The standard error of `elpd`, as an estimate for other rows from the same source."""
         values = self.pointwise["log_density"]
         return float(np.sqrt(len(values) * values.var(skipna=False)))
 
@@ -70,9 +71,8 @@ class Loo(Reportable):
         if self.coverage == 1:
             models += ", the whole posterior"
         elif self.coverage >= 0:
-            models += (
-                f": {100 * self.coverage:.4g}% of the posterior exactly, and draws for the rest"
-            )
+            share = f"{100 * self.coverage:.4g}%"
+            models += f": {share} of the posterior exactly, and draws for the rest"
         else:
             models += " that stand for the search's"
         error = rows["mc_error"].max()
@@ -102,7 +102,7 @@ def loo(state: FitState, n_models: int | None, max_refits: int | None) -> Loo:
     values, errors = sums.log_mean, sums.error
     is_doubtful |= ~np.isfinite(values)
     if pool.resolution:
-        is_doubtful |= _lifts_a_probe(probes_of(state, pool), densities)
+        is_doubtful |= _lifts_a_probe(*probes_of(state, pool), densities)
     is_noisy = (errors > _MAX_ERROR) | (sums.weight_variance > 1 / _MIN_DRAWS)
     is_reliable = ~(is_doubtful | is_noisy)
 
@@ -142,20 +142,19 @@ def _reweigh(pool: Pool, densities: Densities) -> tuple[RowSums, BoolArray]:
     sums, doubt = RowSums(n_rows), np.zeros(n_rows)
     for block, rows, left in tiles(pool.models, n_rows, densities.left_out):
         log_weights = pool.log_weights[block]
-        sums.add(
-            rows, log_weights[:, None] + left.log_ratios, left.log_densities, pool.noise[block]
-        )
+        reweighted = log_weights[:, None] + left.log_ratios
+        sums.add(rows, reweighted, left.log_densities, pool.noise[block])
         if left.doubtful.any():
             doubt[rows] += np.exp(log_weights.clip(min=-700)) @ left.doubtful
     return sums, doubt > densities.max_doubt
 
 
-def _lifts_a_probe(probes: Probes, densities: Densities) -> BoolArray:
-    """The rows without which a model that is too light for the pool would count."""
-    n_rows, log_odds = len(densities.rows.y), probes.log_weights - probes.log_weights[0]
+def _lifts_a_probe(probes: IndexSets, log_weights: FloatArray, densities: Densities) -> BoolArray:
+    """The rows without which a model that is too improbable for the pool would matter."""
+    n_rows, log_odds = len(densities.rows.y), log_weights - log_weights[0]
     needed = np.maximum(np.log(_MIN_ODDS) - log_odds, np.log(_MIN_LIFT))
     of_best, excess = np.empty(n_rows), np.full(n_rows, -np.inf)
-    for block, rows, left in tiles(probes.models, n_rows, densities.left_out):
+    for block, rows, left in tiles(probes, n_rows, densities.left_out):
         if block.start == 0:
             of_best[rows] = left.log_ratios[0]
         lifts = left.log_ratios - of_best[rows] - needed[block, None]

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pybas.evidence.tables import PlottableFrame
 from pybas.results.state import FitState
+from pybas.results.tables import PlottableFrame
 from pybas.space.counting import prior_summary
 
 if TYPE_CHECKING:

@@ -14,12 +14,12 @@ from pybas.space.index_sets import IndexSets
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Heavy models with their own weights, and light ones that were drawn to stand for the rest."""
+    """Probable models with their own weights, and a weighted sample of the others."""
 
     models: IndexSets
     log_weights: FloatArray
     noise: FloatArray  # the relative variance of each weight; 0 if it is exact
-    resolution: float  # a set of models that weighs less may have no member here; 0 if none lacks
+    resolution: float  # a set of models that weighs less may have no member here; 0 if all are here
     covered: float  # the posterior mass of the models whose weights are exact
 
 
@@ -39,7 +39,7 @@ class Pools:
         return len(self._listed.weights)
 
     def of_size(self, size: int) -> Pool:
-        """At most about so many models."""
+        """A pool of at most about `size` models."""
         posterior, weights = self._posterior, self._listed.weights
         if posterior.stores_everything and len(self) <= size:
             log_weights = posterior.logmarg + posterior.log_prior - posterior.log_evidence

@@ -27,7 +27,7 @@ _ROWS_AT_ONCE = 512
 _PAIRS_AT_ONCE = 2**15  # of a model and a row: their arrays stay in cache
 _TOLERANCE = 0.01  # a row with a larger error is summed again, over more models
 _GROWTH = 16
-_FAR = 2.0  # by how much the light models must predict a row better, on the log scale
+_FAR = 2.0  # by how much the improbable models must predict a row better, on the log scale
 
 
 def log_predictive_density(
@@ -63,19 +63,19 @@ def average_density(
     if not pool.resolution:
         return values, errors
     # A far outlier is predicted best by models that have almost no weight.
-    probes = probes_of(state, pool)
-    models, log_weights = probes.models.take(slice(1, None)), probes.log_weights[1:]
-    light = Pool(models, log_weights, np.zeros(len(models)), 0.0, np.nan)
-    least = np.full(len(values), -np.inf)
+    models, log_weights = probes_of(state, pool)
+    models, log_weights = models.take(slice(1, None)), log_weights[1:]
+    probes = Pool(models, log_weights, np.zeros(len(models)), 0.0, np.nan)
+    lower_bound = np.full(len(values), -np.inf)
     is_far = np.zeros(len(values), dtype=bool)
-    if len(light.models):
-        given_light = _sum_over(light, densities, rows)[0]
-        least = given_light + log_sum_exp(light.log_weights)
-        is_far = (given_light > values + _FAR) & (least > values + np.log(_TOLERANCE))
+    if len(probes.models):
+        given_probes = _sum_over(probes, densities, rows)[0]
+        lower_bound = given_probes + log_sum_exp(probes.log_weights)
+        is_far = (given_probes > values + _FAR) & (lower_bound > values + np.log(_TOLERANCE))
     while n_models is None and size < len(pools) and (is_far | (errors > _TOLERANCE)).any():
         size, again = size * _GROWTH, np.flatnonzero(is_far | (errors > _TOLERANCE))
         values[again], errors[again] = _sum_over(pools.of_size(size), densities, rows.take(again))
-    return np.where(least > values, least, values), errors
+    return np.where(lower_bound > values, lower_bound, values), errors
 
 
 def pool_size(densities: Densities, n_rows: int, n_models: int | None) -> int:
@@ -95,8 +95,7 @@ def tiles(
     for large in blocks(models):
         for first in range(large.start, large.stop, count):
             block = slice(first, min(first + count, large.stop))
-            offsets = models.offsets[block.start : block.stop + 1]
-            at = prepare(IndexSets(offsets - offsets[0], models.indices[offsets[0] : offsets[-1]]))
+            at = prepare(models.view(block))
             for rows in row_slices(n_rows, step):
                 yield block, rows, at(rows)
 

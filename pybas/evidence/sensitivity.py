@@ -10,11 +10,11 @@ import pandas as pd
 
 from pybas._warnings import silenced, warn
 from pybas.evidence.grid import MAX_SETTINGS, coefficient_priors, model_priors
-from pybas.evidence.tables import PlottableFrame
 from pybas.likelihoods.base import Likelihood
 from pybas.priors.models import ModelPrior
 from pybas.results.fitting import fit_state
 from pybas.results.state import FitState
+from pybas.results.tables import PlottableFrame
 from pybas.search.dispatch import plan
 from pybas.search.enumerator import DEFAULT_SKIP_MASS
 from pybas.search.options import SearchOptions
@@ -85,9 +85,8 @@ def sensitivity(
             other = _search(state, choices[label], settings)
             prior, posterior = other.likelihood.prior, other.posterior
             # An enumeration warns only of the data, as the fit has.
-            if not posterior.exact and (
-                new := [w for w in other.warnings if w not in state.warnings]
-            ):
+            new = [text for text in other.warnings if text not in state.warnings]
+            if new and not posterior.exact:
                 troubles.append(f"Under {label} and {settings.modelprior}: {new[0]}")
             inclusion[row], errors[row] = posterior.inclusion, posterior.inclusion_se
             exact[row], g_values[row] = posterior.exact, getattr(prior.definition, "g", np.nan)
@@ -125,22 +124,19 @@ def _check_grid(
     heredity: Any = heredity_kind(own.constraints.force_heredity, state.modelprior) or False
     constraints = replace(own.constraints, force_heredity=heredity)
     runner = replace(own.runner, progress=False) if own.runner.progress else own.runner
+    shared = replace(own, constraints=constraints, options=options, runner=runner)
     skip_mass = DEFAULT_SKIP_MASS if options.skip_mass is None else options.skip_mass
     summing = SearchOptions(method="enumerate", keep=1, skip_mass=skip_mass, seed=0)
     spaces: dict[tuple[str, bool], tuple[ModelSpace, Settings]] = {}
+    max_count = max(limit, count_models(state.space) + 1) if state.posterior.exact else 0
     grid = []
-    for (model_label, modelprior), (label, likelihood) in product(
-        on_models.items(), choices.items()
-    ):
+    pairs = product(on_models.items(), choices.items())
+    for (model_label, modelprior), (label, likelihood) in pairs:
         key = model_label, likelihood.prior.excludes_null
         if key not in spaces:
-            settings = replace(
-                own, modelprior=modelprior, constraints=constraints, options=options, runner=runner
-            )
+            settings = replace(shared, modelprior=modelprior)
             space = choose_space(state.design, settings, limit, key[1])[1]
-            if state.posterior.exact and count_models(space) <= max(
-                limit, count_models(state.space) + 1
-            ):
+            if state.posterior.exact and count_models(space) <= max_count:
                 settings = replace(settings, options=summing)
             elif state.posterior.exact:
                 sampling = replace(options, method="informed", n_models=None, keep=1)

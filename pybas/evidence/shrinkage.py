@@ -33,7 +33,7 @@ class Shrinkage(Reportable):
     """What `Fit.shrinkage_posterior` returns: the posterior of u, given that a model has slopes.
 
     Attributes:
-        null_probability: That of the models without slopes, which have nothing to shrink.
+        null_probability: The probability of the models without slopes, which shrink nothing.
     """
 
     null_probability: float
@@ -120,16 +120,15 @@ class Shrinkage(Reportable):
 
     @cached_property
     def merged(self) -> "Shrinkage":
-        """Nearly the same from far fewer models: those that are alike become their average."""
+        """Nearly the same posterior from far fewer models: similar ones are averaged."""
         bins = np.rint(_BINS_PER_UNIT * np.log(self.complement.clip(min=1e-300))).astype(np.int64)
         keys = bins * (self.rank.max() + 1) + self.rank
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)
         weights, sizes = np.bincount(group, self.weights) * 1.0, np.abs(self.weights)
         kept = np.abs(weights) > 1e-8
+        totals = np.bincount(group, sizes)
         averages: dict[str, Any] = {
-            name: (np.bincount(group, sizes * getattr(self, name)) / np.bincount(group, sizes))[
-                kept
-            ]
+            name: (np.bincount(group, sizes * getattr(self, name)) / totals)[kept]
             for name in ("statistic", "complement", "spread")
         }
         return replace(self, rank=self.rank[first][kept], weights=weights[kept], **averages)

@@ -126,9 +126,9 @@ class Fit(Reportable):
             top: Use only so many of the most probable models. By default, all of them.
             estimator: As in `coef`, except that the BPM is the best for the rows being predicted.
             variance: "posterior", or "bas" for BAS's plug-in standard errors and intervals.
-            weights: Those of the new rows, as an array or a column's name; by default the column
+            weights: The new rows' weights, as an array or a column's name; by default the column
                 that weighted the fit. They affect only the variance of a new response.
-            offset: That of the new rows, if the fit had an `offset` argument.
+            offset: The offset of the new rows, if the fit had an `offset` argument.
             na_action: For a row with a missing value, "na.pass" predicts NaN if the estimator
                 needs the value; "na.omit" drops the row; and "na.fail" refuses it.
 
@@ -330,7 +330,7 @@ class Fit(Reportable):
             newdata: A frame or a mapping of arrays with the formula's variables and its response.
             weights: As in `predict`.
             offset: As in `predict`.
-            n_models: Sum over about so many models: the heavy ones, and draws that stand for the
+            n_models: Sum over about so many models: the most probable, and a sample of the
                 rest. By default more are taken for any row whose error exceeds 0.01.
 
         Examples:
@@ -344,11 +344,11 @@ class Fit(Reportable):
         """The log density of each row given the others, with the models weighed again without it.
 
         The columns, the model prior and the coefficient prior's parameters stay as they are. A row
-        for which reweighting cannot be trusted is left out in earnest, and the search run again.
+        for which reweighting cannot be trusted is really removed, and the search run again.
 
         Args:
-            n_models: Weigh about so many models: the heavy ones, and draws that stand for the rest.
-            max_refits: The most searches to run. By default, as many as are needed.
+            n_models: Weigh about so many models: the most probable, and a sample of the rest.
+            max_refits: The limit on such searches. By default, as many as are needed.
 
         Examples:
             >>> round(fit.loo().elpd, 1)
@@ -414,8 +414,8 @@ class Fit(Reportable):
             ask: Accepted for BAS's sake; the panels share one figure.
             col_in: The colour of inclusion probabilities above one half: any of matplotlib's, or
                 a number in R's palette.
-            col_ex: That of the others.
-            col_pch: That of the points.
+            col_ex: The colour of the others.
+            col_pch: The colour of the points.
             cex_lab: The size of the axes' labels, relative to the default font.
             id_n: How many of the largest residuals and marginal likelihoods to name.
             labels_id: A name for each row; by default the data's index.
@@ -472,8 +472,8 @@ class Fit(Reportable):
             digits: The most decimal places on the colour bar.
             vlas: The direction of the columns' names, as R's `las`: 0 is along the axis,
                 1 horizontal, 2 across the axis and 3 vertical. By default, whatever fits.
-            plas: That of the numbers on the colour bar.
-            rlas: That of the ranks.
+            plas: The direction of the numbers on the colour bar.
+            rlas: The direction of the ranks.
             ax: Where to draw.
         """
         options = _options(locals())
@@ -512,7 +512,7 @@ class Fit(Reportable):
                 f"diagnostics are for Markov chains, and this fit {reason}; method='informed' or "
                 "'MCMC' runs chains"
             )
-        return plot_diagnostics(self._record, self.namesx, type, ax)
+        return plot_diagnostics(self._diagnostics, self.namesx, type, ax)
 
     # The inputs.
 
@@ -576,9 +576,8 @@ class Fit(Reportable):
     @property
     def y(self) -> pd.Series:
         """The response."""
-        return pd.Series(
-            self.design.y, self.design.index, name=self.design.response_name, copy=True
-        )
+        design = self.design
+        return pd.Series(design.y, design.index, name=design.response_name, copy=True)
 
     @property
     def model(self) -> pd.DataFrame:
@@ -669,12 +668,12 @@ class Fit(Reportable):
     @property
     def n_unique(self) -> int:
         """How many different models the search found."""
-        return self._record.n_unique or self.n_visited
+        return self._diagnostics.n_unique or self.n_visited
 
     @property
     def search_order(self) -> IntArray | None:
         """The positions of the stored models in order of discovery, if the search has one."""
-        return read_only(self.posterior.search_order)
+        return _read_only(self.posterior.search_order)
 
     # By column.
 
@@ -685,21 +684,20 @@ class Fit(Reportable):
 
     @property
     def probne0_se(self) -> pd.Series:
-        """Their Monte Carlo errors: 0 if `exact`, and NaN if the search cannot tell."""
+        """The Monte Carlo errors of `probne0`: 0 if `exact`, and NaN if the search cannot tell."""
         return self._by_column("probne0_se", self.posterior.inclusion_se, 0)
 
     @property
     def probne0_rn(self) -> pd.Series:
         """Inclusion probabilities from prior times marginal, renormalised over the models found."""
-        values = self._record.probne0_rn
-        return self._by_column(
-            "probne0_rn", self.posterior.inclusion if values is None else values, 1
-        )
+        values = self._diagnostics.probne0_rn
+        values = self.posterior.inclusion if values is None else values
+        return self._by_column("probne0_rn", values, 1)
 
     @property
     def probne0_mcmc(self) -> pd.Series | None:
         """The share of a chain's steps that held each column."""
-        return self._by_column("probne0_mcmc", self._record.probne0_mcmc, 1)
+        return self._by_column("probne0_mcmc", self._diagnostics.probne0_mcmc, 1)
 
     @property
     def probs_mcmc(self) -> pd.Series | None:
@@ -709,12 +707,12 @@ class Fit(Reportable):
     @property
     def rhat(self) -> pd.Series | None:
         """How far the chains disagree on each column: near 1 if they agree."""
-        return self._by_column("rhat", self._record.rhat, np.nan)
+        return self._by_column("rhat", self._diagnostics.rhat, np.nan)
 
     @property
     def ess(self) -> pd.Series | None:
         """The effective sample size of each inclusion probability."""
-        return self._by_column("ess", self._record.ess, np.nan)
+        return self._by_column("ess", self._diagnostics.ess, np.nan)
 
     # By stored model.
 
@@ -726,12 +724,12 @@ class Fit(Reportable):
     @cached_property
     def size(self) -> IntArray:
         """The number of columns, with the intercept."""
-        return read_only(self.posterior.models.sizes + 1)
+        return _read_only(self.posterior.models.sizes + 1)
 
     @cached_property
     def rank(self) -> IntArray:
         """`size`, less the aliased columns."""
-        return read_only(self.state.stored_fits.rank + 1)
+        return _read_only(self.state.stored_fits.rank + 1)
 
     @property
     def rank_deficient(self) -> bool:
@@ -741,60 +739,60 @@ class Fit(Reportable):
     @property
     def postprobs(self) -> FloatArray:
         """Posterior probabilities. After an enumeration they add up to `coverage`."""
-        return read_only(self.posterior.postprobs)
+        return _read_only(self.posterior.postprobs)
 
     @property
     def postprobs_rn(self) -> FloatArray:
         """Probabilities from prior times marginal, renormalised over the models found."""
-        values = self._record.postprobs_rn
-        return self.postprobs if values is None else read_only(values)
+        values = self._diagnostics.postprobs_rn
+        return self.postprobs if values is None else _read_only(values)
 
     @property
     def postprobs_mcmc(self) -> FloatArray | None:
         """The share of a chain's steps spent in each model."""
-        return read_only(self._record.postprobs_mcmc)
+        return _read_only(self._diagnostics.postprobs_mcmc)
 
     @property
     def logmarg(self) -> FloatArray:
         """Log marginal likelihoods, with BAS's constant for the prior."""
-        return read_only(self.posterior.logmarg)
+        return _read_only(self.posterior.logmarg)
 
     @cached_property
     def priorprobs(self) -> FloatArray:
         """Prior probabilities with BAS's constants, so not always normalised."""
-        return read_only(np.exp(self.posterior.log_prior))
+        return _read_only(np.exp(self.posterior.log_prior))
 
     @cached_property
     def r2(self) -> FloatArray:
         """The share of the variation, or for a GLM of the deviance, that each model explains."""
-        return read_only(self.state.likelihood.explained(self.state.stored_fits))
+        return _read_only(self.state.likelihood.explained(self.state.stored_fits))
 
     @property
     def shrinkage(self) -> FloatArray:
         """The posterior mean of g / (1 + g), which multiplies the slopes in `mle`."""
-        return read_only(self.state.stored_scales.shrinkage)
+        return _read_only(self.state.stored_scales.shrinkage)
 
     @property
     def df(self) -> FloatArray:
         """BAS's degrees of freedom."""
-        return read_only(self.state.stored_scales.df)
+        return _read_only(self.state.stored_scales.df)
 
     @cached_property
     def freq(self) -> IntArray | None:
         """How often a chain was in each model."""
         if self.exact and self.settings.options.method == "MCMC+BAS":
             return burn_in_counts(self.state.problem, self.posterior.models)
-        return read_only(self._record.freq)
+        return _read_only(self._diagnostics.freq)
 
     @cached_property
     def sampleprobs(self) -> FloatArray | None:
         """The probability with which a sampler proposed each model, or would have at first."""
         if self.exact and self.settings.options.method in LISTING_METHODS:
             return first_draw_probabilities(self.state.problem, self.posterior.models)
-        return read_only(self._record.sampleprobs)
+        return _read_only(self._diagnostics.sampleprobs)
 
     @property
-    def _record(self) -> Diagnostics:
+    def _diagnostics(self) -> Diagnostics:
         return self.posterior.diagnostics
 
     def _report(self) -> Report:
@@ -878,8 +876,8 @@ def _variance(variance: str, bas: Variance) -> Variance:
     return bas if is_bas else Variance.POSTERIOR
 
 
-def read_only(array: Any) -> Any:
-    """Results are computed from these arrays later, so sorting one in place must not work."""
+def _read_only(array: Any) -> Any:
+    """A view that cannot be written to: results are computed from the array later."""
     if array is None:
         return None
     view = array.view()

@@ -20,7 +20,7 @@ _MODE_SEARCH_WORK = 1e9  # in the kernels' rough nanoseconds
 
 
 def aliased_as_in_format_1(x: FloatArray) -> FloatArray:
-    """Made exact where the first release found a model's last column aliased."""
+    """x, with the dependencies made exact that the first release counted as aliasing."""
     return settle(x, is_exact=lambda one: one.residuals[one.columns.argmax()] < _ALIASED_THEN).x
 
 
@@ -45,9 +45,8 @@ def _rounding(state: FitState, x: FloatArray) -> str | None:
 
 
 def _sizes(state: FitState) -> str | None:
-    has_groups = (
-        state.settings.constraints.groups and len(state.space.units.indices) > state.space.n_units
-    )
+    space = state.space
+    has_groups = state.settings.constraints.groups and len(space.units.indices) > space.n_units
     if not has_groups or isinstance(state.modelprior, Uniform):
         return None
     return (

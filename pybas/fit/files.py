@@ -30,11 +30,8 @@ _ZIP_SIGNATURE, _NAME_START = b"PK\x03\x04", 30
 
 def save_state(state: FitState, path: str | os.PathLike[str]) -> None:
     """See `Fit.save`."""
-    target, design, entries = (
-        check_writable("path", path),
-        state.design,
-        state.likelihood.to_entries(),
-    )
+    target, design = check_writable("path", path), state.design
+    entries = state.likelihood.to_entries()  # first, since it refuses a kind that no file holds
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -66,14 +63,14 @@ def load_state(
     env = check_env(env)
     with Path(path).open("rb") as file:
         saved = _open(file, path)
-        with _blaming(path):
+        with _reporting_damage(path):
             functions = saved.section("recipe").texts("functions")
         if missing := [name for name in functions if not callable(env.get(name))]:
             raise ValueError(
                 f"the formula of {path} calls {listing(missing)}, and a file holds no functions: "
                 f"pass them again, as in load(path, env={{{shorten(missing[0])!r}: ...}})"
             )
-        with _blaming(path):
+        with _reporting_damage(path):
             state = _load_state(saved, env, {one.kind: one for one in kinds})
     for text in state.data_warnings:
         if text.startswith(FAULT):
@@ -87,11 +84,11 @@ def _open(file: BinaryIO, path: object) -> Section:
     head = file.read(_NAME_START + len(DOCUMENT))
     if not head.startswith(_ZIP_SIGNATURE) or head[_NAME_START:] != DOCUMENT.encode():
         raise foreign
-    with _blaming(path):
+    with _reporting_damage(path):
         saved = read_document(Members(file))
     if saved.entries.get("format") != FORMAT:
         raise foreign
-    with _blaming(path):
+    with _reporting_damage(path):
         version, writer = saved.count("format_version"), saved.value("pybas_version", str)
         saved.require("format_version", version > 0, "is out of range")
     if version > FORMAT_VERSION:
@@ -103,8 +100,8 @@ def _open(file: BinaryIO, path: object) -> Section:
 
 
 @contextmanager
-def _blaming(path: object) -> Iterator[None]:
-    """Blame the file for any value from it that is refused, be it by our checks or by pandas."""
+def _reporting_damage(path: object) -> Iterator[None]:
+    """Report the file as damaged if a value from it is refused, by our checks or by pandas."""
     try:
         yield
     except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError) as error:

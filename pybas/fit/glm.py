@@ -1,7 +1,7 @@
 """The result of `bas_glm`."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +10,7 @@ from pybas._checks import check_flag
 from pybas._limits import check_table
 from pybas._typing import BoolArray, FloatArray
 from pybas.fit.base import Fit
+from pybas.likelihoods.densities import Observed
 from pybas.likelihoods.glm.data import Control
 from pybas.likelihoods.glm.family import Family
 from pybas.likelihoods.glm.likelihood import GlmFits, GlmLikelihood
@@ -25,7 +26,7 @@ class GlmFit(Fit):
 
     @property
     def family(self) -> Family:
-        """Its `name` and `link`; the negative binomial's `theta`, a quasi family's `dispersion`."""
+        """The family, with `name`, `link`, and `theta` or a quasi family's `dispersion`."""
         return self._likelihood.response
 
     @property
@@ -63,7 +64,7 @@ class GlmFit(Fit):
 
     @cached_property
     def mle_se(self) -> Ragged:
-        """Their standard errors."""
+        """The standard errors of `mle`."""
         fits, variances = self._fits, self._fits.intercept_variance
         return with_intercept(fits.models, np.sqrt(variances), np.sqrt(fits.diagonal))
 
@@ -74,7 +75,7 @@ class GlmFit(Fit):
 
     @property
     def deviance(self) -> FloatArray:
-        """Residual deviances; for a separated model, the least that it can approach."""
+        """Residual deviances; for a separated model, the infimum."""
         return self._fits.deviance.copy()
 
     @property
@@ -134,11 +135,8 @@ class GlmFit(Fit):
         blocks = self.state.average(selection).fitted_blocks(
             selection.listed, covariances=True, n_rows=8 * len(rows.y)
         )
-        parts = [
-            log_densities(self.family, fits, scales, rows, leave_out=leave_out)
-            for _, fits, scales in blocks
-        ]
-        return np.concatenate(parts)
+        score = partial(log_densities, self.family, rows=Observed.of(rows), leave_out=leave_out)
+        return np.concatenate([score(fits, scales) for _, fits, scales in blocks])
 
     @property
     def _likelihood(self) -> GlmLikelihood:

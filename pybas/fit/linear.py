@@ -21,7 +21,7 @@ class LinearFit(Fit):
 
     @property
     def alpha(self) -> float | None:
-        """Its hyperparameter."""
+        """The hyperparameter of that prior."""
         return self.coefficient_prior.alpha
 
     @property
@@ -44,7 +44,7 @@ class LinearFit(Fit):
 
     @cached_property
     def mle_se(self) -> Ragged:
-        """Their standard errors."""
+        """The standard errors of `mle`."""
         fits, scales = self.state.stored_fits, self.state.stored_scales
         slope_errors = np.sqrt(scales.noise[fits.models.owners] * fits.diagonal)
         return with_intercept(fits.models, np.sqrt(scales.level_variance), slope_errors)

@@ -42,7 +42,7 @@ class Prior(Protocol):
     def is_mixture(self) -> bool: ...
 
     def shrinkage_posterior(self, rank: IntArray, statistic: FloatArray, /) -> ShrinkagePosterior:
-        """Under a mixture of g, for models with these `ModelFits`."""
+        """The posterior of g / (1 + g) under a mixture, given these fields of `ModelFits`."""
 
 
 class Likelihood(Scorer):
@@ -55,8 +55,8 @@ class Likelihood(Scorer):
     prior: Prior
     response: Response
 
-    kind: ClassVar[str]  # names it in a saved file
-    title: ClassVar[str]  # and in a print-out
+    kind: ClassVar[str]  # its name in a saved file
+    title: ClassVar[str]  # its name in a print-out
     centered: ClassVar[bool] = False  # whether `coef` takes the intercept at the columns' means
     usual_priors: ClassVar[tuple[str, ...]]  # which `sensitivity` tries by default
 
@@ -74,11 +74,11 @@ class Likelihood(Scorer):
     def average(
         self, within: WithinModels, selection: ModelPosterior, variance: Variance, runner: Runner
     ) -> Average:
-        """That posterior averaged over models."""
+        """The posterior of the coefficients, averaged over the models of `selection`."""
 
     @abstractmethod
     def densities(self, within: WithinModels) -> Densities:
-        """Of new rows and of rows left out. A ValueError if the response has no density."""
+        """Predictive densities of new rows and of rows left out; a ValueError if there are none."""
 
     @abstractmethod
     def explained(self, fits: ModelFits) -> FloatArray:
@@ -86,7 +86,7 @@ class Likelihood(Scorer):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """Those of the constructor, beyond the design and the prior."""
+        """The constructor's arguments, besides the design and the prior."""
         return {}
 
     def describe(self, best: IntArray) -> dict[str, str]:
@@ -94,7 +94,7 @@ class Likelihood(Scorer):
         return {"Prior": self.prior.name}
 
     def estimate_prior(self, search: Callable[[Self], ModelPosterior]) -> Self:
-        """For a prior that is estimated from the posterior that `search` finds under another."""
+        """The likelihood with an empirical Bayes prior filled in, from a pilot `search`."""
         return self
 
     def to_entries(self) -> dict[str, Any]:
@@ -109,11 +109,11 @@ class Likelihood(Scorer):
         return WalkEnumerator(space, runner, skip_mass, self)
 
     def with_prior(self, prior: Prior) -> Self:
-        """A subclass may share what it has worked out from the data."""
+        """The same data under another prior. A subclass may share what it has computed."""
         return self._maker(self.design, prior)()
 
     def maker(self, design: Design) -> Callable[[], Self]:
-        """Makes the same likelihood for other rows. It pickles."""
+        """A function that pickles, and makes the same likelihood for another design."""
         return self._maker(design, replace(self.prior, n=len(design.y)))
 
     @property

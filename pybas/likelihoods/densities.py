@@ -17,7 +17,7 @@ from pybas.space.model_space import ModelSpace
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Observed(NewRows):
-    """Rows whose responses, offsets and weights are all spelt out."""
+    """Rows whose responses, offsets and weights are all arrays, never None."""
 
     y: FloatArray
     offset: FloatArray
@@ -36,7 +36,7 @@ class Observed(NewRows):
 
 @dataclass(frozen=True, eq=False)
 class LeftOut:
-    """What becomes of models when one row is left out. Models x rows."""
+    """The effect on each model of leaving out one row at a time. Models x rows."""
 
     log_ratios: FloatArray  # the change in the log marginal, up to a constant for each row
     log_densities: FloatArray  # of the row, given the others
@@ -44,21 +44,22 @@ class LeftOut:
 
 
 class Densities(ABC):
-    """Each method fits some models, and returns a function of rows."""
+    """Predictive densities. A method fits its models once, and returns a function of rows."""
 
     nanoseconds: float  # roughly, for one model and one row
     max_doubt: float  # the weight that doubtful models may have in a row's result
 
     def __init__(self, design: Design, within: WithinModels):
+        within.response.check_distribution()
         self.design, self.within = design, within
 
     @abstractmethod
     def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
-        """Log densities, models x rows."""
+        """A function from new rows to their log densities, models x rows."""
 
     @abstractmethod
     def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
-        """For rows of the fit."""
+        """A function from a slice of the fit's rows to the effect of leaving out each."""
 
     def check_leaving_out(self, space: ModelSpace) -> None:  # noqa: B027
         """Refuse a space whose models need every row."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -106,16 +106,14 @@ class Coefficients(Reportable):
         table = np.empty((len(positions), 3))
         is_slope = positions > 0
         if not is_slope.all():
-            table[~is_slope, :2] = self.estimate.row_intervals(
-                self._origin[None], np.zeros(1), request
-            )
+            origin = self._origin[None]
+            table[~is_slope, :2] = self.estimate.row_intervals(origin, np.zeros(1), request)
         if is_slope.any():
             mixtures = self.estimate.slope_mixtures(positions[is_slope] - 1, request.nsim)
             table[is_slope, :2] = [mixture.interval(request) for mixture in mixtures]
         table[:, 2] = self._moments[0][positions]
-        return intervals_table(
-            request, table, self.namesx if parm is None else self.namesx[positions], "beta"
-        )
+        names = self.namesx if parm is None else self.namesx[positions]
+        return intervals_table(request, table, names, "beta")
 
     def density(self, parm: str | int, *, points: int = 400, tail: float = 1e-4) -> Density:
         """The posterior of one coefficient, on a grid.
@@ -143,7 +141,7 @@ class Coefficients(Reportable):
         ask: bool = False,
         ax: "Axes | Iterable[Axes] | None" = None,
     ) -> Any:
-        """Draw each posterior: a spike at zero, and a curve whose peak is the rest's probability.
+        """Draw each posterior: a spike at zero, and a curve as high as P(not zero).
 
         Args:
             e: The share of the curve's mass that is left beyond either end.
@@ -242,7 +240,7 @@ class AveragedCoefficients(Coefficients):
 
     @property
     def postsd_se(self) -> pd.Series:
-        """Those of `postsd`."""
+        """The Monte Carlo errors of `postsd`."""
         return pd.Series(self._errors[1], self.namesx, name="postsd_se", copy=True)
 
     @property
@@ -307,10 +305,8 @@ class AveragedCoefficients(Coefficients):
             mean[cells], variance[cells] = slope_moments(fits, scales)
             first = rows.stop
         np.sqrt(variance, out=variance)
-        return (
-            pd.DataFrame(mean, columns=self.namesx, copy=False),
-            pd.DataFrame(variance, columns=self.namesx, copy=False),
-        )
+        frame = partial(pd.DataFrame, columns=self.namesx, copy=False)
+        return frame(mean), frame(variance)
 
     def _facts(self) -> dict[str, str]:
         return describe_average(self.estimate, self.namesx) | super()._facts()

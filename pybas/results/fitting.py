@@ -25,12 +25,12 @@ def fit_state(
     warnings: Sequence[str] = (),
     earlier: PosteriorSummary | None = None,
 ) -> FitState:
-    """Settle the model space and search it.
+    """Build the model space and search it.
 
     Args:
-        likelihood: With the design and the coefficient prior.
+        likelihood: It holds the design and the coefficient prior.
         settings: The other arguments of the fit.
-        warnings: Those that building the design gave.
+        warnings: The warnings from building the design.
         earlier: A partial search whose models are to be scored again, in place of a new one.
     """
     design = likelihood.design
@@ -56,13 +56,13 @@ def fit_state(
         search_warnings=tuple(dict.fromkeys(search_warnings)),
     )
     is_new_and_wide = earlier is None and is_too_wide(*design.x.shape)
-    return _with_aliasing_settled(state, settings) if is_new_and_wide else state
+    return _check_aliasing(state, settings) if is_new_and_wide else state
 
 
 def refit(state: FitState, likelihood: Likelihood, settings: Settings) -> FitState:
-    """After one of BAS's partial searches, the stored models are scored again, as in BAS.
+    """The fit under another prior or other constraints.
 
-    Any other search runs again, so that the result is as exact as the first.
+    As in BAS, the models of its partial searches are scored again. Any other search runs again.
     """
     earlier = state.posterior if keeps_its_models(state.posterior) else None
     return fit_state(likelihood, settings, state.data_warnings, earlier)
@@ -89,8 +89,8 @@ def _explore(
     return likelihood, run(replace(problem, scorer=likelihood))
 
 
-def _with_aliasing_settled(state: FitState, settings: Settings) -> FitState:
-    """Wide data show only in a search which columns meet in a model. It may have to repeat."""
+def _check_aliasing(state: FitState, settings: Settings) -> FitState:
+    """Check aliasing among the probable columns of wide data, and search again if x changes."""
     design = state.design
     settled = settle_around(design.x, probable_columns(design, state.posterior.inclusion))
     if settled.moved:

@@ -72,8 +72,9 @@ class GlmPrediction(AveragedPrediction):
         total.mean.clip(self._response.min_mean, self._response.max_mean, out=total.mean)
         return total.result()
 
-    def _summarise_models(self) -> RowMoments:
-        link = super()._summarise_models()
+    @cached_property
+    def _by_model(self) -> RowMoments:
+        link = self._predictors(variance=True)
         if self.type == "link":
             return RowMoments(link.mean, link.variance)
         return self._through_link(link)
@@ -102,15 +103,10 @@ class GlmPrediction(AveragedPrediction):
             cumulative = np.cumsum(components.weights)
             picks = cumulative.searchsorted((np.arange(count) + 0.5) / count * cumulative[-1])
             normals, dispersion = rng.standard_normal(count), components.scales.noise[picks]
-            ends = []
-            for location, scale, offset, weight in zip(
-                mixtures.locations().T,
-                mixtures.scales().T,
-                self._offset[rows],
-                weights[rows],
-                strict=True,
-            ):
-                eta = location[picks] + scale[picks] * normals + offset
+            locations, scales, ends = mixtures.locations().T, mixtures.scales().T, []
+            for row, weight in enumerate(weights[rows]):
+                eta = locations[row, picks] + scales[row, picks] * normals
+                eta += self._offset[rows.start + row]
                 draws = self._response.draw(eta, weight, dispersion, rng)
                 ends.append(_interval_of(np.sort(draws), request))
             return np.array(ends)
@@ -133,7 +129,7 @@ class GlmPrediction(AveragedPrediction):
 
 
 def _interval_of(draws: FloatArray, request: IntervalRequest) -> tuple[float, float]:
-    """From sorted draws."""
+    """The credible interval of a sorted sample."""
     if np.isnan(draws[-1]):
         return np.nan, np.nan
     inside = int(np.ceil(request.level * len(draws)))

@@ -1,13 +1,13 @@
 """The table that `confint` returns."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from pybas._typing import FloatArray
 from pybas.averaging.mixtures import IntervalRequest
+from pybas.results.tables import PlottableFrame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 _LAYOUTS = [["lower", "upper", estimate] for estimate in ("beta", "pred", "mean")]
 
 
-class Intervals(pd.DataFrame):
+class Intervals(PlottableFrame):
     """A data frame of credible intervals, whose `plot` draws them.
 
     Selecting, sorting or rescaling rows keeps that method. A result with other columns is a plain
     data frame.
     """
 
-    @property
-    def _constructor(self) -> Callable[..., pd.DataFrame]:
-        return _intervals_or_frame
+    @classmethod
+    def _accepts(cls, columns: pd.Index) -> bool:
+        return list(columns) in _LAYOUTS
 
     def plot(self, horizontal: bool | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each estimate as a point, and its interval as a bar.
@@ -36,11 +36,6 @@ class Intervals(pd.DataFrame):
         from pybas.plots.intervals import plot_intervals
 
         return plot_intervals(self, horizontal, ax)
-
-
-def _intervals_or_frame(*args: Any, **kwargs: Any) -> pd.DataFrame:
-    table = pd.DataFrame(*args, **kwargs)
-    return Intervals(table) if list(table.columns) in _LAYOUTS else table
 
 
 def intervals_table(

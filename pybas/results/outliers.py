@@ -15,7 +15,7 @@ from pybas.results.printing import Report, Reportable
 _RANK_TOLERANCE = 1e-7
 _SPAN = 9.0  # standard normal deviations, beyond which there is no mass in double precision
 _NODES = 361
-_STEEPEST = 12  # the most that a summand may change in a unit of z, for those nodes
+_MAX_SLOPE = 12  # of a summand in z, for those nodes to integrate it
 _ROWS_AT_ONCE = 1024
 
 
@@ -99,14 +99,10 @@ def bayes_outlier(
     if df < 1 or np.linalg.norm(residuals) <= 1e-14 * np.linalg.norm(y):
         raise ValueError("the model fits every row exactly, so its residuals say nothing of sigma")
     standardised = residuals * np.sqrt(df) / np.linalg.norm(residuals)
-    probabilities = np.concatenate(
-        [
-            _exceedance(standardised[rows], np.sqrt(leverages[rows]), k, df)
-            for rows in np.array_split(np.arange(len(y)), 1 + len(y) // _ROWS_AT_ONCE)
-        ]
-    )
+    blocks = np.array_split(np.arange(len(y)), 1 + len(y) // _ROWS_AT_ONCE)
+    parts = [_exceedance(standardised[rows], np.sqrt(leverages[rows]), k, df) for rows in blocks]
     return Outliers(
-        prob_outlier=pd.Series(probabilities, index, name="prob_outlier"),
+        prob_outlier=pd.Series(np.concatenate(parts), index, name="prob_outlier"),
         e=pd.Series(residuals, index, name="e"),
         hat=pd.Series(leverages, index, name="hat"),
         k=k,
@@ -149,7 +145,7 @@ def _exceedance(residuals: FloatArray, spreads: FloatArray, k: float, df: int) -
     weights = np.exp(-(z**2) / 2)
     weights /= weights.sum()
     sizes, probabilities = np.abs(residuals), np.empty(len(residuals))
-    over_w = sizes <= _STEEPEST * spreads * np.sqrt(2 * df)
+    over_w = sizes <= _MAX_SLOPE * spreads * np.sqrt(2 * df)
 
     halves = np.where(z < 0, gammaincinv(df / 2, ndtr(z)), gammainccinv(df / 2, ndtr(-z)))
     centres = sizes[over_w, None] * np.sqrt(2 * halves / df)

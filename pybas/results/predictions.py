@@ -22,8 +22,10 @@ from pybas.results.matrices import Ragged, with_intercept
 from pybas.results.printing import Report, Reportable, describe_average
 from pybas.results.span import Span
 
+_NA_ACTIONS = ["na.pass", "na.omit", "na.exclude", "na.fail"]
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+
+@dataclass(frozen=True, eq=False)
 class Rows:
     """The rows to predict. NaN marks a missing value."""
 
@@ -46,12 +48,9 @@ class Rows:
 
 
 def response_weights(design: Design, new: NewRows) -> FloatArray:
-    """Those of new rows, as `predict` takes them: NaN for 0, and 1 with a warning if they lack."""
+    """The weights of new rows, as in `predict`: NaN for 0, and 1 with a warning if absent."""
     lacks_weights = new.weights is None and design.weights is not None
-    rows = Rows(
-        x=new.x, offset=0.0, weights=new.weights, index=new.index, lacks_weights=lacks_weights
-    )
-    return rows.response_weights()
+    return Rows(new.x, 0.0, new.weights, new.index, lacks_weights).response_weights()
 
 
 def rows_of(
@@ -63,9 +62,7 @@ def rows_of(
     na_action: str = "na.pass",
 ) -> Rows:
     """The rows of `newdata`, or those of the fit if it is None."""
-    na_action = check_choice(
-        "na_action", na_action, ["na.pass", "na.omit", "na.exclude", "na.fail"]
-    )
+    na_action = check_choice("na_action", na_action, _NA_ACTIONS)
     if newdata is None and (weights is not None or offset is not None):
         raise ValueError("weights and offset describe newdata; the fit's rows keep their own")
     new = design if newdata is None else design.new_rows(newdata, weights=weights, offset=offset)
@@ -77,9 +74,8 @@ def rows_of(
     if na_action != "na.pass":
         incomplete = np.isnan(new.x).any(axis=1) | np.isnan(0 if new.offset is None else new.offset)
         if na_action == "na.fail" and incomplete.any():
-            raise ValueError(
-                f"newdata has a missing value in row {new.index[incomplete].tolist()[0]!r}"
-            )
+            label = new.index[incomplete].tolist()[0]
+            raise ValueError(f"newdata has a missing value in row {label!r}")
         kept = ~incomplete
     return Rows(
         x=new.x[kept],
@@ -161,7 +157,7 @@ class Prediction(Reportable):
         return RowMoments(moments.mean + self.rows.offset, moments.variance, moments.noise)
 
     def _intervals(self, parm: str, request: IntervalRequest) -> FloatArray:
-        """Rows x 2, on the scale of the prediction."""
+        """The intervals, rows x 2, on the scale of the prediction."""
         factors = 1 / self.rows.response_weights() if parm == "pred" else np.zeros(len(self.rows.x))
         ends = self.estimate.row_intervals(self.rows.x, factors, request)
         return ends + np.reshape(self.rows.offset, (-1, 1))
@@ -191,9 +187,8 @@ class Prediction(Reportable):
         return np.sqrt(moments.variance + moments.noise / self.rows.response_weights())
 
     def _series(self, values: FloatArray, name: str) -> pd.Series:
-        return pd.Series(
-            np.where(np.isnan(self._moments.mean), np.nan, values), self.rows.index, name=name
-        )
+        values = np.where(np.isnan(self._moments.mean), np.nan, values)
+        return pd.Series(values, self.rows.index, name=name)
 
     def _facts(self) -> dict[str, str]:
         return {}
@@ -250,7 +245,7 @@ class AveragedPrediction(Prediction):
 
     @cached_property
     def ybma(self) -> pd.Series:
-        """The average of the linear predictor. For the BPM, that over all the candidates."""
+        """The average of the linear predictor. For the BPM, over all the candidates."""
         mean = self.pool.row_moments(self.rows.x, variance=False).mean
         return pd.Series(mean + self.rows.offset, self.rows.index, name="ybma")
 
@@ -306,13 +301,10 @@ class AveragedPrediction(Prediction):
                 spread[block] = variances
         return RowMoments(mean, spread, noise) if variance else RowMoments(mean)
 
-    def _summarise_models(self) -> RowMoments:
-        """Moments within each model on the scale of the prediction, models x rows."""
-        return self._predictors(variance=True)
-
     @cached_property
     def _by_model(self) -> RowMoments:
-        return self._summarise_models()
+        """Moments within each model on the scale of the prediction, models x rows."""
+        return self._predictors(variance=True)
 
     @property
     def _se_prefix(self) -> str:

@@ -27,7 +27,7 @@ _MAX_NAMED = 3
 
 
 def probable_columns(design: Design, inclusion: FloatArray) -> IntArray:
-    """Those that may be in a model together, and few enough for their dependencies to be real."""
+    """The columns that may share a model, and few enough for their dependencies to be real."""
     n_rows = len(design.y)
     columns = np.flatnonzero(inclusion >= _MIN_INCLUSION)
     are_models_small = inclusion.sum() < n_rows / 2 or len(columns) > MAX_COLUMNS_AT_ONCE
@@ -81,12 +81,11 @@ class Span:
         allowed = _MAX_DEVIATION + NEARLY_DEPENDENT * np.abs(centred) @ np.abs(self.equations)
         is_broken = np.abs(centred @ self.equations) > allowed
         if len(rows := index[is_broken.any(axis=1)]):
+            in_all = f" ({len(rows):,} rows in all)" if len(rows) > 10 else ""
             warn(
                 f"the data cannot identify the prediction for row{'s' * (len(rows) > 1)} "
-                f"{listing(shorten(str(label), 40) for label in rows[:10])}"
-                + f" ({len(rows):,} rows in all)"
-                * (len(rows) > 10)
-                + f". In the rows of the fit {self.describe(is_broken.max(axis=0))}, and not so "
+                f"{listing(shorten(str(label), 40) for label in rows[:10])}{in_all}"
+                f". In the rows of the fit {self.describe(is_broken.max(axis=0))}, and not so "
                 "there, as with a combination of levels that has no rows. Such a prediction and "
                 "its interval depend on the order of terms and levels"
             )
@@ -100,7 +99,7 @@ def unidentified_columns(design: Design, space: ModelSpace) -> BoolArray:
 
 
 def describe_unidentified(design: Design, space: ModelSpace) -> str | None:
-    """A warning. Without forced columns these are the constant ones, which the print-out names."""
+    """A warning of unidentified columns. The print-out names constant ones anyway."""
     if not len(space.forced) or not (is_named := unidentified_columns(design, space)).any():
         return None
     return (

@@ -68,7 +68,7 @@ class FitState:
 
     @property
     def names(self) -> pd.Index:
-        """`Intercept` first. A copy, so that naming one result's index names no other."""
+        """The names, `Intercept` first. A copy, so that results do not share an index."""
         return self._names.copy()
 
     @cached_property
@@ -77,7 +77,7 @@ class FitState:
 
     @cached_property
     def whole(self) -> ModelPosterior:
-        """All the models, stored or not."""
+        """The posterior over all the models, stored or not."""
         return model_posterior_of(self.problem, self.posterior)
 
     @property
@@ -117,7 +117,7 @@ class FitState:
         return pool, pool
 
     def check_top(self, name: str, top: int | None) -> int | None:
-        """An argument that asks for so many of the most probable models."""
+        """Check an argument that asks for a number of the most probable models."""
         n_stored = len(self.posterior.postprobs)
         if top is not None and (top := check_count(name, top)) > n_stored:
             raise ValueError(
@@ -127,7 +127,7 @@ class FitState:
         return top
 
     def span_of(self, selection: ModelPosterior) -> Span:
-        """The rows whose predictions these models identify."""
+        """The span of the rows whose predictions these models identify."""
         if selection.is_whole:
             return self._span
         listed = selection.listed
@@ -135,7 +135,7 @@ class FitState:
         return Span.of(self.design, probable_columns(self.design, inclusion))
 
     def searched_again(self, options: SearchOptions) -> Self:
-        """After another search of the same space, which does not repeat its warnings."""
+        """The state after another search of the same space, with its warnings silenced."""
         with silenced():
             return replace(self, posterior=search(replace(self.problem, options=options)))
 
@@ -145,7 +145,7 @@ class FitState:
 
     @cached_property
     def _whole_averages(self) -> dict[Variance, Average]:
-        """Kept, since each may cost another pass over all models."""
+        """The averages over all models. They are kept, since each may cost another pass."""
         return {variance: self.average(self.whole, variance) for variance in Variance}
 
     @cached_property

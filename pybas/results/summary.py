@@ -96,15 +96,14 @@ def report_of(state: FitState) -> Report:
     table = pd.DataFrame({_INCLUSION_HEADING: np.append(1, posterior.inclusion)}, names)
     if not posterior.exact and np.isfinite(posterior.inclusion_se).all():
         table["MC error"] = np.append(0, posterior.inclusion_se).round(4)
-    return Report(
-        f"Bayesian model averaging: {state.likelihood.title}", facts, table, _INCLUSION_HEADING
-    )
+    title = f"Bayesian model averaging: {state.likelihood.title}"
+    return Report(title, facts, table, _INCLUSION_HEADING)
 
 
 def _describe_conventions(
     design: Design, space: ModelSpace, modelprior: ModelPrior
 ) -> dict[str, str]:
-    """A habit of BAS's that shapes this fit, and the argument that does without it."""
+    """A convention of BAS's that shapes this fit, and the argument that avoids it."""
     split = [
         term.label
         for term in design.terms

@@ -14,7 +14,7 @@ from pybas.search.settings import Constraints, Settings
 
 
 def dump_settings(settings: Settings) -> dict[str, Any]:
-    """All but where the search ran, on which no result depends."""
+    """The settings but for the runner, on which no result depends."""
     modelprior, limits = settings.modelprior, settings.constraints
     assert modelprior is not None
     _refuse_subclass("modelprior", modelprior)
@@ -26,13 +26,7 @@ def dump_settings(settings: Settings) -> dict[str, Any]:
         groups = {str(name): group for name, group in groups.items()}
     return {
         "modelprior": {"function": modelprior.name, "arguments": arguments},
-        "constraints": {
-            "include_always": limits.include_always,
-            "force_heredity": limits.force_heredity,
-            "groups": groups,
-            "size_by": limits.size_by,
-            "normalised": limits.normalised,
-        },
+        "constraints": vars(limits) | {"groups": groups},
         "search": asdict(settings.options),
     }
 

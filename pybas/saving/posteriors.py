@@ -50,7 +50,7 @@ def dump_posterior(posterior: PosteriorSummary) -> dict[str, Any]:
 
 
 def _dump_diagnostics(diagnostics: Diagnostics) -> dict[str, Any]:
-    """Those that differ from their defaults."""
+    """The fields that differ from their defaults."""
     given, defaults = vars(diagnostics), vars(Diagnostics())
     record = {n: kind(given[n]) for n, kind in _SCALARS.items() if given[n] != defaults[n]}
     record |= {n: given[n].astype(float) for n in (*_BY_MODEL, *_BY_COLUMN) if given[n] is not None}

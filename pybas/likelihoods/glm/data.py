@@ -129,7 +129,7 @@ class GlmData:
 
     Attributes:
         saturated: As in `KernelRows`, as is `constant`.
-        total_weight: It sets the scale of the kernels' thresholds.
+        total_weight: Roughly the number of observations, which scales the kernels' thresholds.
         null_df: The residual degrees of freedom of the null model.
     """
 

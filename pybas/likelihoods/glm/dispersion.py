@@ -34,7 +34,7 @@ def _solver(design: Design, family: Family, columns: GlmColumns) -> GlmSolver:
 
 
 def _estimate_dispersion(design: Design, family: Family, columns: GlmColumns) -> Family:
-    """Pearson's, as in R's summary of a glm."""
+    """The family with Pearson's estimate, as in R's summary of a glm."""
     n_rows, n_columns = design.x.shape
     source = f"the dispersion is estimated in the model with all {n_columns:,} columns"
     if n_columns + design.has_intercept >= n_rows:
@@ -52,7 +52,7 @@ def _estimate_dispersion(design: Design, family: Family, columns: GlmColumns) ->
 
 
 def _estimate_theta(design: Design, family: Family, columns: GlmColumns) -> Family:
-    """By maximum likelihood."""
+    """The family with the maximum likelihood estimate of theta."""
     from scipy.optimize import brentq
     from scipy.special import digamma
 
@@ -66,7 +66,7 @@ def _estimate_theta(design: Design, family: Family, columns: GlmColumns) -> Fami
     offset = 0.0 if design.offset is None else design.offset
 
     def profile_slope(log_theta: float) -> float:
-        """At the best coefficients for a theta, their own derivatives vanish."""
+        """The profile likelihood's derivative. The coefficients are optimal, so add nothing."""
         theta = math.exp(log_theta)
         solver = _solver(design, replace(family, theta=theta), columns)
         fit = solver.estimate_one(np.arange(n_columns), Detail.ESTIMATES)

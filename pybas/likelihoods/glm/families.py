@@ -190,9 +190,9 @@ class Gamma(Family):
         return rng.gamma(weights / dispersion, mean * dispersion / weights)
 
     def shape_weights(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """A sum of log Gamma(shape) over all rows would cost more than the fit of a model.
+        """A few weights in place of all: summing log Gamma(shape) costs more than a model's fit.
 
-        Its terms are analytic within pi of the real log weights, so their interpolant at a few
+        The terms are analytic within pi of the real log weights, so their interpolant at a few
         Chebyshev points is exact to rounding (Trefethen 2013, theorem 8.2). Its sum has counts
         that do not depend on the dispersion.
         """
@@ -212,7 +212,7 @@ class Gamma(Family):
 
 
 class Quasi(Family):
-    """The log likelihood and the information of a parent family, over one dispersion."""
+    """A parent family whose log likelihood and information are divided by one dispersion."""
 
     shared_parameter = "dispersion"
 
@@ -264,7 +264,7 @@ def _log_rate(y: FloatArray, weights: FloatArray, offset: FloatArray) -> float:
 
 
 class GammaOfFormat1(Gamma):
-    """A weight counts as so many rows in the likelihood, as in the stored probabilities.
+    """The Gamma family of fits saved in format 1, whose weights count as numbers of rows.
 
     Whatever such a fit computes later uses it too, so that its results agree with each other.
     """

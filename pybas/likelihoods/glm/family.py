@@ -1,4 +1,4 @@
-"""What a family of generalized linear models answers. The families are in `families`."""
+"""The interface of a family of generalized linear models. The families are in `families`."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class KernelRows(NamedTuple):
     Attributes:
         saturated: The kernels' log likelihood of a model without deviance.
         constant: What `Marginal` adds for the true log likelihood, as BAS counts it.
-        intercept: A guess of the null model's.
+        intercept: A first guess at the null model's intercept.
         single_trials: Whether up + down is 1 in every row.
     """
 
@@ -54,7 +54,7 @@ class Family(Response):
     links: ClassVar[tuple[str, ...]] = ("log",)  # the first is the default
     response_kind: ClassVar[str] = "numeric"  # as `build_design` takes it
     min_mean = 0.0
-    shared_parameter: ClassVar[str | None] = None  # the field that one estimate fills for all
+    shared_parameter: ClassVar[str | None] = None  # the field that is estimated once for all models
     overdispersion_advice: ClassVar[str] = ""
 
     def __post_init__(self) -> None:
@@ -94,7 +94,7 @@ class Family(Response):
     @property
     @abstractmethod
     def variance_coefficients(self) -> tuple[float, float]:
-        """Those of the mean and of its square in `variance`."""
+        """The coefficients of the mean and of its square in `variance`."""
 
     @abstractmethod
     def outside_range(self, y: FloatArray) -> tuple[BoolArray, str]:
@@ -102,7 +102,7 @@ class Family(Response):
 
     @abstractmethod
     def kernel_rows(self, y: FloatArray, weights: FloatArray, offset: FloatArray) -> KernelRows:
-        """For a response that is not everywhere at one end of its range."""
+        """The kernels' form of a response, which must not be all at one end of its range."""
 
     @abstractmethod
     def _draw(

@@ -33,7 +33,7 @@ class GlmFits(LaplaceFits):
 
 
 class GlmLikelihood(LaplaceLikelihood):
-    """A family whose shared parameter is known. `data` may hold the rows already prepared."""
+    """Its family's shared parameter must be known. `data` may give the rows already prepared."""
 
     response: Family
     kind, title = "glm", "generalized linear model"
@@ -48,11 +48,8 @@ class GlmLikelihood(LaplaceLikelihood):
     ):
         data = data or GlmData(design, family, control)
         self.design, self.prior, self.response, self.control = design, prior, family, control
-        self.solver, self.means, self.null_level = (
-            GlmSolver(data, prior),
-            data.columns.means,
-            data.null[0],
-        )
+        self.solver = GlmSolver(data, prior)
+        self.means, self.null_level = data.columns.means, data.null[0]
         self.null_deviance = data.null_deviance * (family.dispersion or 1)
 
     @property
@@ -110,14 +107,11 @@ class GlmLikelihood(LaplaceLikelihood):
 
     def to_entries(self) -> dict[str, Any]:
         family = self.response
-        counts_rows = {"weights": "rows"} if isinstance(family, GammaOfFormat1) else {}
+        entries = {"name": family.name, "link": family.link, **family.parameters}
+        if isinstance(family, GammaOfFormat1):
+            entries["weights"] = "rows"
         return {
-            "family": {
-                "name": family.name,
-                "link": family.link,
-                **family.parameters,
-                **counts_rows,
-            },
+            "family": entries,
             "control": {"epsilon": self.control.epsilon, "maxit": self.control.maxit},
             "prior": dump_prior(self.prior),
         }

@@ -47,7 +47,7 @@ class ProbabilityLink(Link):
 
     @abstractmethod
     def log_probabilities(self, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Of a success and of a failure."""
+        """The log probabilities of a success and of a failure."""
 
     @abstractmethod
     def start(self, log_odds: float) -> float:

@@ -9,10 +9,10 @@ from pybas._typing import FloatArray, IntArray
 from pybas.likelihoods.glm._estimates import Detail, Field
 from pybas.likelihoods.glm.solver import GlmSolver, Residuals
 
-_LEVEL = 1e-3  # of the test
+_LEVEL = 1e-3  # the test's significance level
 _MIN_DISPERSION = 1.1  # less changes standard deviations by under 5%
 _MIN_DF = 10  # of the full model, unless that is over half of the rows
-# By which a smaller model must win. With less, several weak real effects pass for overdispersion.
+# What a smaller model must gain. With less, several weak real effects pass for overdispersion.
 _MIN_BIC_GAIN = 20.0
 _MAX_COLUMNS = 500  # a larger full model could take longer than the search
 
@@ -36,7 +36,7 @@ class Overdispersion:
 
 
 def measure_overdispersion(solver: GlmSolver, best: IntArray) -> Overdispersion | None:
-    """In the full model or, if the rows are too few for that, in the one with the columns `best`.
+    """Test the full model or, if the rows are too few for that, the one with the columns `best`.
 
     None if the data cannot show it.
     """
@@ -74,7 +74,7 @@ def describe_rejection(solver: GlmSolver, best: IntArray) -> str | None:
 
 
 def _prune(solver: GlmSolver, columns: IntArray) -> IntArray:
-    """Those of a model's columns that would stay if the dispersion were unknown.
+    """The columns of a model that would stay if the dispersion were unknown.
 
     Among many candidates, a search finds columns of noise that absorb the overdispersion. So they
     are dropped, the weakest first, and the extended BIC (Chen and Chen 2008) chooses on that path.

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -45,7 +44,7 @@ class Estimates:
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """Of one model at the supremum of its likelihood, for rows of weight 1."""
+    """One model's fit at the supremum of its likelihood, for rows of weight 1."""
 
     mean: FloatArray
     variance: FloatArray
@@ -65,14 +64,8 @@ class GlmSolver:
     def marginal(self) -> Marginal:
         data = self.data
         shapes = data.family.shape_weights(data.weights)
-        return marginal_under(
-            self.prior,
-            self.max_rank,
-            data.constant,
-            data.null_deviance,
-            data.null_information,
-            shapes,
-        )
+        null = data.null_deviance, data.null_information
+        return marginal_under(self.prior, self.max_rank, data.constant, *null, shapes)
 
     def kernel(self) -> GlmKernel:
         cost = fitting_cost(self.data.n_rows, _USUAL_SIZE)
@@ -83,22 +76,20 @@ class GlmSolver:
     ) -> Estimates:
         """Maximum likelihood, or Firth's estimate where there is no maximum."""
 
-        def fit_batch(bounds: tuple[int, int]) -> tuple[FloatArray, ...]:
-            offsets = models.offsets[bounds[0] : bounds[1] + 1]
-            indices = models.indices[offsets[0] : offsets[-1]]
-            estimator = self._estimator()
-            table, entries, covariances = estimator.estimate(offsets - offsets[0], indices, detail)
+        def fit_batch(first: int) -> tuple[FloatArray, ...]:
+            batch, estimator = models.view(slice(first, first + step)), self._estimator()
+            table, entries, covariances = estimator.estimate(batch.offsets, batch.indices, detail)
             table[[Field.DEVIANCE, Field.DISPERSION]] *= self.data.family.dispersion or 1
             return table, *entries, covariances
 
         cost = fitting_cost(self.data.n_rows, len(models.indices) / max(len(models), 1))
         step = max(int(_NANOSECONDS_PER_BATCH / cost), 16)
-        batches = pairwise([0, *range(step, len(models), step), len(models)])
-        parts = list(Runner(runner.threads if runner else 1).map(fit_batch, batches))
+        firsts = range(0, max(len(models), 1), step)
+        parts = list(Runner(runner.threads if runner else 1).map(fit_batch, firsts))
         return Estimates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
     def estimate_one(self, columns: IntArray, detail: Detail) -> Estimates:
-        return self.estimate(IndexSets.from_sizes([len(columns)], columns), detail)
+        return self.estimate(IndexSets.single(columns), detail)
 
     def residuals(self, columns: IntArray) -> Residuals:
         design, family = self.design, self.data.family
@@ -112,7 +103,7 @@ class GlmSolver:
         return Residuals(mean, variance, pearson, df, dispersion)
 
     def check_size(self, n_columns: int, trunc: int = 0) -> None:
-        """For models of so many columns. `trunc` is a limit to suggest."""
+        """Refuse models of `n_columns` if they cannot be scored. `trunc` is a limit to suggest."""
         n_rows, largest = self.data.n_rows, min(n_columns, self.max_rank)
         if self.data.family.has_own_dispersion and largest == self.data.null_df:
             raise ValueError(
@@ -127,7 +118,7 @@ class GlmSolver:
             )
 
     def check_models(self, models: IndexSets, n_flagged: int = 0) -> None:
-        """Tell of the best models that have no ordinary fit.
+        """Warn of the best models that have no ordinary fit.
 
         `n_flagged` is the number of such models in the whole space, if that is known.
         """
@@ -138,7 +129,7 @@ class GlmSolver:
             for outcome in (Outcome.SEPARATED, Outcome.FLAT, Outcome.UNCONVERGED, Outcome.EXACT)
         )
         if len(exact):
-            needed = self._fewest_columns(best[exact[0]], Outcome.EXACT)
+            needed = self._minimal_subset(best[exact[0]], Outcome.EXACT)
             raise ValueError(
                 f"log({self.design.response_name}) is an exact linear function of "
                 f"{self._names(needed)}, so that model has no dispersion and an infinite Bayes "
@@ -182,7 +173,7 @@ class GlmSolver:
         while not causes or (
             len(causes) < _MAX_CAUSES and self._outcome(columns) == Outcome.SEPARATED
         ):
-            cause = self._fewest_columns(columns, Outcome.SEPARATED)
+            cause = self._minimal_subset(columns, Outcome.SEPARATED)
             causes.append(self._names(cause) + (" together" if len(cause) > 1 else ""))
             columns = np.setdiff1d(columns, cause)
         return (
@@ -191,7 +182,7 @@ class GlmSolver:
             "likelihood and has Firth's coefficients; fit.separated marks it"
         )
 
-    def _fewest_columns(self, columns: IntArray, outcome: Outcome) -> IntArray:
+    def _minimal_subset(self, columns: IntArray, outcome: Outcome) -> IntArray:
         """Some of a model's columns that give its outcome too, none of which can be spared."""
         alone = self.estimate(IndexSets.from_sizes(np.ones_like(columns), columns), Detail.SCORES)
         if len(sufficient := columns[alone[Field.OUTCOME] == outcome]):

@@ -7,9 +7,7 @@ import numpy as np
 
 from pybas._typing import FloatArray
 from pybas.averaging.response import Response
-from pybas.averaging.within import ModelFits, Scales, WithinModels, predictor_moments
-from pybas.design.design import Design
-from pybas.design.recipe import NewRows
+from pybas.averaging.within import ModelFits, Scales, predictor_moments
 from pybas.likelihoods.densities import Densities, LeftOut, Observed
 from pybas.priors._bayes_factor import Variance
 from pybas.space.index_sets import IndexSets
@@ -25,10 +23,6 @@ class LaplaceDensities(Densities):
     """The predictor's posterior is normal. A row is left out by removing its quadratic term."""
 
     nanoseconds, max_doubt = 1000.0, 0.05
-
-    def __init__(self, design: Design, within: WithinModels):
-        super().__init__(design, within)
-        within.response.check_distribution()
 
     def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
         return partial(log_densities, self.within.response, *self._fit(models))
@@ -65,22 +59,14 @@ class LaplaceDensities(Densities):
 
 
 def log_densities(
-    response: Response,
-    fits: ModelFits,
-    scales: Scales,
-    rows: Design | NewRows,
-    *,
-    leave_out: bool = False,
+    response: Response, fits: ModelFits, scales: Scales, rows: Observed, *, leave_out: bool = False
 ) -> FloatArray:
     """log p(y | model, data) for some rows, models x rows. `fits` must have covariances.
 
     With `leave_out`, the rows are among those of the fit, and each is predicted from the others:
     its own quadratic term is taken out of the normal posterior of its linear predictor.
     """
-    x, y = rows.x, rows.y
-    assert y is not None
-    offset = 0.0 if rows.offset is None else rows.offset
-    weights = np.ones(len(y)) if rows.weights is None else rows.weights
+    x, y, offset, weights = rows.x, rows.y, rows.offset, rows.weights
     mean, variance = predictor_moments(fits, scales, x)
     assert variance is not None
     mean += offset
@@ -93,7 +79,7 @@ def log_densities(
         variance = variance / kept
         mean -= variance * (score + information * (fitted - mean))
 
-    # Gauss and Hermite's rule about the mode of the integrand, which can be far narrower than
+    # Gauss-Hermite quadrature about the mode of the integrand, which can be far narrower than
     # the predictor's own distribution.
     mode = mean.copy()
     for _ in range(_MAX_STEPS):

@@ -36,7 +36,7 @@ class LaplaceLikelihood(Likelihood):
     """A subclass maximises the likelihood of each model, and gets all that follows from that.
 
     Attributes:
-        means: Of the columns, under the weights.
+        means: The weighted means of the columns.
         null_level: The linear predictor of the model without slopes, less any offset.
         null_deviance: That model's deviance.
     """
@@ -50,7 +50,7 @@ class LaplaceLikelihood(Likelihood):
 
     @abstractmethod
     def fit_models(self, models: IndexSets, covariances: bool, runner: Runner) -> LaplaceFits:
-        """Their maxima, with the whole covariance matrices if asked."""
+        """Maximum likelihood fits, with their whole covariance matrices if asked."""
 
     def resolve_prior(
         self, prior: str | CoefficientPrior, alpha: float | None, argument: str
@@ -80,7 +80,7 @@ class LaplaceLikelihood(Likelihood):
 
         n_rows, n_columns = self.design.x.shape
         if n_columns < n_rows - 1:
-            full = self.fit_models(IndexSets.from_lists([range(n_columns)]), False, Runner(1))
+            full = self.fit_models(IndexSets.single(np.arange(n_columns)), False, Runner(1))
             if full.rank[0] == n_columns:
                 is_estimated = self.response.has_own_dispersion or full.dispersion[0] != 1
                 df = n_rows - 1 - n_columns if is_estimated else np.inf

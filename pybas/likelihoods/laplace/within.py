@@ -1,6 +1,6 @@
 """The posterior within models whose likelihood is taken to be normal about its maximum."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -9,16 +9,12 @@ import numpy as np
 
 from pybas._typing import FloatArray, IntArray
 from pybas.averaging.average import Average
+from pybas.averaging.monte_carlo import Blocks
 from pybas.averaging.response import Response
-from pybas.averaging.within import (
-    Components,
-    ModelFits,
-    Scales,
-    WithinModels,
-    blocks,
-)
+from pybas.averaging.within import ModelFits, Nodes, Scales, WithinModels, blocks
 from pybas.priors._bayes_factor import Variance
 from pybas.priors.glm import GlmPrior
+from pybas.priors.shrinkage import ShrinkagePosterior
 from pybas.search.summary import WeightedModels
 from pybas.space.index_sets import IndexSets
 
@@ -28,9 +24,9 @@ _MAX_KEPT_ENTRIES = 2**24  # of covariances
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LaplaceFits(ModelFits):
-    """`ModelFits` whose statistic is Wald's Q and whose V holds the dispersion. By model:"""
+    """`ModelFits` whose statistic is Wald's Q and whose V includes the dispersion."""
 
-    deviance: FloatArray
+    deviance: FloatArray  # by model, as are the others
     dispersion: FloatArray
     level_variance: FloatArray
     complement: FloatArray  # the posterior mean of 1 / (1 + g)
@@ -38,8 +34,8 @@ class LaplaceFits(ModelFits):
 
     def part(self, block: slice) -> Self:
         """The fits of consecutive models."""
-        offsets = self.models.offsets[block.start : block.stop + 1]
-        entries, squares = slice(offsets[0], offsets[-1]), self._covariance_offsets
+        offsets, squares = self.models.offsets, self._covariance_offsets
+        entries = slice(offsets[block.start], offsets[block.stop])
         matrices = slice(squares[block.start], squares[block.stop])
         cuts = dict.fromkeys(["centres", "slopes", "diagonal"], entries)
         cuts |= dict.fromkeys(["covariances", "factors"], matrices)
@@ -48,8 +44,7 @@ class LaplaceFits(ModelFits):
             for name in self.__dataclass_fields__
             if isinstance(values := getattr(self, name), np.ndarray)
         }
-        models = IndexSets(offsets - offsets[0], self.models.indices[entries])
-        return replace(self, models=models, **parts)
+        return replace(self, models=self.models.view(block), **parts)
 
     @cached_property
     def _covariance_offsets(self) -> IntArray:
@@ -65,9 +60,8 @@ class LaplaceWithin(WithinModels):
     response: Response
     means: FloatArray
 
-    @property
-    def mixes_over_g(self) -> bool:
-        return self.prior.is_mixture
+    def __post_init__(self) -> None:
+        self.mixes_over_g = self.prior.is_mixture
 
     def fit(self, models: IndexSets, *, covariances: bool = False) -> LaplaceFits:
         return self.fit_models(models, covariances)
@@ -84,22 +78,15 @@ class LaplaceWithin(WithinModels):
             df=np.where(is_true, np.inf, self.prior.bas_df(fits.rank).clip(min=1)),
         )
 
-    def nodes(self, fits: ModelFits) -> Components:
-        owners = np.arange(len(fits.rank))
-        if not self.prior.is_mixture:
-            return Components(owners, np.ones(len(owners)), self.moments(fits, Variance.POSTERIOR))
-        posterior = self.prior.shrinkage_posterior(fits.rank, fits.statistic)
-        sizes, complement, weights = posterior.complement_nodes()
-        owners = np.repeat(owners, sizes)
-        return Components(owners, weights, self._given_g(fits, owners, complement))
+    def shrinkage_posterior(self, fits: ModelFits, owners: IntArray) -> ShrinkagePosterior:
+        return self.prior.shrinkage_posterior(fits.rank[owners], fits.statistic[owners])
 
-    def sample(self, fits: ModelFits, owners: IntArray, rng: np.random.Generator) -> Scales:
-        if not self.prior.is_mixture:
-            return self.moments(fits, Variance.POSTERIOR).take(owners)
-        posterior = self.prior.shrinkage_posterior(fits.rank[owners], fits.statistic[owners])
-        return self._given_g(fits, owners, posterior.draw_complement(rng))
+    def given_fixed_g(self, fits: ModelFits, owners: IntArray) -> Scales:
+        return self.moments(fits, Variance.POSTERIOR).take(owners)
 
-    def _given_g(self, fits: ModelFits, owners: IntArray, complement: FloatArray) -> Scales:
+    def given_g(
+        self, fits: ModelFits, owners: IntArray, complement: FloatArray, nodes: Nodes | None = None
+    ) -> Scales:
         assert isinstance(fits, LaplaceFits)
         return Scales(
             shrinkage=1 - complement,
@@ -113,18 +100,16 @@ class LaplaceWithin(WithinModels):
 
 @dataclass(eq=False)
 class LaplaceAverage(Average):
-    """Fits are expensive, so this average makes them once, and only for models that count."""
+    """Fits are expensive, so this average makes them once, and not for negligible models."""
 
-    def fitted_blocks(
-        self, weighted: WeightedModels, *, covariances: bool, n_rows: int = 0
-    ) -> Iterator[tuple[FloatArray, ModelFits, Scales]]:
-        if weighted is not self._summed or self._summed_fits is None:
-            yield from super().fitted_blocks(weighted, covariances=covariances, n_rows=n_rows)
+    def summed_blocks(self, *, covariances: bool, n_rows: int = 0) -> Blocks:
+        if self._summed_fits is None:
+            yield from super().summed_blocks(covariances=covariances, n_rows=n_rows)
             return
-        for block in blocks(weighted.models, n_rows):
+        for block in blocks(self._summed.models, n_rows):
             fits = self._summed_fits.part(block)
             fits = fits if covariances else replace(fits, covariances=None)
-            yield weighted.weights[block], fits, self.within.moments(fits, self.variance)
+            yield self._summed.weights[block], fits, self.within.moments(fits, self.variance)
 
     @cached_property
     def _summed(self) -> WeightedModels:

@@ -31,7 +31,7 @@ class LinearAverage(Average):
 
     @cached_property
     def _moments_for_rows(self) -> Moments:
-        """Summed again in a better basis, if some slopes vary far more than a prediction can."""
+        """`moments`, in a better basis if some slopes vary far more than a prediction can."""
         moments, scales = self.moments, self.within.solver.data.scales[:-1]
         with np.errstate(divide="ignore", invalid="ignore"):
             inflations = np.nan_to_num((moments.sd * scales) ** 2 / moments.noise, posinf=0)
@@ -83,7 +83,7 @@ class LinearAverage(Average):
         return rank, unexplained, solver.bayes_factor.model_moments(rank, unexplained)[0], weights
 
     def too_far(self, held: BoolArray, factor: FloatArray, distance: float) -> BoolArray:
-        """Those that explain too much, which their log marginals show.
+        """A model is too far if it explains too much, which its log marginal shows.
 
         Beyond the held columns, a model's fitted values have length u sqrt(e_held - e). That can
         exceed the length of the average's by no more than the distance allows.
@@ -97,17 +97,17 @@ class LinearAverage(Average):
         root = np.asarray(np.linalg.qr(solver.data.vectors[[*order, p]].T, mode="r"))
         units = (solver.data.scales[p] / solver.data.scales[:p])[order]
         average = np.linalg.norm(root[n_held:p, :p] @ (self.moments.mean[order] / units))
-        # The least ratio of a length on the rows being predicted to that on the rows of the fit.
+        # The smallest ratio of a length on the rows being predicted to that on the rows of the fit.
         stretch = np.linalg.norm(np.linalg.solve(root[:p, :p].T, (factor[:, order] * units).T), -2)
         e_held, ranks = np.square(root[n_held:, p]).sum().clip(1e-32, 1), np.arange(p + 1)
         # Shrinkage grows as e falls; the margin allows for the Laplace approximations.
         shrinkage = 0.9 * solver.bayes_factor.scores(ranks, e_held)[1]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            least_e = e_held - ((average + np.sqrt(distance) / stretch) / shrinkage) ** 2
-        bounded = (least_e > 1e-32) & (ranks > 0)
-        most = np.full(p + 1, np.inf)
-        most[bounded] = solver.bayes_factor.scores(ranks[bounded], least_e[bounded])[0]
-        return whole.logmarg > (most + 1e-6 * (1 + np.abs(most)))[whole.models.sizes]
+            min_e = e_held - ((average + np.sqrt(distance) / stretch) / shrinkage) ** 2
+        bounded = (min_e > 1e-32) & (ranks > 0)
+        limit = np.full(p + 1, np.inf)
+        limit[bounded] = solver.bayes_factor.scores(ranks[bounded], min_e[bounded])[0]
+        return whole.logmarg > (limit + 1e-6 * (1 + np.abs(limit)))[whole.models.sizes]
 
     @cached_property
     def _unused(self) -> IntArray:

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from pybas._typing import BoolArray, FloatArray, IntArray
-from pybas.averaging.within import ModelFits
+from pybas.averaging.within import ModelFits, WithinModels
+from pybas.design.design import Design
 from pybas.likelihoods.densities import Densities, LeftOut, Observed
 from pybas.likelihoods.linear.over_g import Pairs, RuleOverG, exact_version
 from pybas.likelihoods.linear.solver import LinearSolver
 from pybas.likelihoods.linear.within import LinearWithin
-from pybas.priors.linear import LinearPrior
 from pybas.space.index_sets import IndexSets
 from pybas.space.model_space import ModelSpace
 
@@ -25,6 +25,11 @@ class LinearDensities(Densities):
     nanoseconds, max_doubt = 50.0, 0.0
     within: LinearWithin
 
+    def __init__(self, design: Design, within: WithinModels):
+        super().__init__(design, within)
+        self._fewer = replace(self.within.prior, n=len(design.y) - 1)  # the prior for n - 1 rows
+        self._exact, self._fewer_exact = map(exact_version, (self.within.prior, self._fewer))
+
     def of_new_rows(self, models: IndexSets) -> Callable[[Observed], FloatArray]:
         solver, fits = self.within.solver, self.within.fit(models, covariances=True)
         rule = RuleOverG.of(self._exact, fits.rank, fits.statistic)
@@ -33,7 +38,8 @@ class LinearDensities(Densities):
 
         def at(rows: Observed) -> FloatArray:
             deviation = rows.y - rows.offset - solver.y_mean
-            variance, ssy = 1 / rows.weights + 1 / self._total, np.full(len(rows.y), solver.ssy)
+            variance = 1 / rows.weights + 1 / self.within.total_weight
+            ssy = np.full(len(rows.y), solver.ssy)
             pairs = Pairs._make([*by_model, *fits.project(rows.x), deviation, variance, ssy])
             return rule.log_densities(pairs)
 
@@ -41,7 +47,7 @@ class LinearDensities(Densities):
 
     def left_out(self, models: IndexSets) -> Callable[[slice], LeftOut]:
         solver, fits = self.within.solver, self.within.fit(models, covariances=True)
-        fewer, total = self._fewer, self._total
+        fewer, total = self._fewer, self.within.total_weight
         log_marginals = solver.bayes_factor.scores(fits.rank, fits.statistic)[0]
         fits = replace(fits, rank=fits.rank.clip(max=fewer.n - 1))
         rule = RuleOverG.of(self._fewer_exact, fits.rank, fits.statistic)
@@ -78,8 +84,8 @@ class LinearDensities(Densities):
     def _downdate(
         self, fits: ModelFits, rows: Observed
     ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, BoolArray]:
-        """Without each row: 1 - R^2, its residual, 1 - leverage, the sum of squares, and doubt."""
-        solver, w, total = self.within.solver, rows.weights, self._total
+        """Without each row: 1 - R^2, its residual, 1 - leverage, SS(y), and if digits are lost."""
+        solver, w, total = self.within.solver, rows.weights, self.within.total_weight
         deviation = rows.y - rows.offset - solver.y_mean
         fitted, leverage = fits.project(rows.x)
         assert leverage is not None
@@ -110,22 +116,7 @@ class LinearDensities(Densities):
         return log_marginals, shrinkage
 
     @cached_property
-    def _fewer(self) -> LinearPrior:
-        return replace(self.within.prior, n=len(self.design.y) - 1)
-
-    @cached_property
-    def _exact(self) -> LinearPrior:
-        return exact_version(self.within.prior)
-
-    @cached_property
-    def _fewer_exact(self) -> LinearPrior:
-        return exact_version(self._fewer)
-
-    @cached_property
-    def _total(self) -> float:
-        return self.rows.weights.sum()
-
-    @cached_property
     def _full(self) -> ModelFits:
-        every = IndexSets.from_lists([range(len(self.design.names))])
-        return self.within.fit(every, covariances=True)
+        return self.within.fit(
+            IndexSets.single(np.arange(len(self.design.names))), covariances=True
+        )

@@ -49,9 +49,9 @@ _USUAL_TASKS = 256
 _SECONDS_PER_MODEL = 2e-9
 _PROFILE_NODES_PER_UNIT = 256
 _USUAL_MIN_VARIANCE = 1e-6
-_USUAL_OPERATIONS = 400  # for one model; the limit on their number allows for so many
+_USUAL_OPERATIONS = 400  # for one model, as `enumeration_limit` assumes
 _MODELS_PER_TAIL = 2**14
-_NEGLIGIBLE_MASS = 1e-7  # if no more is unstored, a sample of the stored models is as good as any
+_NEGLIGIBLE_MASS = 1e-7  # if the unstored models hold less, draws come from the stored ones
 _DRAWS_FOR_UNSTORED = 50_000
 _WORK_TO_REFIT = 2**19  # models x squared size; beyond it another walk is quicker
 
@@ -96,7 +96,7 @@ class _Tree:
 
 @dataclass(frozen=True, eq=False)
 class TreeEnumerator(Enumerator):
-    """Constant time a model. By default it skips a mass of 1e-12 in a large space, and else 0."""
+    """Constant time a model. By default it skips 1e-12 of the mass, in a large space only."""
 
     solver: LinearSolver
 
@@ -124,7 +124,7 @@ class TreeEnumerator(Enumerator):
 
     @property
     def workspace(self) -> int:
-        """A triangular factor for each unit that a model holds."""
+        """The walk keeps a triangular factor for each unit that a model holds."""
         space = self.space
         n_levels, n_variables = min(space.n_units, space.max_size) + 1, space.n_columns + 1
         return 8 * n_levels * min(self.solver.max_rank + 1, n_variables) * n_variables

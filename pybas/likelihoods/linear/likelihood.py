@@ -38,7 +38,7 @@ PRIORS_WITH_ALPHA = (
 
 
 class LinearLikelihood(Likelihood):
-    """Normal errors. `data` may be the design already reduced, or another response for it."""
+    """Normal errors. `data` may give the design already standardised, with any response."""
 
     prior: LinearPrior
     response = Normal()

@@ -14,7 +14,7 @@ NONE = np.zeros(0, dtype=np.intp)  # no columns
 
 
 def symmetric(half: FloatArray) -> FloatArray:
-    """From a kernel's sums, in which each term went to one of its pair's two places."""
+    """The symmetric matrix from a kernel's sums, where a term is at (i, j) or (j, i)."""
     return half + half.T - np.diag(np.diag(half))
 
 
@@ -39,13 +39,13 @@ class CollinearBasis:
         return cls(columns, factor)
 
     def combinations(self, columns: IntArray) -> FloatArray:
-        """For a `MomentStore` of the given ascending columns, which include those of the basis."""
+        """`factor`, spread over these ascending columns, as a `MomentStore` takes it."""
         combinations = np.zeros((len(self.columns), len(columns)))
         combinations[:, columns.searchsorted(self.columns)] = self.factor
         return combinations
 
     def express(self, rows: FloatArray) -> FloatArray:
-        """Standardised rows, with their part in the basis's columns moved to further ones."""
+        """Standardised rows, with their part in the basis's columns moved to added columns."""
         if not len(self.columns):
             return rows
         own = rows[:, self.columns].T

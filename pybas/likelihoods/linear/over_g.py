@@ -32,7 +32,7 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RuleOverG:
-    """Gauss's rule for 1 - u in each model, in standard units.
+    """Gaussian quadrature over 1 - u in each model, with standardised nodes.
 
     Leaving out a row moves the posterior of 1 - u but hardly changes its shape, so one rule serves
     nearly all rows, once it is given their own means and standard deviations.
@@ -59,7 +59,7 @@ class RuleOverG:
         return cls(prior, rank, nodes, np.ascontiguousarray(weights), mean, sd)
 
     def log_densities(self, pairs: Pairs) -> FloatArray:
-        """Models x rows."""
+        """The log predictive densities, models x rows."""
         from scipy.special import betaln
 
         df = self.prior.df(self.rank).clip(min=1).astype(float)
@@ -77,9 +77,9 @@ class RuleOverG:
         return values - betaln(0.5, df / 2)[:, None]
 
     def _one_by_one(self, rank: IntArray, pairs: Pairs) -> FloatArray:
-        """With a quadrature for each pair, laid where the integrand is.
+        """Log densities from a quadrature for each pair of a model and a row.
 
-        A far row is explained by much more shrinkage than the posterior expects. So the nodes come
+        An outlier is explained by much more shrinkage than the posterior expects. So the nodes come
         from the posterior under the R^2 that the model would have with that row among its data.
         """
         e, prior = pairs.unexplained, self.prior

@@ -95,10 +95,10 @@ def eplogprob_marg(
     return pd.concat([intercept, probabilities]) if check_flag("int", int) else probabilities
 
 
-def _check_limits(thresh: float, most: float) -> tuple[float, float]:
+def _check_limits(thresh: float, largest: float) -> tuple[float, float]:
     return (
         check_number("thresh", thresh, at_least=0, at_most=1),
-        check_number("max", most, at_least=0, at_most=1),
+        check_number("max", largest, at_least=0, at_most=1),
     )
 
 

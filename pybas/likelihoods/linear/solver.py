@@ -27,7 +27,7 @@ from pybas.space.model_space import ModelSpace
 # are cut into batches that use few columns.
 _MAX_IN_ONE_MATRIX = 1024
 _COLUMNS_PER_BATCH = 128
-_MAX_FOR_FULL_MODEL = 256  # columns for which the full model is cheap enough to look at unasked
+_MAX_FOR_FULL_MODEL = 256  # columns for which the full model is cheap enough to fit as a check
 
 
 class ExactFitError(ValueError):
@@ -110,12 +110,11 @@ class LinearSolver:
     @one_blas_thread
     def inverse_factors(self, models: IndexSets) -> FloatArray:
         """In the layout of `LeastSquaresFits.inverses`, a matrix U whose U'U is each of them."""
-        return np.concatenate(
-            [
-                solver.inverse_factors(batch.offsets, batch.indices, self.data.scales[columns])
-                for solver, columns, batch, _ in self._batches(models)
-            ]
-        )
+        parts = [
+            solver.inverse_factors(batch.offsets, batch.indices, self.data.scales[columns])
+            for solver, columns, batch, _ in self._batches(models)
+        ]
+        return np.concatenate(parts)
 
     def log_marginals(self, models: IndexSets) -> FloatArray:
         fits = self.fit_models(models)
@@ -127,10 +126,8 @@ class LinearSolver:
     ) -> Moments:
         """The moments of the slopes under a mixture of models whose weights sum to 1."""
         heaviest = models[int(np.argmax(weights))]
-        centre, basis = (
-            self.standardised_means(heaviest),
-            CollinearBasis.of(self.data.vectors, collinear),
-        )
+        centre = self.standardised_means(heaviest)
+        basis = CollinearBasis.of(self.data.vectors, collinear)
         always = np.append(heaviest, collinear)
 
         def parts() -> Iterator[MomentSums]:
@@ -151,14 +148,14 @@ class LinearSolver:
 
     def standardised_means(self, model: IntArray) -> FloatArray:
         """One model's posterior means of all the slopes, on the standardised scale."""
-        fit, scales = self.fit_models(IndexSets.from_sizes([len(model)], model)), self.data.scales
+        fit, scales = self.fit_models(IndexSets.single(model)), self.data.scales
         shrinkage = self.bayes_factor.scores(fit.rank, fit.unexplained)[1]
         means = np.zeros(len(self.means))
         means[model] = shrinkage * fit.slopes * scales[model] / scales[-1]
         return means
 
     def strengths(self, forced: IntArray) -> FloatArray:
-        """Larger for the columns that forward selection takes earlier."""
+        """A score for each column: larger if forward selection takes it earlier."""
         p = len(self.means)
         if p > _MAX_FOR_FULL_MODEL:
             return np.abs(np.einsum("ij,j->i", self.data.vectors[:-1], self.data.vectors[-1]))
@@ -216,7 +213,7 @@ class LinearSolver:
                 self._refuse_exact_fit(needed)
 
     def _exact_fit(self, model: IntArray, fit: LeastSquaresFits) -> IntArray | None:
-        """The columns that it needs, if an unsaturated model fits to within rounding."""
+        """If an unsaturated model fits to within rounding, the columns that it needs for that."""
         slopes = np.abs(fit.slopes) * self.data.scales[model] / self.data.scales[-1]
         rounding = 8 * (self.data.rounding[-1] + slopes @ self.data.rounding[model])
         if not 0 < fit.rank[0] < self.max_rank or fit.unexplained[0] > min(rounding, 1e-7) ** 2:
@@ -235,35 +232,33 @@ class LinearSolver:
 
     @cached_property
     def _full(self) -> LeastSquaresFits:
-        return self.fit_models(IndexSets.from_sizes([len(self.means)], np.arange(len(self.means))))
+        return self.fit_models(IndexSets.single(np.arange(len(self.means))))
 
     def _batches(
         self, models: IndexSets, also: IntArray = NONE
     ) -> Iterator[tuple[Any, IntArray, IndexSets, slice]]:
         """A solver, its columns, some models numbered within those, and their positions."""
         make_solver = fastest(ModelSolver)
-        most = int(models.sizes.max(initial=0)) + 1
+        max_size = int(models.sizes.max(initial=0)) + 1
         if len(self.means) <= _MAX_IN_ONE_MATRIX:
             swept = sweep_shared(self.gram, models)
-            solver = make_solver(self.data.vectors, *swept, self.max_rank, most)
+            solver = make_solver(self.data.vectors, *swept, self.max_rank, max_size)
             yield solver, np.arange(len(self.means)), models, slice(None)
             return
         pending = [(0, len(models))]
         while pending:
             start, end = pending.pop()
-            indices = models.indices[models.offsets[start] : models.offsets[end]]
+            part = models.view(slice(start, end))
             is_used = np.zeros(len(self.means), dtype=bool)
-            is_used[indices] = is_used[also] = True
+            is_used[part.indices] = is_used[also] = True
             columns = np.flatnonzero(is_used)
-            if len(columns) > max(_COLUMNS_PER_BATCH, 3 * most + len(also)):
+            if len(columns) > max(_COLUMNS_PER_BATCH, 3 * max_size + len(also)):
                 pending += [((start + end) // 2, end), (start, (start + end) // 2)]
                 continue
             vectors = self.data.vectors[np.append(columns, -1)]
-            batch = IndexSets.from_sizes(
-                np.diff(models.offsets[start : end + 1]), columns.searchsorted(indices)
-            )
+            batch = IndexSets.from_sizes(part.sizes, columns.searchsorted(part.indices))
             swept = sweep_shared(vectors @ vectors.T, batch)
-            solver = make_solver(vectors, *swept, self.max_rank, most)
+            solver = make_solver(vectors, *swept, self.max_rank, max_size)
             yield solver, columns, batch, slice(start, end)
 
 
@@ -275,6 +270,6 @@ def _check_units(design: Design, data: Standardised) -> None:
 
 
 def _could_hold(space: ModelSpace, columns: IntArray) -> bool:
-    """Whether the largest model holds them all. For a truncated space, the search will tell."""
+    """Whether the largest model holds these columns. In a truncated space, the search tells."""
     units = space.unit_of_column[np.setdiff1d(columns, space.forced)]
     return not space.is_truncated and bool((units >= 0).all())

@@ -76,7 +76,7 @@ def near_dependencies(
 ) -> list[IntArray]:
     """Sets of a column and others that nearly sum to it, where the difference explains y.
 
-    Such columns help only all together, so the response gives no hint of them. They show in X alone,
+    Such columns help only together, so the response gives no hint of them. They show in X alone,
     with each column as the response, in the given order until `work` is done. The sets that explain
     most of `residual` come first.
     """

@@ -1,7 +1,6 @@
 """Data frames that can draw themselves."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -14,9 +13,13 @@ class PlottableFrame(pd.DataFrame):
 
     @property
     def _constructor(self) -> Callable[..., pd.DataFrame]:
-        return partial(_table_or_frame, type(self))
+        return self._table_or_frame
 
+    @classmethod
+    def _accepts(cls, columns: pd.Index) -> bool:
+        return cls._NEEDED.issubset(columns)
 
-def _table_or_frame(kind: type[PlottableFrame], *args: Any, **kwargs: Any) -> pd.DataFrame:
-    frame = pd.DataFrame(*args, **kwargs)
-    return kind(frame) if kind._NEEDED.issubset(frame.columns) else frame
+    @classmethod
+    def _table_or_frame(cls, *args: Any, **kwargs: Any) -> pd.DataFrame:
+        frame = pd.DataFrame(*args, **kwargs)
+        return cls(frame) if cls._accepts(frame.columns) else frame
