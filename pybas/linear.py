@@ -112,7 +112,7 @@ def bas_lm(
         prob_rw: The chance that "MCMC" flips one column rather than swaps two.
         burnin_iterations: The steps of a chain that are discarded.
         mcmc_iterations: The steps that follow them. With 0, "MCMC" and "AMCMC" report the burn-in.
-        thin: Record every so many steps.
+        thin: Record one step in this many.
         lambda_: The prior degrees of freedom of the "AMCMC" proposal.
         delta: How near to 0 and 1 that proposal's probabilities may come.
         renormalize: Whether "MCMC" and "AMCMC" report renormalised probabilities, not frequencies.

@@ -120,8 +120,7 @@ class Average(Estimate):
         return rare_columns(self.selection)
 
     def _rare_blocks(self) -> Blocks:
-        rare = self.selection.rare
-        return self.fitted_blocks(WeightedModels(rare.models, rare.weights), covariances=False)
+        return self.fitted_blocks(self.selection.rare, covariances=False)
 
     @cached_property
     def _slope_moments(self) -> tuple[FloatArray, FloatArray]:

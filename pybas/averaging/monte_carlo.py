@@ -16,9 +16,9 @@ _Entries = Iterable[tuple[IntArray, FloatArray, FloatArray, FloatArray]]
 
 @dataclass(frozen=True, eq=False)
 class GivenInclusion:
-    """By coefficient, averages over the models that hold it.
+    """For each coefficient, averages over the models that hold it.
 
-    With m and v its mean and variance in a model, they are of d = m - centre and f = v + d^2.
+    With m and v its mean and variance in a model, these are of d = m - centre and f = v + d^2.
     """
 
     d: FloatArray

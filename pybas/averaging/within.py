@@ -112,7 +112,7 @@ class WithinModels(ABC):
     def given_g(
         self, fits: ModelFits, owners: IntArray, complement: FloatArray, nodes: Nodes | None = None
     ) -> Scales:
-        """Where 1 / (1 + g) is `complement`. `nodes` are those of all the models, if at hand."""
+        """The scales where 1 / (1 + g) is `complement`. `nodes` may give all models' nodes."""
 
     @abstractmethod
     def given_fixed_g(self, fits: ModelFits, owners: IntArray) -> Scales:

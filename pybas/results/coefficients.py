@@ -278,7 +278,7 @@ class AveragedCoefficients(Coefficients):
 
     @property
     def _importance(self) -> pd.Series:
-        """Under one model, its own columns come first."""
+        """Inclusion probabilities, except that under one model its own columns come first."""
         return (self.probne0 + (self.postsd > 0)).rename("most probable")
 
     @cached_property

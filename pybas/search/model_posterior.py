@@ -27,15 +27,13 @@ class Representatives(WeightedModels):
 
 
 @dataclass(frozen=True, eq=False)
-class Conditionals:
-    """For each of some units, weighted models that stand for the posterior given that unit."""
+class Conditionals(WeightedModels):
+    """For each of some units, models that stand for the posterior given it. Weights sum to 1."""
 
-    models: IndexSets
     units: IntArray  # by model, ascending
-    weights: FloatArray  # they sum to 1 for each unit
 
 
-_NO_CONDITIONALS = Conditionals(IndexSets.from_lists([]), np.zeros(0, dtype=int), np.zeros(0))
+_NO_CONDITIONALS = Conditionals(IndexSets.from_lists([]), np.zeros(0), np.zeros(0, dtype=int))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,7 @@ from pybas._runner import Runner
 from pybas._warnings import warn
 from pybas.design.design import Design
 from pybas.design.labelled import Labelled, in_column_order
-from pybas.priors.models import (
-    Bernoulli,
-    ModelPrior,
-    Uniform,
-    beta_binomial,
-    tr_beta_binomial,
-)
+from pybas.priors.models import Bernoulli, ModelPrior, Uniform, beta_binomial, tr_beta_binomial
 from pybas.search.options import SearchOptions
 from pybas.space.build import Groups, Heredity, Names, SizeBy, build_space, resolve_size_by
 from pybas.space.counting import count_models, prior_summary
@@ -109,7 +103,7 @@ def choose_space(
 
 
 def sparse_model_prior(space: ModelSpace, n_rows: int) -> ModelPrior:
-    """For wide data, where Beta-binomial(1, 1) puts its mass on saturated models."""
+    """The default for wide data, where Beta-binomial(1, 1) favours saturated models."""
     n_counted = space.n_columns if space.counts_columns else space.forced_size + space.n_units
     return tr_beta_binomial(1, n_counted, space.typical_size(n_rows // 2))
 

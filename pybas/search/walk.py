@@ -47,7 +47,7 @@ def _walk_subtree(
 
 @dataclass(frozen=True, eq=False)
 class WalkEnumerator(Enumerator):
-    """It needs only a kernel that scores models, and skips none."""
+    """An enumerator that needs only a kernel to score models, and skips none."""
 
     scorer: Scorer
 

@@ -129,7 +129,7 @@ class ModelSpace:
         return models.sum_by_set(by_column)
 
     def without_null_model(self) -> "ModelSpace":
-        """For improper priors on g, under which the intercept-only model has no marginal."""
+        """The space less the intercept-only model, which an improper prior on g cannot score."""
         if len(self.forced):
             return self
         return replace(self, log_size_prior=np.concatenate([[-np.inf], self.log_size_prior[1:]]))

@@ -34,8 +34,8 @@ class Control:
     """When Newton's method stops.
 
     Attributes:
-        epsilon: After a step whose largest change in a linear predictor is below the root of this.
-        maxit: After so many steps; the model is then flagged.
+        epsilon: It stops after a step that changes no linear predictor by the root of this.
+        maxit: Or after this many steps; the model is then flagged.
     """
 
     epsilon: float = 1e-8

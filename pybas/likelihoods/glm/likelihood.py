@@ -33,7 +33,7 @@ class GlmFits(LaplaceFits):
 
 
 class GlmLikelihood(LaplaceLikelihood):
-    """Its family's shared parameter must be known. `data` may give the rows already prepared."""
+    """A GLM whose theta or dispersion is known. `data` may give the rows already prepared."""
 
     response: Family
     kind, title = "glm", "generalized linear model"

@@ -12,7 +12,7 @@ from pybas.search.model_posterior import ModelPosterior
 
 
 def estimate_g(solver: LinearSolver, posterior: ModelPosterior) -> float:
-    """The global maximum, 0 included, from a posterior found under EB-local.
+    """The g at the global maximum, 0 included, from a posterior found under EB-local.
 
     No g gives a model more than its local maximum, so reweighting that posterior is safe. After
     an enumeration the sum is over all models; otherwise over those that the search describes.
@@ -26,7 +26,7 @@ def estimate_g(solver: LinearSolver, posterior: ModelPosterior) -> float:
 
 
 def _highest_peak(m: int, k: IntArray, odds: FloatArray, weights: FloatArray) -> float:
-    """In x = log(1 + g), where log BF = const - k x / 2 - m log(1 + odds exp(-x)) / 2."""
+    """The best x = log(1 + g), where log BF = const - k x / 2 - m log(1 + odds exp(-x)) / 2."""
     local = np.log(np.maximum((m - k) * odds / k, 1))
     log_peaks = -k / 2 * local - m / 2 * np.log1p(odds * np.exp(-local))
 

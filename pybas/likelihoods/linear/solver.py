@@ -109,7 +109,7 @@ class LinearSolver:
 
     @one_blas_thread
     def inverse_factors(self, models: IndexSets) -> FloatArray:
-        """In the layout of `LeastSquaresFits.inverses`, a matrix U whose U'U is each of them."""
+        """For each of `LeastSquaresFits.inverses`, a factor U with U'U equal to it, end to end."""
         parts = [
             solver.inverse_factors(batch.offsets, batch.indices, self.data.scales[columns])
             for solver, columns, batch, _ in self._batches(models)

@@ -67,7 +67,7 @@ class SampledModels(ModelPosterior):
         totals = np.full(self.space.n_units, -np.inf)
         np.logaddexp.at(totals, by_model, logs)
         weights = np.exp(logs - totals[by_model])
-        return Conditionals(IndexSets.concatenate(models).take(order), by_model, weights)
+        return Conditionals(IndexSets.concatenate(models).take(order), weights, by_model)
 
     @property
     def _raw(self) -> WeightedModels:

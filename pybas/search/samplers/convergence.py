@@ -11,7 +11,7 @@ _COARSE_BATCHES = 128  # over all chains, for the errors
 _FOLDS = 8
 _MIN_FLIPS = 100  # a control's sum of squares is about its unit's number of flips
 _RIDGE = 0.03
-_WORTHWHILE = 0.85  # the most variance that controls may leave, if they are to be used
+_MAX_VARIANCE_LEFT = 0.85  # as a share, for control variates to be used
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def estimate(batches: Batches, noise: FloatArray | None = None) -> InclusionEsti
     if batches.controls.size and batches.weights.all():
         corrected = coarse.inclusion - _predictable_noise(batches, coarse)
         new_mean, new_variance = _mean_and_variance(corrected, coarse.weights)
-        is_better = (new_variance < _WORTHWHILE * variance) & (new_mean > 0) & (new_mean < 1)
+        is_better = (new_variance < _MAX_VARIANCE_LEFT * variance) & (new_mean > 0) & (new_mean < 1)
         mean = np.where(is_better, new_mean, mean)
         variance = np.where(is_better, new_variance, variance)
     if np.count_nonzero(coarse.weights) < 4:  # too few to show a spread

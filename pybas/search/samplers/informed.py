@@ -48,7 +48,7 @@ class _Budget:
     work: float
 
     def sweeps(self, work_done: float, n_done: int) -> int:
-        """Given the work that all the chains needed for `n_done` sweeps each."""
+        """That number, if all the chains together took `work_done` for `n_done` sweeps each."""
         return int(np.clip(self.work * n_done / work_done, self.min_sweeps, self.max_sweeps))
 
 

@@ -124,9 +124,9 @@ class VisitLog:
         return replace(draws, weights=draws.weights / draws.weights.sum())
 
     def log_evidence(self, min_weight: float) -> float:
-        """By capture and recapture: the share of steps in known models is their share of the mass.
+        """A capture-recapture estimate: known models' share of the steps is that of the mass.
 
-        If no step was, this takes `min_weight` steps to have been, and is then too low.
+        At least `min_weight` steps count as recaptures; with fewer, the estimate is too low.
         """
         estimate = self._log_exposure - math.log(max(self._recaptured, min_weight))
         return float(max(estimate, self._log_mass))
