@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 import pybas
+from parity.runs import compare
 from pybas.testing import Comparison, Difference
 from pybas.testing.bas import Query, run_bas
 from pybas.testing.comparison import distance
-from pybas.testing.quantities import compare
 from pybas.testing.translation import problem_of
 from tests.public_data import load
 

@@ -5,8 +5,9 @@ import pytest
 
 import pybas
 from parity.cases import fit_quietly, in_both, seeded, values
+from parity.runs import compare
 from pybas.testing.bas import run_bas
-from pybas.testing.quantities import compare, model_matrix, shared_models
+from pybas.testing.quantities import model_matrix, shared_models
 from pybas.testing.translation import problem_of
 
 DATA = {"bas_lm": seeded(80, 12), "bas_glm": seeded(150, 9, family="binomial")}

@@ -89,7 +89,7 @@ def is_too_wide(n_rows: int, n_columns: int) -> bool:
 
 
 @one_blas_thread
-def settle(
+def make_dependencies_exact(
     x: FloatArray,
     subsets: Sequence[IntArray] | None = None,
     inherited: Callable[[], FloatArray] | None = None,
@@ -130,11 +130,11 @@ def settle(
     return Settled(settled, moved, near)
 
 
-def settle_around(x: FloatArray, columns: IntArray) -> Settled:
-    """`settle` for wide data: within these columns, and between them and any one other."""
+def make_dependencies_exact_around(x: FloatArray, columns: IntArray) -> Settled:
+    """The same for wide data: within these columns, and between them and any one other."""
     residuals = residuals_given(x, columns)
     near = np.flatnonzero((residuals > _CLEARLY_ALIASED / 100) & (residuals < NEARLY_DEPENDENT))
-    return settle(x, [np.union1d(columns, near[:MAX_COLUMNS_AT_ONCE])])
+    return make_dependencies_exact(x, [np.union1d(columns, near[:MAX_COLUMNS_AT_ONCE])])
 
 
 class _RoundingTest:

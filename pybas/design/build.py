@@ -12,7 +12,7 @@ from pybas._array_checks import as_array
 from pybas._checks import check_choice
 from pybas._limits import check_magnitudes, check_values
 from pybas._warnings import warn
-from pybas.design.aliasing import settle
+from pybas.design.aliasing import make_dependencies_exact
 from pybas.design.contrasts import resolve_contrasts
 from pybas.design.design import Design
 from pybas.design.evaluation import Evaluator, Memory
@@ -143,7 +143,9 @@ def build_design(
     if settles_aliasing:
         build = partial(Predictors.matrix, layout=recipe.layout, rows=rows)
         sources = predictors, evaluator, expansion.variables, used, build
-        settled = settle(x, inherited=cache(partial(inherited_errors, x, *sources)))
+        settled = make_dependencies_exact(
+            x, inherited=cache(partial(inherited_errors, x, *sources))
+        )
         x, notes = settled.x, notes + settled.warnings(recipe.names, index)
     total_offset = None
     if offsets:

@@ -24,6 +24,7 @@ from pybas.evidence.predictive import log_predictive_density
 from pybas.evidence.sensitivity import Sensitivity, sensitivity
 from pybas.evidence.shrinkage import Shrinkage, shrinkage_posterior
 from pybas.fit.files import save_state
+from pybas.likelihoods.base import Likelihood
 from pybas.priors._bayes_factor import Variance
 from pybas.priors.coefficients import CoefficientPrior
 from pybas.priors.models import ModelPrior
@@ -37,6 +38,7 @@ from pybas.results.printing import Report, Reportable
 from pybas.results.state import FitState
 from pybas.results.summary import report_of, summary_table
 from pybas.search.dispatch import LISTING_METHODS
+from pybas.search.model_posterior import ModelPosterior
 from pybas.search.samplers.listing import burn_in_counts, first_draw_probabilities
 from pybas.search.settings import Settings
 from pybas.search.summary import Diagnostics, PosteriorSummary
@@ -201,8 +203,13 @@ class Fit(Reportable):
             0.99
         """
         likelihood = self.state.likelihood
-        other = likelihood.with_prior(likelihood.resolve_prior(newprior, alpha, "newprior"))
-        return type(self)(refit(self.state, other, self.settings))
+        prior = likelihood.resolve_prior(newprior, alpha, "newprior")
+        return self.refit(likelihood.with_prior(prior))
+
+    def refit(self, scorer: Likelihood | None = None, settings: Settings | None = None) -> Self:
+        """The fit under another likelihood or other settings. The search is as in `update`."""
+        state = self.state
+        return type(self)(refit(state, scorer or state.likelihood, settings or state.settings))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to one file, which `pybas.load` reads in this release and every later one.
@@ -433,10 +440,10 @@ class Fit(Reportable):
             The `Axes` if `which` is one number or name, and otherwise a flat array of them.
         """
         options = _options(locals(), "ask")
-        from pybas.plots.overview import Residuals, plot_fit
+        from pybas.plots.overview import FittedRows, plot_fit
 
         fitted = partial(self.fitted, type="response")
-        rows = Residuals(self.y, fitted, self.state.likelihood.response.is_normal)
+        rows = FittedRows(self.y, fitted, self.state.likelihood.response.is_normal)
         return plot_fit(self._tables(), rows, **options)
 
     def image(
@@ -624,6 +631,11 @@ class Fit(Reportable):
     def posterior(self) -> PosteriorSummary:
         """What the search found."""
         return self.state.posterior
+
+    @property
+    def whole_posterior(self) -> ModelPosterior:
+        """All the models, stored or not, as far as lists and draws can describe them."""
+        return self.state.whole
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -845,8 +857,7 @@ def force_heredity_bas(object: Fit, prior_prob: float = 0.5) -> Fit:
             f"object must be a result of bas_lm or bas_glm, not {type(object).__name__}"
         )
     constraints = replace(object.settings.constraints, force_heredity=True, normalised=True)
-    settings = replace(object.settings, constraints=constraints)
-    return type(object)(refit(object.state, object.state.likelihood, settings))
+    return object.refit(settings=replace(object.settings, constraints=constraints))
 
 
 def diagnostics(

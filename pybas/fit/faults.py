@@ -3,7 +3,11 @@
 import numpy as np
 
 from pybas._typing import FloatArray
-from pybas.design.aliasing import is_too_wide, settle, settle_around
+from pybas.design.aliasing import (
+    is_too_wide,
+    make_dependencies_exact,
+    make_dependencies_exact_around,
+)
 from pybas.design.spelling import listing, shorten
 from pybas.likelihoods.glm.families import GammaOfFormat1
 from pybas.likelihoods.glm.likelihood import GlmLikelihood
@@ -21,7 +25,9 @@ _MODE_SEARCH_WORK = 1e9  # in the kernels' rough nanoseconds
 
 def aliased_as_in_format_1(x: FloatArray) -> FloatArray:
     """x, with the dependencies made exact that the first release counted as aliasing."""
-    return settle(x, is_exact=lambda one: one.residuals[one.columns.argmax()] < _ALIASED_THEN).x
+    return make_dependencies_exact(
+        x, is_exact=lambda one: one.residuals[one.columns.argmax()] < _ALIASED_THEN
+    ).x
 
 
 def faults_of(state: FitState, x: FloatArray) -> list[str]:
@@ -34,7 +40,11 @@ def faults_of(state: FitState, x: FloatArray) -> list[str]:
 def _rounding(state: FitState, x: FloatArray) -> str | None:
     design = state.design
     columns = probable_columns(design, state.posterior.inclusion)
-    settled = settle_around(x, columns) if is_too_wide(*x.shape) else settle(x)
+    settled = (
+        make_dependencies_exact_around(x, columns)
+        if is_too_wide(*x.shape)
+        else make_dependencies_exact(x)
+    )
     if not (wrong := [one.columns for one in settled.moved if one.residuals.max() > _ALIASED_THEN]):
         return None
     names = listing(design.names[j] for j in np.unique(np.hstack(wrong)))

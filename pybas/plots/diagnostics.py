@@ -26,7 +26,8 @@ def plot_diagnostics(
     record: Diagnostics, names: pd.Index, type: str | Iterable[str] | None, ax: style.AxesLike
 ) -> Any:
     """See `Fit.diagnostics`."""
-    asked, is_single = style.as_list("type", _DEFAULT_PANELS if type is None else type)
+    default = _DEFAULT_PANELS if record.traces else _DEFAULT_PANELS[:2]
+    asked, is_single = style.as_list("type", default if type is None else type)
     chosen = [check_choice("type", one, _PANELS) for one in asked]
     axes = style.panels(ax, len(chosen), columns=3 if len(chosen) == 3 else 2)
     for one, name in zip(axes, chosen, strict=True):

@@ -39,7 +39,7 @@ class _Marking:
 
 
 @dataclass(frozen=True, eq=False)
-class Residuals:
+class FittedRows:
     """The rows of a fit. `fitted` is called only if they are drawn."""
 
     y: pd.Series
@@ -49,7 +49,7 @@ class Residuals:
 
 def plot_fit(
     tables: ModelTables,
-    rows: Residuals,
+    rows: FittedRows,
     which: int | str | Iterable[int | str],
     *,
     caption: str | Sequence[str] | None,
@@ -116,7 +116,7 @@ def plot_fit(
 
 
 def _residuals(
-    rows: Residuals,
+    rows: FittedRows,
     marking: _Marking,
     row_names: pd.Index,
     add_smooth: bool,

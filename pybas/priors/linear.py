@@ -151,9 +151,6 @@ class LinearPrior:
         """The posterior of u in each model: the exact mixture's, under a Laplace prior."""
         return ShrinkagePosterior.of_linear_models(self._kernel, k, e)
 
-    def draw_complement(self, k: ArrayLike, e: ArrayLike, rng: np.random.Generator) -> FloatArray:
-        return self.shrinkage_posterior(k, e).draw_complement(rng)
-
     @cached_property
     def _kernel(self) -> BayesFactor:
         return self.bayes_factor()

@@ -52,15 +52,15 @@ class ShrinkagePosterior:
         draws[order] = fastest(draw)(self.posteriors, order, rng.bit_generator)
         return draws.reshape(self.key.shape)
 
-    def complement_nodes(self, least: float = 1e-12) -> tuple[IntArray, FloatArray, FloatArray]:
+    def complement_nodes(self, min_share: float = 1e-12) -> tuple[IntArray, FloatArray, FloatArray]:
         """The nodes of each model's own quadrature, in order of g.
 
         Returns:
             The number of nodes of each model, then all the nodes and all the weights. Those that
-            hold less than `least` of both the mass and the mean are dropped, and the rest add up to
-            1 within a model.
+            hold less than `min_share` of both the mass and the mean are dropped, and the rest add
+            up to 1 within a model.
         """
-        return fastest(nodes)(self.posteriors, least)
+        return fastest(nodes)(self.posteriors, min_share)
 
     def complement_rule(self, n_nodes: int = 8) -> tuple[FloatArray, FloatArray]:
         """Gauss's nodes and weights, a row a model: exact up to degree 2 `n_nodes` - 1."""

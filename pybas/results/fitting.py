@@ -6,7 +6,7 @@ from dataclasses import replace
 from pybas._blas import one_blas_thread
 from pybas._runner import Runner
 from pybas._warnings import recording, warn
-from pybas.design.aliasing import is_too_wide, settle_around
+from pybas.design.aliasing import is_too_wide, make_dependencies_exact_around
 from pybas.likelihoods.base import Likelihood
 from pybas.results.span import describe_unidentified, probable_columns
 from pybas.results.state import FitState
@@ -92,7 +92,9 @@ def _explore(
 def _check_aliasing(state: FitState, settings: Settings) -> FitState:
     """Check aliasing among the probable columns of wide data, and search again if x changes."""
     design = state.design
-    settled = settle_around(design.x, probable_columns(design, state.posterior.inclusion))
+    settled = make_dependencies_exact_around(
+        design.x, probable_columns(design, state.posterior.inclusion)
+    )
     if settled.moved:
         likelihood = state.likelihood.maker(replace(design, x=settled.x))()
         again = replace(settings, runner=replace(settings.runner, checkpoint=None))

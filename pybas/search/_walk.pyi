@@ -5,7 +5,7 @@ from pybas.search._best_models import BestModels
 from pybas.search._scorer import KernelScorer
 from pybas.space.model_space import ModelSpace
 
-def log_uniforms(offsets: IntArray, indices: IntArray) -> FloatArray: ...
+def log_uniform_keys(offsets: IntArray, indices: IntArray) -> FloatArray: ...
 
 class SubtreeWalk:
     n_scored: int

@@ -43,7 +43,7 @@ cdef inline double log_uniform(const int* columns, Py_ssize_t size) noexcept nog
     return log(((scramble(bits) >> 12) + 0.5) / 4503599627370496.0)
 
 
-def log_uniforms(const int64_t[::1] offsets, const int[::1] indices):
+def log_uniform_keys(const int64_t[::1] offsets, const int[::1] indices):
     """The log of each model's uniform key."""
     cdef double[::1] out = np.empty(len(offsets) - 1)
     cdef const int* first = &indices[0] if len(indices) else NULL

@@ -8,7 +8,7 @@ import numpy as np
 
 from pybas._typing import FloatArray, IntArray
 from pybas.search._best_models import BestModels
-from pybas.search._walk import SubtreeWalk, log_uniforms
+from pybas.search._walk import SubtreeWalk, log_uniform_keys
 from pybas.search.enumerator import MIN_BY_SUBTRACTION, EnumeratedModels, Enumerator
 from pybas.search.partial_sums import Best, PartialSums, Task, sum_over_models
 from pybas.search.scorer import Scorer, fitting_cost
@@ -18,7 +18,7 @@ from pybas.space.model_space import ModelSpace
 from pybas.space.ordering import strongest_first
 from pybas.space.splitting import split
 
-BULK_SIZE = 2**18  # the models in a priority sample
+PRIORITY_SAMPLE_SIZE = 2**18  # the models in a priority sample
 
 _SET_UP, _SMALL_TASK, _LARGE_TASK = 2e5, 2e6, 2e8  # nanoseconds
 _MIN_IN_A_TASK = 16  # models, since a task's first fit has no neighbour to start from
@@ -108,18 +108,24 @@ class WalkedModels(EnumeratedModels):
     def _priority_sample(self) -> tuple[WeightedModels, bool]:
         """Models that stand for the whole posterior, and whether some of them were drawn.
 
-        Beyond `BULK_SIZE` models this is priority sampling (Duffield, Lund and Thorup 2007), which
+        Beyond a fixed size, this is priority sampling (Duffield, Lund and Thorup 2007), which
         unlike `thin` needs no list of them all: large weights are kept, and the other models are
         drawn in proportion to theirs, by a uniform number that is fixed for each model.
         """
         if self.summary.coverage >= 1 - _NEGLIGIBLE_MASS:
             return self.listed.normalised(), False
-        ranked = self.enumerator.walk(BULK_SIZE + 1, by_priority=True)
+        ranked = self.enumerator.walk(PRIORITY_SAMPLE_SIZE + 1, by_priority=True)
         priorities = ranked.logmarg + ranked.log_prior
-        log_weights = priorities + log_uniforms(ranked.models.offsets, ranked.models.indices)
-        threshold = priorities[BULK_SIZE] if len(priorities) > BULK_SIZE else -math.inf
-        log_weights = np.maximum(log_weights[:BULK_SIZE], threshold)
+        log_weights = priorities + log_uniform_keys(ranked.models.offsets, ranked.models.indices)
+        threshold = (
+            priorities[PRIORITY_SAMPLE_SIZE]
+            if len(priorities) > PRIORITY_SAMPLE_SIZE
+            else -math.inf
+        )
+        log_weights = np.maximum(log_weights[:PRIORITY_SAMPLE_SIZE], threshold)
         weights = np.exp(log_weights - log_weights.max())
         is_drawn = weights[log_weights == threshold].sum() > _NEGLIGIBLE_MASS * weights.sum()
-        sample = WeightedModels(ranked.models.take(slice(BULK_SIZE)), weights / weights.sum())
+        sample = WeightedModels(
+            ranked.models.take(slice(PRIORITY_SAMPLE_SIZE)), weights / weights.sum()
+        )
         return sample, bool(is_drawn)

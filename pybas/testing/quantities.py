@@ -9,25 +9,15 @@ import numpy as np
 from pybas._typing import BoolArray, FloatArray, IntArray
 from pybas.fit.base import Fit
 from pybas.results.matrices import Ragged
-from pybas.testing.bas import BasRun, Query
-from pybas.testing.comparison import Comparison
+from pybas.testing.bas import Query
 from pybas.testing.estimates import compare_estimates
-from pybas.testing.findings import Findings
 from pybas.testing.judge import Judge
-from pybas.testing.reference.problem import Fields, Problem
-from pybas.testing.tolerances import tolerances
+from pybas.testing.reference.problem import Fields
 
 _LINEAR_FIELDS = ("logmarg", "shrinkage", "r2", "mse", "mle", "mle_se", "size", "rank", "df")
 _GLM_FIELDS = (
     *("logmarg", "shrinkage", "r2", "deviance", "q", "intercept", "mle", "mle_se", "size", "df"),
 )
-
-
-def compare(fit: Fit, problem: Problem, run: BasRun, *, same_models: bool = True) -> Comparison:
-    """The report of `compare_run` alone, for a run of BAS with all the columns."""
-    judge = Judge(problem, run, tolerances(problem, fit.logmarg, fit.r2), Findings())
-    compare_run(judge, fit, np.arange(fit.n_vars - 1), same_models=same_models)
-    return judge.findings.comparison(run.versions)
 
 
 def compare_run(

@@ -73,6 +73,7 @@ def test_what_cannot_be_diagnosed_is_refused(fit):
 
 def test_a_fit_that_was_scored_again_has_no_traces():
     fit = pybas.bas_lm("SO2 ~ .", pybas.datasets.usair(), method="MCMC", seed=1).update("BIC")
-    assert fit.diagnostics("pip").get_title() == "Inclusion Probabilities"
+    titles = [ax.get_title() for ax in fit.diagnostics()]
+    assert titles == ["Inclusion Probabilities", "Model Probabilities"]
     with pytest.raises(ValueError, match="has no traces"):
         fit.diagnostics("trace")

@@ -22,7 +22,7 @@ def prior_of(name, n=20):
 @pytest.mark.parametrize("name", MIXTURES)
 def test_nodes_reproduce_the_moments(name):
     mean, variance = prior_of(name).moments(K, E)[:2]
-    sizes, nodes, weights = prior_of(name).shrinkage_posterior(K, E).complement_nodes(least=0)
+    sizes, nodes, weights = prior_of(name).shrinkage_posterior(K, E).complement_nodes(min_share=0)
     owners = np.repeat(np.arange(len(K)), sizes)
     assert_allclose(np.bincount(owners, weights), 1)
     assert_allclose(np.bincount(owners, weights * nodes), mean, rtol=1e-12)
@@ -41,7 +41,7 @@ def test_gauss_rules_reproduce_the_moments(name):
 def test_draws_follow_the_density(name):
     posterior = prior_of(name).shrinkage_posterior(4, 0.4)
     rng = np.random.default_rng(1)
-    draws = 1 - prior_of(name).draw_complement(np.full(40_000, 4), 0.4, rng)
+    draws = 1 - prior_of(name).shrinkage_posterior(np.full(40_000, 4), 0.4).draw_complement(rng)
     edges = np.quantile(draws, [0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
     tails = [integrate.quad(lambda u: posterior.density(u).item(), edge, 1)[0] for edge in edges]
     expected = -np.diff([1, *tails[:-1], 0]) * len(draws)
@@ -58,15 +58,17 @@ def test_draws_of_a_beta_distribution(a, b):
 def test_interleaved_models_get_their_own_draws():
     prior, repeats = prior_of("JZS"), 4000
     k, e = np.tile(K, (repeats, 1)), np.tile(E, (repeats, 1))
-    draws = prior.draw_complement(k, e, np.random.default_rng(3))
+    draws = prior.shrinkage_posterior(k, e).draw_complement(np.random.default_rng(3))
     mean, variance = prior.moments(K, E)[:2]
     assert (np.abs(draws.mean(axis=0) - mean) < 4 * np.sqrt(variance / repeats)).all()
-    assert_array_equal(draws, prior.draw_complement(k, e, np.random.default_rng(3)))
+    assert_array_equal(
+        draws, prior.shrinkage_posterior(k, e).draw_complement(np.random.default_rng(3))
+    )
 
 
 def test_a_laplace_prior_draws_from_the_exact_mixture():
     laplace, exact = (
-        prior_of(name).draw_complement(K, E, np.random.default_rng(4))
+        prior_of(name).shrinkage_posterior(K, E).draw_complement(np.random.default_rng(4))
         for name in ("ZS-null", "JZS")
     )
     assert_array_equal(laplace, exact)

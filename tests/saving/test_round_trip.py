@@ -208,3 +208,9 @@ def test_bad_paths_are_named(tmp_path):
         pybas.load(3)
     with pytest.raises(FileNotFoundError):
         pybas.load(tmp_path / "absent")
+
+
+def test_loading_a_wide_enumeration_builds_no_cross_products(tmp_path):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 1100))).add_prefix("x")
+    pybas.bas_lm("x0 ~ .", data, modelprior=pybas.tr_beta_binomial(1, 1, 1)).save(tmp_path / "fit")
+    assert "cross_products" not in vars(pybas.load(tmp_path / "fit").state.likelihood.solver)

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memcmp, memcpy, memset
 
 from pybas.likelihoods.glm._rows cimport RowState
-from pybas.likelihoods.laplace._marginal cimport FitSummary, Outcome, Scoring
+from pybas.likelihoods.laplace._marginal cimport FitSummary, Outcome, LaplaceScoring
 from pybas.numerics._triangles cimport (
     entry, factorise, inverse_entry, invert_lower, packed, solve_lower, solve_upper,
 )
@@ -178,7 +178,7 @@ cdef class GlmKernel(KernelScorer):
         cdef FitSummary summary = self.newton.summary
         cdef double gain
         if (
-            self.marginal.scoring in (Scoring.LOCAL_G, Scoring.TEST_BASED)
+            self.marginal.scoring in (LaplaceScoring.LOCAL_G, LaplaceScoring.TEST_BASED)
             or self.marginal.has_dispersion
             or base.spread * chi_squared * chi_squared > 0.25
         ):

@@ -13,7 +13,7 @@ cdef struct FitSummary:
     double information  # S: the sum over rows
     double wald  # Q: of the slopes
 
-cpdef enum Scoring:
+cpdef enum LaplaceScoring:
     PENALTY
     FIXED_G
     TEST_BASED
@@ -39,7 +39,7 @@ cdef inline double min_dispersion() noexcept nogil:
 
 
 cdef class Marginal:
-    cdef Scoring scoring
+    cdef LaplaceScoring scoring
     cdef double parameter  # g, or the penalty
     cdef double constant  # the log likelihood of a model without deviance
     cdef double null_deviance, null_information

@@ -18,7 +18,7 @@ class FitSummary(TypedDict):
     information: float
     wald: float
 
-class Scoring(IntEnum):
+class LaplaceScoring(IntEnum):
     PENALTY = ...
     FIXED_G = ...
     TEST_BASED = ...
@@ -28,7 +28,7 @@ class Scoring(IntEnum):
 class Marginal:
     def __init__(
         self,
-        scoring: Scoring,
+        scoring: LaplaceScoring,
         parameter: float,
         constant: float,
         null_deviance: float,

@@ -21,7 +21,7 @@ cdef class Marginal:
     """The priors with a closed form. It never changes, so threads can share one."""
 
     def __init__(
-        self, Scoring scoring, double parameter, double constant, double null_deviance,
+        self, LaplaceScoring scoring, double parameter, double constant, double null_deviance,
         double null_information, shape_weights,
     ):
         self.scoring, self.parameter, self.constant = scoring, parameter, constant

@@ -12,7 +12,7 @@ from pybas.averaging.average import Average
 from pybas.averaging.within import ModelFits, WithinModels
 from pybas.likelihoods.base import Likelihood
 from pybas.likelihoods.densities import Densities
-from pybas.likelihoods.laplace._marginal import Marginal, Scoring
+from pybas.likelihoods.laplace._marginal import LaplaceScoring, Marginal
 from pybas.likelihoods.laplace._mixture import MixtureMarginal
 from pybas.likelihoods.laplace.densities import LaplaceDensities
 from pybas.likelihoods.laplace.within import LaplaceAverage, LaplaceFits, LaplaceWithin
@@ -116,12 +116,12 @@ def marginal_under(prior: GlmPrior, max_rank: int, *likelihood: Any) -> Marginal
     if isinstance(definition, coefficients.MixtureOfG):
         parameters = np.column_stack(definition.tcch(prior.n, np.arange(max_rank + 1)))
         return fastest(MixtureMarginal)(
-            parameters, definition.proper, Scoring.MIXTURE, 0.0, *likelihood
+            parameters, definition.proper, LaplaceScoring.MIXTURE, 0.0, *likelihood
         )
     if isinstance(definition, coefficients.InformationCriterion):
-        return Marginal(Scoring.PENALTY, definition.penalty_at(prior.n), *likelihood)
+        return Marginal(LaplaceScoring.PENALTY, definition.penalty_at(prior.n), *likelihood)
     if isinstance(definition, coefficients.GPrior):
-        return Marginal(Scoring.FIXED_G, definition.g, *likelihood)
+        return Marginal(LaplaceScoring.FIXED_G, definition.g, *likelihood)
     if isinstance(definition, coefficients.TestBFPrior):
-        return Marginal(Scoring.TEST_BASED, definition.g, *likelihood)
-    return Marginal(Scoring.LOCAL_G, 0.0, *likelihood)
+        return Marginal(LaplaceScoring.TEST_BASED, definition.g, *likelihood)
+    return Marginal(LaplaceScoring.LOCAL_G, 0.0, *likelihood)

@@ -4,4 +4,6 @@ from numpy.typing import NDArray
 from pybas._typing import FloatArray
 from pybas.search.samplers._proposal import Proposal
 
-def likeliest_models(proposal: Proposal, count: int) -> tuple[FloatArray, NDArray[np.uint64]]: ...
+def most_probable_models(
+    proposal: Proposal, count: int
+) -> tuple[FloatArray, NDArray[np.uint64]]: ...

@@ -12,7 +12,7 @@ from pybas.search._best_models cimport BestModels, set_bits
 from pybas.search.samplers._proposal cimport Proposal
 
 
-def likeliest_models(Proposal proposal, Py_ssize_t count):
+def most_probable_models(Proposal proposal, Py_ssize_t count):
     """`BestModels.contents` for the admissible models with the largest sums of log odds."""
     cdef int n_units = proposal.units.n_units
     cdef BestModels best = BestModels(count, proposal.units.n_columns)

@@ -35,7 +35,7 @@ cdef class HillClimber:
         self.changes = np.empty(self.units.n_units + LOOKAHEAD, dtype=np.int32)
 
     @property
-    def is_spent(self):
+    def is_out_of_work(self):
         return self.position.cursor.work >= self.work_limit
 
     def ban(self, units):
@@ -52,7 +52,7 @@ cdef class HillClimber:
     def climb(self):
         """Take the best flip, or failing that a swap, until none improves the model."""
         cdef bint has_moved = True
-        while has_moved and not self.is_spent:
+        while has_moved and not self.is_out_of_work:
             PyErr_CheckSignals()
             with nogil:
                 has_moved = self.flip() or self.swap()
@@ -63,7 +63,7 @@ cdef class HillClimber:
         for _ in range(count):
             PyErr_CheckSignals()
             unit = self.best_addition()
-            if unit < 0 or self.is_spent:
+            if unit < 0 or self.is_out_of_work:
                 return
             self.position.move(&unit, 1)
 
@@ -107,7 +107,7 @@ cdef class HillClimber:
                         height = self.position.peek(pair, 2)
                         if height > top:
                             top, best_i, best_j = height, i, j
-            if top < lowest or self.is_spent:
+            if top < lowest or self.is_out_of_work:
                 return False
             pair[0], pair[1] = left[best_i], left[best_j]
             self.position.move(pair, 1 + (best_i != best_j))

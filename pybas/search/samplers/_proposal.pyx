@@ -117,7 +117,9 @@ cdef class Proposal:
                 size = self.list_model()
                 table.add(model_key(columns, size), log_probability, 1, columns, size)
 
-    def race(self, double start, double horizon, generator, ModelTable seen, ModelTable arrivals):
+    def draw_without_replacement(
+        self, double start, double horizon, generator, ModelTable seen, ModelTable arrivals
+    ):
         """Sample without replacement, as a race: each model arrives at a rate of its probability.
 
         Admissible models with no weight in `seen` that arrive within `horizon` get weight 1 there.

@@ -11,7 +11,7 @@ class Sweeper(MarkovChain):
         position: Position,
         generator: Generator,
         clock: int,
-        eagerness: float,
+        metropolis_share: float,
         swap_rates: FloatArray,
         jumps: IndexSets,
         jump_rates: FloatArray,

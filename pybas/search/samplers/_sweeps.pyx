@@ -23,7 +23,7 @@ from pybas.search.samplers._chain cimport MarkovChain
 cdef class Sweeper(MarkovChain):
     """
     Args:
-        eagerness: 0 flips a unit with its conditional probability, and 1 with Metropolis's.
+        metropolis_share: 0 flips a unit with its conditional probability, and 1 with Metropolis's.
         swap_rates: The chance that each unit, if held, is offered for a swap after a sweep.
         jumps: IndexSets of units to flip together, each tried after a sweep with its `jump_rates`.
     """
@@ -31,7 +31,7 @@ cdef class Sweeper(MarkovChain):
     cdef int n_units
     cdef Py_ssize_t width
     cdef bint exact, is_fresh
-    cdef double eagerness, min_rate
+    cdef double metropolis_share, min_rate
     # By unit: the neighbour's log posterior, the conditional probabilities, the chance of a flip.
     cdef double[::1] scores, inside, outside, rates, swap_chances, swap_rates
     cdef int[::1] slots
@@ -40,12 +40,12 @@ cdef class Sweeper(MarkovChain):
     cdef const double[::1] jump_rates
 
     def __init__(
-        self, position, generator, clock, eagerness, swap_rates, jumps, jump_rates, ceiling
+        self, position, generator, clock, metropolis_share, swap_rates, jumps, jump_rates, ceiling
     ):
         super().__init__(position, generator, clock, 1)
         self.ceiling = ceiling
         self.n_units, self.width = self.units.n_units, padded(self.units.n_units)
-        self.exact, self.eagerness = position.cursor.exact, eagerness
+        self.exact, self.metropolis_share = position.cursor.exact, metropolis_share
         # An estimate may be far too low, so every admissible flip is tried now and then.
         self.min_rate = 0 if self.exact else min(0.02, 0.25 / self.n_units)
         (
@@ -85,7 +85,7 @@ cdef class Sweeper(MarkovChain):
         self.position.neighbours(&self.scores[0])
         _flip_chances(
             &self.inside[0], &self.outside[0], &self.rates[0], &self.scores[0], self.ceiling,
-            min(self.position.log_posterior, self.ceiling), self.eagerness, self.min_rate,
+            min(self.position.log_posterior, self.ceiling), self.metropolis_share, self.min_rate,
             self.width,
         )
         for i in range(self.units.n_held):
@@ -213,7 +213,7 @@ cdef class Sweeper(MarkovChain):
 
 cdef inline void _flip_chances(
     Output flipped, Output kept, Output rates, Input scores, double ceiling, double current,
-    double eagerness, double min_rate, Py_ssize_t width,
+    double metropolis_share, double min_rate, Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef double gain, odds, larger, metropolis
@@ -225,7 +225,7 @@ cdef inline void _flip_chances(
         kept[j] = odds * larger if gain > 0 else larger
         metropolis = 1.0 if gain > 0 else odds
         rates[j] = max(
-            flipped[j] + eagerness * (metropolis - flipped[j]),
+            flipped[j] + metropolis_share * (metropolis - flipped[j]),
             min_rate if gain > -INFINITY else 0.0,
         )
 

@@ -135,7 +135,7 @@ def _best_known(problem: Problem, found: PosteriorSummary) -> IntArray:
 
 def _short_chain(problem: Problem, start: IntArray) -> VisitLog:
     space, rng = problem.space, problem.options.generator(_CHECK_STREAM)
-    moves = Sweeps.without_jumps(space, eagerness=0.5, swap_rate=0.25)
+    moves = Sweeps.without_jumps(space, metropolis_share=0.5, swap_rate=0.25)
     chain = Chains(problem, moves, VisitLog(1, rng), [start], [rng])
     chain.run(np.array([[_CHECK_SWEEPS * space.n_units]]), lambda steps: None, _CHECK_WORK)
     return chain.log

@@ -98,7 +98,7 @@ class _CandidateSearch:
     def climb_from(self, columns: IntArray) -> tuple[int, ...]:
         """Start with as many of the first columns as the space allows. Returns the mode."""
         units = self.units[columns]
-        if self.greedy.is_spent or not self.greedy.build(units[units >= 0].tolist()):
+        if self.greedy.is_out_of_work or not self.greedy.build(units[units >= 0].tolist()):
             return ()
         self.greedy.climb()
         mode = tuple(self.greedy.position.units.held_units().tolist())
@@ -131,7 +131,7 @@ class _CandidateSearch:
             count = int(min(3 * inclusion.sum(), _MAX_START * propagation.n_rows))
             mode = self.climb_from(np.append(evident, _largest(inclusion, count)))
             is_confirmed = inclusion[self._columns_of(mode)].sum() > inclusion.sum() / 2
-            if (is_confirmed and mode == self.best) or self.greedy.is_spent:
+            if (is_confirmed and mode == self.best) or self.greedy.is_out_of_work:
                 return
 
     def try_dependencies(self) -> None:

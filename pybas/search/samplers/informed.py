@@ -12,7 +12,7 @@ from pybas.search.samplers._chain import MarkovChain
 from pybas.search.samplers._position import Position
 from pybas.search.samplers._sweeps import Sweeper
 from pybas.search.samplers.chains import Chains, Moves, dispersed_chains
-from pybas.search.samplers.modes import survey
+from pybas.search.samplers.modes import find_modes
 from pybas.search.samplers.partial import size_probs
 from pybas.search.samplers.plateau import choose_ceiling
 from pybas.search.samplers.saturation import is_saturated
@@ -59,16 +59,18 @@ _PILOT, _SHORTEST_RUN = _Budget(16, 256, 3e7), _Budget(64, 2048, 1e8)
 class Sweeps(Moves):
     """The arguments of the `Sweeper` kernel."""
 
-    eagerness: float
+    metropolis_share: float
     swap_rates: FloatArray
     jumps: IndexSets
     jump_rates: FloatArray
     ceiling: float = math.inf
 
     @classmethod
-    def without_jumps(cls, space: ModelSpace, eagerness: float, swap_rate: float) -> "Sweeps":
+    def without_jumps(
+        cls, space: ModelSpace, metropolis_share: float, swap_rate: float
+    ) -> "Sweeps":
         swap_rates = np.full(space.n_units, swap_rate)
-        return cls(eagerness, swap_rates, IndexSets.from_lists([]), np.zeros(0))
+        return cls(metropolis_share, swap_rates, IndexSets.from_lists([]), np.zeros(0))
 
     def chain(self, position: Position, generator: np.random.Generator, clock: int) -> MarkovChain:
         return fastest(Sweeper)(position, generator, clock, **vars(self))
@@ -80,7 +82,7 @@ def informed(problem: Problem, keep: int) -> PosteriorSummary:
     known, n_scored, max_work = [first_start(problem, rng)], 0, DEFAULT_WORK
     # A chain that finds a higher mode stays there alone, so all begin again, at most twice.
     for margin in (_MISSED_MODE, _MISSED_MODE, math.inf):
-        modes = survey(problem.scorer, space, known, options.chains, rng)
+        modes = find_modes(problem.scorer, space, known, options.chains, rng)
         moves = Sweeps(_EAGERNESS, np.ones(space.n_units), modes.jumps, modes.jump_rates)
         log = VisitLog(keep, rng)
         _record(log, model_of(space, modes.starts[0]), modes.log_posterior)
@@ -168,7 +170,7 @@ def _burn_in_sweeps(earlier: Chains) -> int:
 
 def gibbs(problem: Problem, keep: int) -> PosteriorSummary:
     space, options = problem.space, problem.options
-    moves = Sweeps.without_jumps(space, eagerness=0, swap_rate=0)
+    moves = Sweeps.without_jumps(space, metropolis_share=0, swap_rate=0)
     chains, _ = dispersed_chains(problem, moves, keep)
     burn_in = _GIBBS_BURN_IN if options.burnin_iterations is None else options.burnin_iterations
     chains.burn_in(burn_in * space.n_units)

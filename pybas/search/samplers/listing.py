@@ -10,7 +10,7 @@ from pybas._typing import FloatArray, IntArray
 from pybas.numerics.sums import log_sum_exp
 from pybas.search._best_models import masks_to_columns
 from pybas.search.problem import Problem
-from pybas.search.samplers._branch_and_bound import likeliest_models
+from pybas.search.samplers._branch_and_bound import most_probable_models
 from pybas.search.samplers._proposal import Proposal
 from pybas.search.samplers.initial import initial_probabilities
 from pybas.search.samplers.metropolis import burn_in_only
@@ -33,7 +33,7 @@ _MAX_PARTS = 16  # lists of drawn models, past which an adaptation joins them
 def deterministic(problem: Problem, n_models: int) -> PosteriorSummary:
     space = problem.space
     chances = _by_unit(space, initial_probabilities(problem))
-    log_odds, masks = likeliest_models(_proposal(space, chances), n_models)
+    log_odds, masks = most_probable_models(_proposal(space, chances), n_models)
     order = np.argsort(-log_odds, kind="stable")
     models = IndexSets(*masks_to_columns(masks[order]))
     sampleprobs = np.exp(log_odds[order] + np.log1p(-chances).sum())
@@ -164,7 +164,7 @@ class _SamplerWithoutReplacement:
         replace(waiting, weights=np.arange(-len(waiting), 0, dtype=np.float64)).add_to(arrivals)
         horizon = 1.02 * count / max(self._unseen_chance, _EXTREME) + 8
         while arrivals.count < count and elapsed < 1e290:
-            self.proposal.race(elapsed, horizon, self.rng, self._seen, arrivals)
+            self.proposal.draw_without_replacement(elapsed, horizon, self.rng, self._seen, arrivals)
             elapsed += horizon
             horizon = elapsed * min(1.05 * (count / max(arrivals.count, 1)) ** 1.5 - 1, 15)
         self._queue = Visits.of(arrivals)

@@ -25,7 +25,7 @@ Mode = frozenset[int]
 
 # Work, in the kernels' rough nanoseconds.
 _WORK, _WORK_PER_PROBING = 4e9, 2e8
-_BRIEF_EFFORT = 0.1  # as a share of what `survey` spends on candidates
+_BRIEF_EFFORT = 0.1  # as a share of what `find_modes` spends on candidates
 _MARGIN = 12.0  # how far below the best, in log posterior, a mode may still hold some mass
 _MAX_EXPLORED, _MAX_PROBES_CLIMBED, _MAX_PAIRED, _MAX_JUMPS = 6, 6, 8, 64
 _JUMPS_PER_SWEEP = 2.0
@@ -43,7 +43,7 @@ class Modes:
     log_posterior: float  # of the first start, which is the highest mode
 
 
-def survey(
+def find_modes(
     scorer: Scorer,
     space: ModelSpace,
     known: list[IntArray],
@@ -54,12 +54,12 @@ def survey(
     affordable = int(np.clip(1e8 / (scorer.kernel().cost * space.n_units), 4, 100))
     largest = min(affordable, max((len(scorer.design.y) - len(space.forced)) // 2, 1))
     for size in [largest, largest // 2, largest // 4, 3]:
-        if not search.greedy.is_spent:
+        if not search.greedy.is_out_of_work:
             search.position.go_to(random_start(space, size, rng))
             search.climb()
 
     explored: set[Mode] = set()
-    while len(explored) < _MAX_EXPLORED and not search.greedy.is_spent:
+    while len(explored) < _MAX_EXPLORED and not search.greedy.is_out_of_work:
         mode = next((mode for mode in search.good_modes() if mode not in explored), None)
         if mode is None:
             break
@@ -118,7 +118,7 @@ class _ModeSearch:
     def overshoot(self, room: int) -> None:
         """Force units into the best mode and climb back, while that leads to a better one."""
         tried = None
-        while tried != (mode := self.good_modes()[0]) and not self.greedy.is_spent:
+        while tried != (mode := self.good_modes()[0]) and not self.greedy.is_out_of_work:
             tried = mode
             for count in (len(mode) // 2 + 2, 3 * len(mode) // 2 + 4):
                 self.position.go_to(sorted(mode))
@@ -128,7 +128,7 @@ class _ModeSearch:
     def explore(self, mode: Mode, thoroughly: bool) -> None:
         units = sorted(mode)
         for banned in [units, *([unit] for unit in units)]:
-            if not self.greedy.is_spent:
+            if not self.greedy.is_out_of_work:
                 self.position.go_to(units)
                 self.greedy.ban(banned)
                 self.climb(mode)
@@ -139,7 +139,7 @@ class _ModeSearch:
 
     def probe(self, mode: Mode, banned: list[int]) -> None:
         """Look for units that help only together, beside the mode or in its place."""
-        if self.greedy.is_spent:
+        if self.greedy.is_out_of_work:
             return
         self.position.go_to(sorted(mode))
         self.greedy.ban(banned)
@@ -147,7 +147,7 @@ class _ModeSearch:
         base, level = self.position.units.held_units(), self.position.log_posterior
         units, scores, followers = self.greedy.probe(_WORK_PER_PROBING)
         for i in np.argsort(-scores, kind="stable")[:_MAX_PROBES_CLIMBED]:
-            if scores[i] > level - _MARGIN / 2 and not self.greedy.is_spent:
+            if scores[i] > level - _MARGIN / 2 and not self.greedy.is_out_of_work:
                 self.position.go_to(base)
                 self.greedy.ban(banned)
                 for unit in [units[i], *followers[i][followers[i] >= 0]]:

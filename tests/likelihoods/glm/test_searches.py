@@ -110,7 +110,7 @@ def test_more_models_than_are_stored_are_refused(exact):
 
 
 def test_a_drawn_bulk_stands_for_all_models_and_says_so(exact, monkeypatch):
-    monkeypatch.setattr(glm_enumeration, "BULK_SIZE", 200)
+    monkeypatch.setattr(glm_enumeration, "PRIORITY_SAMPLE_SIZE", 200)
     coef, expected = pybas.bas_glm("y ~ .", DATA, keep=3).coef(), exact.coef()
     errors = ((coef.postmean - expected.postmean) / expected.postsd).abs()
     assert 0 < errors.max() < 0.05

@@ -129,14 +129,14 @@ def test_a_mode_that_only_the_survey_met_reaches_the_diagnostics(monkeypatch):
 
 
 def test_all_chains_follow_one_that_finds_a_higher_mode(monkeypatch):
-    def survey(scorer, space, known, n_starts, rng):
-        landscape = modes.survey(scorer, space, known, n_starts, rng)
+    def find_modes(scorer, space, known, n_starts, rng):
+        landscape = modes.find_modes(scorer, space, known, n_starts, rng)
         if len(known) > 1:
             return landscape
         return replace(landscape, starts=[*landscape.starts[:-1], np.arange(6, dtype=np.int32)])
 
     monkeypatch.setattr(modes, "candidate_modes", lambda *arguments: [])
-    monkeypatch.setattr(informed, "survey", survey)
+    monkeypatch.setattr(informed, "find_modes", find_modes)
     assert_found(quiet_fit("y ~ .", net_of_items(), mc_error=0.02), 6)
 
 

@@ -84,14 +84,17 @@ def test_flips_and_swaps(p, modelprior):
 @pytest.mark.parametrize("with_ceiling", [False, True])
 @pytest.mark.parametrize(("p", "modelprior"), PRIORS)
 def test_sweeps_with_swaps_and_a_jump(p, modelprior, with_ceiling):
-    tiny, eagerness, rates = Tiny(p, modelprior=modelprior), 0.8, np.linspace(1, 0.4, p)
+    tiny, metropolis_share, rates = Tiny(p, modelprior=modelprior), 0.8, np.linspace(1, 0.4, p)
     top = 0.4 * max(tiny.probs.values()) if with_ceiling else math.inf
     probs = tiny.probs = {state: min(prob, top) for state, prob in tiny.probs.items()}
 
     def flips(j):
         def moves(state):
             odds = probs[state ^ {j}] / probs[state]
-            yield state ^ {j}, eagerness * min(odds, 1) + (1 - eagerness) * odds / (1 + odds)
+            yield (
+                state ^ {j},
+                metropolis_share * min(odds, 1) + (1 - metropolis_share) * odds / (1 + odds),
+            )
 
         return tiny.matrix(moves)
 
@@ -117,7 +120,7 @@ def test_sweeps_with_swaps_and_a_jump(p, modelprior, with_ceiling):
         ]
     )
     ceiling = math.log(top) + tiny.fit.posterior.log_evidence
-    moves = Sweeps(eagerness, rates, IndexSets.from_lists([jump]), np.array([0.5]), ceiling)
+    moves = Sweeps(metropolis_share, rates, IndexSets.from_lists([jump]), np.array([0.5]), ceiling)
     tiny.check(matrix, tiny.start(moves), p)
 
 
@@ -150,7 +153,7 @@ def test_the_race_samples_without_replacement():
     for _ in range(3000):
         seen, table, elapsed = ModelTable(), ModelTable(), 0
         while table.count < 2:
-            proposal.race(elapsed, 6, rng, seen, table)
+            proposal.draw_without_replacement(elapsed, 6, rng, seen, table)
             elapsed += 6
         arrivals = Visits.of(table)
         codes = arrivals.models.sum_by_set(np.array([1.0, 2, 4])).astype(int)
