@@ -1,14 +1,11 @@
 """Bayesian variable selection and model averaging: a fast, exact replacement for R's BAS."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from pybas import datasets
 from pybas._version import __version__
 from pybas._warnings import PybasWarning
-from pybas.conjugate.fit import ConjugateFit
-from pybas.conjugate.path import RidgePath
-from pybas.conjugate.regression import conjugate_lm, ridge_path
 from pybas.fit.base import diagnostics, force_heredity_bas
 from pybas.fit.glm import GlmFit
 from pybas.fit.linear import LinearFit, eb_global
@@ -49,6 +46,11 @@ from pybas.results.outliers import bayes_outlier
 from pybas.results.predictions import variable_names
 from pybas.results.scores import cv_summary_bas
 from pybas.special import appell_f1, hypergeometric1f1, hypergeometric2f1, phi1, trcch
+
+if TYPE_CHECKING:
+    from pybas.conjugate.fit import ConjugateFit
+    from pybas.conjugate.path import RidgePath
+    from pybas.conjugate.regression import conjugate_lm, ridge_path
 
 __all__ = [
     "ConjugateFit",
@@ -109,6 +111,12 @@ __all__ = [
 
 # These take a while to import, so they load when first used.
 _SUBPACKAGES = ("sklearn", "testing")
+_CONJUGATE = {
+    "ConjugateFit": "fit",
+    "RidgePath": "path",
+    "conjugate_lm": "regression",
+    "ridge_path": "regression",
+}
 _METHODS = {
     "confint": "fit.coef().confint()",
     **{name: f"fit.{name}()" for name in ("coef", "fitted", "image", "plot", "predict", "summary")},
@@ -116,12 +124,22 @@ _METHODS = {
 }
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"pybas.{name}")
+    if name == "conjugate":  # with the modules that the reference names
+        importlib.import_module("pybas.conjugate.regression")
+        return globals()[name]
+    if name in _CONJUGATE:
+        module = importlib.import_module(f"pybas.conjugate.{_CONJUGATE[name]}")
+        return globals().setdefault(name, getattr(module, name))
     advice = ""
     if name.lower() in __all__:
         advice = f": BAS's names are in lower case, so write pybas.{name.lower()}"
     elif name in _METHODS:
         advice = f": R's generic functions are methods, as in {_METHODS[name]}"
     raise AttributeError(f"module 'pybas' has no attribute {name!r}{advice}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,6 +3,8 @@
 import doctest
 import re
 import runpy
+import subprocess
+import sys
 from inspect import isclass, isfunction, ismodule
 from pkgutil import resolve_name
 
@@ -106,3 +108,8 @@ def test_the_first_command_prints_the_usair_summary(capsys):
     assert float(rows["temp"][0]) == pytest.approx(0.91158530, abs=1e-7)  # BAS's figures
     logmarg = [3.1440605, 2.0313422, 1.8339656, 1.8182487]
     assert list(map(float, rows["logmarg"])) == pytest.approx(logmarg, abs=1e-7)
+
+
+def test_the_lazy_names_need_only_the_top_import():
+    code = "import pybas; pybas.conjugate.results.ConjugateDraws; from pybas import *; ridge_path"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -15,14 +15,6 @@ from pybas._checks import check_choice, check_flag
 from pybas._runner import Runner
 from pybas._typing import FloatArray, IntArray, Seed
 from pybas.design.design import Design
-from pybas.evidence.inclusion import Inclusion, inclusion_table
-from pybas.evidence.inference_data import to_arviz
-from pybas.evidence.jointness import Jointness, jointness
-from pybas.evidence.loo import Loo, loo
-from pybas.evidence.model_size import ModelSize, model_size_table
-from pybas.evidence.predictive import log_predictive_density
-from pybas.evidence.sensitivity import Sensitivity, sensitivity
-from pybas.evidence.shrinkage import Shrinkage, shrinkage_posterior
 from pybas.fit.files import save_state
 from pybas.likelihoods.base import Likelihood
 from pybas.priors._bayes_factor import Variance
@@ -48,6 +40,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.colors import Colormap
 
+    from pybas.evidence.inclusion import Inclusion
+    from pybas.evidence.jointness import Jointness
+    from pybas.evidence.loo import Loo
+    from pybas.evidence.model_size import ModelSize
+    from pybas.evidence.sensitivity import Sensitivity
+    from pybas.evidence.shrinkage import Shrinkage
     from pybas.plots.models import ModelTables
 
 PriorChoice = str | tuple[str, float] | CoefficientPrior
@@ -233,9 +231,9 @@ class Fit(Reportable):
         settings = replace(self.settings, runner=Runner(threads, executor, progress))
         return type(self)(replace(self.state, settings=settings))
 
-    # The evidence.
+    # The evidence, which is imported on first use.
 
-    def inclusion(self, by: str = "column") -> Inclusion:
+    def inclusion(self, by: str = "column") -> "Inclusion":
         """Prior and posterior inclusion probabilities, and the log Bayes factors between them.
 
         The prior is that of the admissible models. A Bayes factor is the posterior odds over the
@@ -254,10 +252,12 @@ class Fit(Reportable):
             >>> fit.inclusion().loc["temp"].round(2).to_dict()
             {'prior': 0.5, 'posterior': 0.99, 'log_bayes_factor': 4.49}
         """
+        from pybas.evidence.inclusion import inclusion_table
+
         return inclusion_table(self.state, by)
 
     @one_blas_thread
-    def jointness(self, subset: str | Iterable[str] | None = None) -> Jointness:
+    def jointness(self, subset: str | Iterable[str] | None = None) -> "Jointness":
         """For pairs of columns: joint inclusion, and the Ley-Steel and Doppelhofer-Weeks measures.
 
         Args:
@@ -268,9 +268,11 @@ class Fit(Reportable):
             >>> fit.jointness().joint.loc["temp", "wind"].round(2).item()
             0.96
         """
+        from pybas.evidence.jointness import jointness
+
         return jointness(self.state, subset)
 
-    def model_size(self) -> ModelSize:
+    def model_size(self) -> "ModelSize":
         """The `prior` and `posterior` probability of each size.
 
         A size counts the intercept, and the columns or groups as `size_by` says.
@@ -279,16 +281,20 @@ class Fit(Reportable):
             >>> fit.model_size()["posterior"].idxmax()
             6
         """
+        from pybas.evidence.model_size import model_size_table
+
         return model_size_table(self.state)
 
     @one_blas_thread
-    def shrinkage_posterior(self) -> Shrinkage:
+    def shrinkage_posterior(self) -> "Shrinkage":
         """The posterior of g / (1 + g), averaged over the models that have slopes.
 
         Examples:
             >>> round(fit.shrinkage_posterior().mean, 2)
             0.94
         """
+        from pybas.evidence.shrinkage import shrinkage_posterior
+
         return shrinkage_posterior(self.state)
 
     def sensitivity(
@@ -298,7 +304,7 @@ class Fit(Reportable):
         g: float | Iterable[float] | None = None,
         modelpriors: ModelPrior | Iterable[ModelPrior] | None = None,
         mc_error: float | None = None,
-    ) -> Sensitivity:
+    ) -> "Sensitivity":
         """Inclusion probabilities under every pair of a coefficient prior and a model prior.
 
         Each pair gets a search of its own, with the fit's constraints and options. With no
@@ -319,6 +325,8 @@ class Fit(Reportable):
             >>> fit.sensitivity(g=[10, 100]).wide().loc["wind"].round(2).tolist()
             [0.97, 0.92]
         """
+        from pybas.evidence.sensitivity import sensitivity
+
         return sensitivity(self.state, priors, g, modelpriors, mc_error)
 
     def log_predictive_density(
@@ -344,10 +352,12 @@ class Fit(Reportable):
             >>> fit.log_predictive_density(usair[:2]).round(2).tolist()
             [-0.38, -0.75]
         """
+        from pybas.evidence.predictive import log_predictive_density
+
         return log_predictive_density(self.state, newdata, weights, offset, n_models)
 
     @one_blas_thread
-    def loo(self, *, n_models: int | None = None, max_refits: int | None = None) -> Loo:
+    def loo(self, *, n_models: int | None = None, max_refits: int | None = None) -> "Loo":
         """The log density of each row given the others, with the models weighed again without it.
 
         The columns, the model prior and the coefficient prior's parameters stay as they are. A row
@@ -361,6 +371,8 @@ class Fit(Reportable):
             >>> round(fit.loo().elpd, 1)
             -30.7
         """
+        from pybas.evidence.loo import loo
+
         return loo(self.state, n_models, max_refits)
 
     @one_blas_thread
@@ -382,6 +394,8 @@ class Fit(Reportable):
             centered: As in `coef`.
             seed: A whole number or a NumPy generator.
         """
+        from pybas.evidence.inference_data import to_arviz
+
         return to_arviz(self.state, n_draws, chains, pointwise, self._is_centered(centered), seed)
 
     # The pictures. Matplotlib is imported on first use.

@@ -118,8 +118,9 @@ class FitState:
 
     def check_top(self, name: str, top: int | None) -> int | None:
         """Check an argument that asks for a number of the most probable models."""
-        n_stored = len(self.posterior.postprobs)
-        if top is not None and (top := check_count(name, top)) > n_stored:
+        if top is None:  # counting the stored models would sort them
+            return None
+        if (top := check_count(name, top)) > (n_stored := len(self.posterior.postprobs)):
             raise ValueError(
                 f"{name} is {top:,}, but the fit stores {counted(n_stored, 'model')}: leave "
                 "it out to use the whole posterior"

@@ -180,7 +180,7 @@ class TreeModels(EnumeratedModels):
         """The mean and covariance of the slopes, with a basis of their own for the `collinear`."""
         solver, space, summary = self.enumerator.solver, self.space, self.summary
         # Coverage rounds to 1 even where the unstored models hold all of some column's moments.
-        if summary.stores_everything and len(summary.postprobs) <= max(space.n_columns, 64):
+        if summary.n_visited <= max(space.n_columns, 64) and summary.stores_everything:
             return solver.moments(summary.models, summary.postprobs, variance, collinear)
         best, every = _best_model(summary), np.arange(space.n_columns)
         centre = solver.standardised_means(best[0])
