@@ -235,7 +235,8 @@ def time_problem(table, problem, pattern):
     if not calls:
         return
     values = problem.values()
-    names = vars(pybas) | values | {"np": np, "pybas": pybas, "command": command}
+    names = {name: getattr(pybas, name) for name in dir(pybas)}
+    names |= values | {"np": np, "pybas": pybas, "command": command}
     for ours, theirs in [fit, *calls]:
         if ours == COMMAND:
             values["data"].to_csv("data.csv", index=False)

@@ -59,6 +59,7 @@ class _BASEstimator(BaseEstimator):
     modelprior: ModelPrior | None = None
     include_always: Features | None = None
     groups: Iterable[Features] | None = None
+    size_by: str | None = None
     estimator: str = "BMA"
     method: str = "auto"
     n_models: int | None = None
@@ -108,8 +109,8 @@ class BASRegressor(RegressorMixin, _BASEstimator):
     """`bas_lm` for arrays: an average over the linear models that use some of the features.
 
     Args:
-        prior: Like `alpha`, `modelprior`, `method`, `n_models`, `keep`, `mcmc_iterations`,
-            `chains` and `mc_error`, as in `bas_lm`.
+        prior: Like `alpha`, `modelprior`, `size_by`, `method`, `n_models`, `keep`,
+            `mcmc_iterations`, `chains` and `mc_error`, as in `bas_lm`.
         include_always: Features that every model has, by name or position.
         groups: Lists of features that enter together.
         estimator: "BMA" averages over models, "HPM" is the most probable model, and "MPM" has the

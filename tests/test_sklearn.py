@@ -180,3 +180,9 @@ print(pybas.sklearn.BASRegressor())
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert run.stdout.endswith("pip install -U scikit-learn\nBASRegressor()\n")
+
+
+@pytest.mark.parametrize(("size_by", "n_sizes"), [(None, 6), ("columns", 7)])
+def test_what_the_model_prior_counts(size_by, n_sizes):
+    model = BASRegressor(groups=[["temp", "popn"]], size_by=size_by).fit(X, Y)
+    assert len(model.fit_.model_size()) == n_sizes

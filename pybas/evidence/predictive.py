@@ -41,6 +41,7 @@ def log_predictive_density(
     assert new.y is not None
     state.likelihood.response.check_distribution()
     state.likelihood.response.check_values(design.response_name, new.y, new.index)
+    state.span_of(state.whole).check(new.x, new.index)
     observed = Observed.of(new)
     is_complete = ~np.isnan(observed.y + observed.offset)
     # A response of weight 0 has no density.

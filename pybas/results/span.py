@@ -85,7 +85,7 @@ class Span:
             warn(
                 f"the data cannot identify the prediction for row{'s' * (len(rows) > 1)} "
                 f"{listing(shorten(str(label), 40) for label in rows[:10])}{in_all}"
-                f". In the rows of the fit {self.describe(is_broken.max(axis=0))}, and not so "
+                f". In the rows of the fit, {self.describe(is_broken.max(axis=0))}, and not so "
                 "there, as with a combination of levels that has no rows. Such a prediction and "
                 "its interval depend on the order of terms and levels"
             )

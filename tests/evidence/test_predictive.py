@@ -131,6 +131,7 @@ class TestLeaveOneOut:
         assert_allclose([found.elpd, found.se], [values.sum(), 41 * stats.sem(values)])
         assert values.idxmin() in repr(found)
 
+    @pytest.mark.filterwarnings("ignore:the data cannot identify")
     def test_a_level_that_one_row_has(self):
         data = regression(25, 2, [1]).assign(alone=np.arange(25) == 3)
         found = pybas.bas_lm("y ~ .", data, prior="BIC").loo().pointwise

@@ -35,6 +35,8 @@ def test_a_prediction_for_an_empty_cell_names_its_row(function, order):
             predict(new.drop("empty"))
     with pytest.warns(pybas.PybasWarning, match="row empty"):
         fit.predict(new, estimator="HPM")
+    with pytest.warns(pybas.PybasWarning, match="row empty"):
+        fit.log_predictive_density(new.assign(y=fit.y.iloc[0]))
 
 
 def test_a_model_without_the_interaction_identifies_the_cell():
