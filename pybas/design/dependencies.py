@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, qr, solve_triangular
+from scipy.linalg import lapack, qr
 
 from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray, IntArray
@@ -96,7 +96,7 @@ class Dependencies:
         z = self.data.z
         factor, pivots, rank, _ = lapack.dpstrf(z.T @ z, tol=NEARLY_DEPENDENT**2)
         self._basis, self._rest = pivots[:rank] - 1, pivots[rank:] - 1
-        self._inverse = solve_triangular(np.triu(factor[:rank, :rank]), np.eye(rank))
+        self._inverse = np.linalg.inv(np.triu(factor[:rank, :rank]))  # which may be empty
         self._coefficients, self._residuals = np.zeros((rank, len(self._rest))), z[:, self._rest]
         basis = z[:, self._basis] if len(self._rest) else z[:, :0]
         for _ in range(3 if len(self._rest) else 0):  # refinement regains what Z'Z lost
@@ -139,7 +139,7 @@ class Dependencies:
             return Dependency(column, others, coefficients[is_kept], errors, 0.0, n - len(others))
         factor = _triangle(self.data.z[:, [*others, column]])
         while True:
-            inverse = solve_triangular(factor[:-1, :-1], np.eye(len(others)))
+            inverse = np.linalg.inv(np.triu(factor[:-1, :-1]))
             residual, df = abs(factor[-1, -1]), max(n - len(others), 1)
             coefficients, errors = inverse @ factor[:-1, -1], np.linalg.norm(inverse, axis=1)
             errors *= np.clip(residual / np.sqrt(df), noise, 10 * noise)
