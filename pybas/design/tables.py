@@ -16,7 +16,7 @@ from pybas.design.values import Value, vector
 
 _TILE_CELLS = 2**18  # a tile stays in the processor's cache while it is checked or transposed
 # Frames that are read whole. With fewer columns, asking for their dtypes costs more than it saves.
-_SMALL_HEIGHT, _SMALL_WIDTHS = 1024, range(4, 65)
+_SMALL_HEIGHT, _SMALL_WIDTHS = 1024, range(10, 65)
 _Tile = tuple[slice, IntArray, FloatArray]
 _Tiles = Iterator[_Tile]
 
