@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pybas._typing import Seed
+
 
 def check_number(
     name: str,
@@ -60,3 +62,10 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
     error = ValueError if isinstance(value, str) else TypeError
     listed = ", ".join(map(repr, by_lower_case.values()))
     raise error(f"{name} must be one of {listed}, not {value!r}")
+
+
+def check_generator(seed: Seed) -> np.random.Generator:
+    """The generator that the argument `seed` is, or seeds."""
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        seed = check_count("seed", seed, at_least=0)
+    return np.random.default_rng(seed)

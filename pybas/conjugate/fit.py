@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._blas import one_blas_thread
-from pybas._checks import check_count, check_flag
+from pybas._checks import check_count, check_flag, check_generator
 from pybas._typing import Seed
 from pybas._warnings import recording
 from pybas.conjugate.centring import centre
@@ -172,9 +172,7 @@ class ConjugateFit(Reportable):
             seed: A whole number or a NumPy generator. It also fixes the draws' `responses`.
         """
         n_draws, centered = check_count("n_draws", n_draws), check_flag("centered", centered)
-        if seed is not None and not isinstance(seed, np.random.Generator):
-            seed = check_count("seed", seed, at_least=0)
-        rng = np.random.default_rng(seed)
+        rng = check_generator(seed)
         sigma, level, slopes = self.posterior.draw(n_draws, rng)
         return ConjugateDraws(
             form=self.posterior.form,

@@ -9,6 +9,7 @@ from scipy.linalg import lapack, qr
 
 from pybas._blas import one_blas_thread
 from pybas._typing import FloatArray, IntArray
+from pybas.numerics.standardise import power_of_two_units
 
 # Residuals are norms, as shares of a column's centred norm.
 NEARLY_DEPENDENT = 1e-3  # a smaller residual inflates a standard deviation a thousandfold
@@ -30,8 +31,7 @@ class Standardized:
     @classmethod
     def of(cls, x: FloatArray) -> "Standardized":
         magnitudes = np.abs(x).max(axis=0, initial=0)
-        # Scaled by powers of 2, so that squares do not overflow.
-        units = np.ldexp(1.0, np.frexp(magnitudes)[1].clip(-1000, 1000))
+        units = power_of_two_units(magnitudes)
         z = np.divide(x, units, order="F")
         means = z.mean(axis=0)
         z -= means

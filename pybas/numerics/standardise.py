@@ -27,14 +27,18 @@ class Standardised:
     rounding: FloatArray  # the norm of the error in each vector from storing the data as floats
 
 
+def power_of_two_units(magnitudes: FloatArray) -> FloatArray:
+    """Divisors that scale without rounding, and keep squares from overflowing."""
+    return np.ldexp(1.0, np.frexp(magnitudes)[1].clip(-1000, 1000))
+
+
 @one_blas_thread
 def standardise(x: FloatArray, y: FloatArray, weights: FloatArray | None) -> Standardised:
     n_rows, n_variables = len(y), x.shape[1] + 1
     low, high = np.append(x.min(axis=0), y.min()), np.append(x.max(axis=0), y.max())
     magnitudes = np.maximum(high, -low)
     varies = high / 2 - low / 2 > _EPSILON * magnitudes
-    # Powers of two scale without rounding, and keep squares from overflowing.
-    units = np.ldexp(1.0, np.frexp(magnitudes)[1].clip(-1000, 1000))
+    units = power_of_two_units(magnitudes)
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
     means = np.append(np.einsum("i,ij->j", shares, x), np.einsum("i,i", shares, y))
 

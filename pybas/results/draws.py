@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pybas._blas import one_blas_thread
-from pybas._checks import check_count
+from pybas._checks import check_count, check_generator
 from pybas._limits import check_table
 from pybas._typing import FloatArray, IntArray, Seed
 from pybas.averaging.within import WithinModels, blocks, project, scaled
@@ -130,9 +130,7 @@ def draws_of(
     """See `Fit.draws`."""
     n_draws = check_count("n_draws", n_draws, at_most=_MAX_DRAWS)
     check_table("the draws", n_draws, int(state.posterior.inclusion.sum()) + 1, "lower n_draws")
-    if seed is not None and not isinstance(seed, np.random.Generator):
-        seed = check_count("seed", seed, at_least=0)
-    rng, top = np.random.default_rng(seed), state.check_top("top", top)
+    rng, top = check_generator(seed), state.check_top("top", top)
     selection = state.estimate(estimator, top, Variance.POSTERIOR, state.design.x)[0].selection
     return Draws(
         parameters=_draw_parameters(state.within, selection, n_draws, rng),

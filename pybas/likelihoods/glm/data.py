@@ -21,6 +21,7 @@ from pybas.likelihoods.glm._rows import Products, empty_rows
 from pybas.likelihoods.glm.family import Family
 from pybas.likelihoods.laplace._marginal import Outcome
 from pybas.numerics.simd import fastest
+from pybas.numerics.standardise import power_of_two_units
 
 _EPSILON = np.finfo(np.float64).eps
 # Above this smallest eigenvalue of the correlations, models are fitted on the columns as they are.
@@ -89,8 +90,7 @@ class GlmColumns:
         magnitudes = np.maximum(high, -low)
         spreads = high / 2 - low / 2 if design.has_intercept else magnitudes
         varies = spreads > _EPSILON * magnitudes
-        # Powers of two scale without rounding, and keep squares from overflowing.
-        units = np.ldexp(1.0, np.frexp(magnitudes)[1].clip(-1000, 1000))
+        units = power_of_two_units(magnitudes)
         np.multiply(design.x.T, (1 / units)[:, None], out=vectors)
         means = np.zeros(n_columns)
         # The second time takes out the rounding error of a large mean.
